@@ -1,0 +1,27 @@
+"""What a test needs from the machine: its absence skips the test for users, and fails it in CI."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def missing(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def program(name, *folders):
+    """The path of a program, looked for in `folders`, the checkout's .tools/bin, then PATH."""
+    places = [*map(str, folders), str(ROOT / ".tools" / "bin"), os.environ["PATH"]]
+    return shutil.which(name, path=os.pathsep.join(places)) or missing(f"{name} is not installed")
+
+
+def real_data(name):
+    """A research sample that may not be redistributed, kept beside the checkout."""
+    path = ROOT.parent / "shared" / "data" / name
+    return path if path.exists() else missing(f"the {name} sample is not on this machine")

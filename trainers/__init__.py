@@ -1,0 +1,1 @@
+"""Data, models, training and measurement. Nothing here knows of the search or the database."""

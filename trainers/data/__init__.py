@@ -1,0 +1,1 @@
+"""Every data source, read into one table of samples."""

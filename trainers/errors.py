@@ -1,0 +1,17 @@
+"""The error that the user, and not the program, has to mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """The user's input is wrong. The message names the cause and the fix."""
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name closest to `word`, or lists some if none is close."""
+    names = {name.casefold(): name for name in known}
+    if close := get_close_matches(word.casefold(), names, n=1):
+        return f"Did you mean {names[close[0]]!r}?"
+    listed = ", ".join(map(repr, list(names.values())[:12]))
+    return f"Choose from {listed}{', …' if len(names) > 12 else '.'}"
