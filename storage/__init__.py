@@ -1,0 +1,22 @@
+"""Where studies live: a queue of trials in Postgres or SQLite, and their artifacts."""
+
+from storage.artifacts import Artifacts, artifact_of, artifacts
+from storage.database import Database, connect
+from storage.errors import ArtifactError, StorageError, TooManyFailures, Unreachable
+from storage.leases import Claim, Counts
+from storage.queue import Queue
+
+__all__ = [
+    "ArtifactError",
+    "Artifacts",
+    "Claim",
+    "Counts",
+    "Database",
+    "Queue",
+    "StorageError",
+    "TooManyFailures",
+    "Unreachable",
+    "artifact_of",
+    "artifacts",
+    "connect",
+]

@@ -1,0 +1,122 @@
+"""Trials' files, in one of Optuna's artifact stores: a folder, or an S3 bucket.
+
+An artifact's id ends in the SHA-256 of its bytes, and reaches the database only once they are all stored.
+So a kill or a full disk leaves nothing half-written that is later trusted.
+"""
+
+import json
+import os
+import re
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+from optuna.artifacts import ArtifactMeta, Boto3ArtifactStore, FileSystemArtifactStore
+from optuna.artifacts.exceptions import ArtifactNotFound
+from optuna.trial import FrozenTrial
+
+from storage.errors import ArtifactError
+
+ATTRIBUTE = "artifacts:"
+"""The prefix of the system attributes in which Optuna and its dashboard look for a trial's artifacts."""
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    label: str
+    store: FileSystemArtifactStore | Boto3ArtifactStore
+    errors: tuple[type[Exception], ...] = (OSError,)
+    """What the store raises when it is full, out of reach or forbidden."""
+
+    def put(self, content: bytes) -> str:
+        artifact = f"{uuid4().hex}-{sha256(content).hexdigest()}"
+        try:
+            self.store.write(artifact, BytesIO(content))
+        except BaseException as error:
+            self.discard(artifact)
+            if isinstance(error, self.errors):
+                raise self._unusable("write to", error) from None
+            raise
+        return artifact
+
+    def get(self, artifact: str) -> bytes:
+        try:
+            with closing(self.store.open_reader(artifact)) as reader:
+                content = reader.read()
+        except ArtifactNotFound:
+            raise ArtifactError(
+                f"Artifact {artifact[:8]} is not in {self.label}. "
+                "Set HPO_HOME or HPO_ARTIFACTS to what the study's workers had."
+            ) from None
+        except self.errors as error:
+            raise self._unusable("read from", error) from None
+        if not artifact.endswith(sha256(content).hexdigest()):
+            raise ArtifactError(f"Artifact {artifact} in {self.label} is damaged. Restore it from a backup.")
+        return content
+
+    def remove(self, artifact: str) -> None:
+        try:
+            with suppress(ArtifactNotFound):
+                self.store.remove(artifact)
+        except self.errors as error:
+            raise self._unusable("remove from", error) from None
+
+    def discard(self, artifact: str | None) -> None:
+        """Remove an artifact that nothing refers to, if the store allows."""
+        if artifact:
+            with suppress(ArtifactError):
+                self.remove(artifact)
+
+    def check(self) -> None:
+        """Find out before any training whether results could be kept."""
+        self.discard(self.put(b"probe"))
+
+    def _unusable(self, verb: str, error: Exception) -> ArtifactError:
+        cause = getattr(error, "strerror", None) or error
+        return ArtifactError(
+            f"Cannot {verb} {self.label}: {cause}. Mend that, or set HPO_ARTIFACTS to another place."
+        )
+
+
+class _Folder(FileSystemArtifactStore):
+    def write(self, artifact_id: str, content_body: BinaryIO) -> None:
+        path = self._get_filepath(artifact_id)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        super().write(artifact_id, content_body)
+        # The database is about to say that the file exists, and must not outlive it in a power cut.
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
+def artifacts(home: Path) -> Artifacts:
+    """The store that HPO_ARTIFACTS names, a folder or `s3://BUCKET`; by default, `home`/artifacts."""
+    place = os.environ.get("HPO_ARTIFACTS", "").strip() or str(home / "artifacts")
+    if "://" not in place:
+        return Artifacts(place, _Folder(Path(place).expanduser().absolute()))
+    bucket = re.fullmatch(r"s3://([\w.-]+)/?", place)
+    if not bucket:
+        raise ArtifactError("HPO_ARTIFACTS must be a folder, or s3://BUCKET with nothing after the bucket.")
+    try:
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+    except ImportError:
+        raise ArtifactError("Artifacts on S3 need boto3: pip install 'fairfront[s3]'") from None
+    store = Boto3ArtifactStore(bucket[1], avoid_buf_copy=True)
+    return Artifacts(place, store, (OSError, Boto3Error, BotoCoreError, ClientError))
+
+
+def describe(name: str, artifact: str) -> tuple[str, str]:
+    """The system attribute that attaches an artifact to a trial, as `optuna.artifacts` writes it."""
+    return ATTRIBUTE + artifact, json.dumps(
+        asdict(ArtifactMeta(artifact, name, "application/octet-stream", None))
+    )
+
+
+def artifact_of(trial: FrozenTrial, name: str) -> str | None:
+    """The id of the trial's artifact with the file name `name`; None if it has none, or was cleaned."""
+    attached = (json.loads(meta) for key, meta in trial.system_attrs.items() if key.startswith(ATTRIBUTE))
+    return next((meta["artifact_id"] for meta in attached if meta["filename"] == name), None)

@@ -1,0 +1,17 @@
+"""What can go wrong with storage that the user has to mend."""
+
+
+class StorageError(Exception):
+    """The message names the cause and the fix, and never holds a password."""
+
+
+class Unreachable(StorageError):
+    """The database does not answer, which may pass."""
+
+
+class ArtifactError(StorageError):
+    """An artifact cannot be written, or cannot be read back as it was written."""
+
+
+class TooManyFailures(StorageError):
+    """So many trials failed that the study proposes no more."""

@@ -1,0 +1,144 @@
+"""Who holds which trial: the queue's rules, each applied inside one locked transaction."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import optuna
+from optuna.trial import TrialState
+from sqlalchemy import ColumnElement, Connection, Row, Select, delete, func, insert, select, update
+
+from storage.errors import StorageError
+from storage.tables import leases, optuna_trials, studies, workers
+
+RETRIES = 3
+"""How often a trial is tried again after its worker died. Handing it back is not counted."""
+SPARE_FAILURES = 10
+"""A study stops proposing once its failed trials outnumber its finished ones by this many."""
+
+_TRIALS = leases.join(optuna_trials, leases.c.trial_id == optuna_trials.c.trial_id)
+_STATE = optuna_trials.c.state
+
+
+def grace_seconds() -> float:
+    """How long a silent worker keeps its trials."""
+    value = os.environ.get("HPO_GRACE_SECONDS") or "60"
+    if not value.replace(".", "", 1).isdecimal() or not float(value):
+        raise StorageError(f"HPO_GRACE_SECONDS is {value!r}. Set it to a positive number of seconds.")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A trial that a worker holds."""
+
+    number: int
+    index: int
+    """Its place among the study's proposals, from which its seeds derive."""
+    attrs: dict[str, Any]
+    checkpoint: str | None
+    """The artifact to resume from, if an earlier holder saved one."""
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Counts:
+    complete: int = 0
+    running: int = 0
+    waiting: int = 0
+    pruned: int = 0
+    failed: int = 0
+
+    @property
+    def finished(self) -> int:
+        """The trials that count towards the budget."""
+        return self.complete + self.pruned
+
+    @staticmethod
+    def query(study_id: int) -> Select:  # type: ignore[type-arg]
+        mine = leases.c.study_id == study_id
+        return select(_STATE, func.count()).select_from(_TRIALS).where(mine).group_by(_STATE)
+
+    @classmethod
+    def of(cls, rows: Any) -> "Counts":
+        return cls(**{"failed" if state == "FAIL" else state.lower(): count for state, count in rows})
+
+
+Lease = Row[Any]
+
+
+class Ledger:
+    """One study's leases while its lock is held.
+
+    Leases age by the study's own clock, which follows the database's but skips any long silence. An outage
+    or a suspended machine silences every worker at once, and so expires no lease.
+    """
+
+    def __init__(self, connection: Connection, study: optuna.Study, now: float, grace: float) -> None:
+        self._connection, self._study, self._grace = connection, study, grace
+        self._id = study._study_id
+        row = connection.execute(select(studies).where(studies.c.study_id == self._id)).one()
+        self.budget: int = row.budget
+        self.forgiven: int = row.forgiven
+        self._clock = row.clock + min(max(now - row.touched, 0), grace / 4)
+        self.amend(clock=self._clock, touched=now)
+
+    def amend(self, **values: float) -> None:
+        self._connection.execute(update(studies).where(studies.c.study_id == self._id).values(values))
+
+    def counts(self) -> Counts:
+        return Counts.of(self._connection.execute(Counts.query(self._id)))
+
+    def failing(self, counts: Counts) -> bool:
+        return counts.failed - self.forgiven >= counts.finished + SPARE_FAILURES
+
+    def find(self, *conditions: ColumnElement[bool], state: TrialState | None = None) -> list[Lease]:
+        query = select(leases, optuna_trials.c.number, _STATE).select_from(_TRIALS)
+        query = query.where(leases.c.study_id == self._id, *conditions).order_by(leases.c.proposal)
+        return list(self._connection.execute(query if state is None else query.where(state.name == _STATE)))
+
+    def write(self, proposal: int, **values: Any) -> None:
+        which = leases.c.study_id == self._id, leases.c.proposal == proposal
+        self._connection.execute(update(leases).where(*which).values(values))
+
+    def add(self, trial: optuna.Trial, proposal: int, worker: str, token: str) -> None:
+        row = {"proposal": proposal, "trial_id": trial._trial_id, "worker": worker, "token": token}
+        self._connection.execute(insert(leases).values(study_id=self._id, **row))
+
+    def grant(self, lease: Lease, worker: str, token: str) -> None:
+        self._study._storage.set_trial_state_values(lease.trial_id, TrialState.RUNNING)
+        self.write(lease.proposal, worker=worker, token=token)
+
+    def requeue(self, lease: Lease, *, died: bool) -> None:
+        """Take a trial from its worker. It stays the same trial, with its parameters and attributes."""
+        self.write(lease.proposal, worker=None, token=None, deaths=lease.deaths + died)
+        if lease.deaths + died > RETRIES:
+            self.fail(lease, f"its worker died {RETRIES + 1} times, as when the machine runs out of memory")
+        else:
+            self._study._storage.set_trial_state_values(lease.trial_id, TrialState.WAITING)
+
+    def fail(self, lease: Lease, reason: str) -> None:
+        self.write(lease.proposal, failure=reason)
+        self._study._storage.set_trial_user_attr(lease.trial_id, "failure", reason)
+        self._study.tell(lease.number, state=TrialState.FAIL)
+
+    def hear(self, worker: str) -> None:
+        """Renew all of a worker's leases."""
+        which = workers.c.study_id == self._id, workers.c.worker == worker
+        if not self._connection.execute(update(workers).where(*which).values(heard=self._clock)).rowcount:
+            row = {"study_id": self._id, "worker": worker, "heard": self._clock}
+            self._connection.execute(insert(workers).values(row))
+
+    def dismiss(self, worker: str, *, died: bool) -> None:
+        for lease in self.find(leases.c.worker == worker, state=TrialState.RUNNING):
+            self.requeue(lease, died=died)
+        which = workers.c.study_id == self._id, workers.c.worker == worker
+        self._connection.execute(delete(workers).where(*which))
+
+    def living(self) -> list[str]:
+        """Dismiss the workers that have been silent for the grace period, and name the others."""
+        rows = self._connection.execute(select(workers).where(workers.c.study_id == self._id)).all()
+        silent = {row.worker for row in rows if self._clock - row.heard > self._grace}
+        for worker in silent:
+            self.dismiss(worker, died=True)
+        return [row.worker for row in rows if row.worker not in silent]

@@ -1,0 +1,248 @@
+"""One study's queue of trials. Every change to it is one transaction under the study's lock."""
+
+import json
+import logging
+import math
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy import delete, func, select
+
+from storage.artifacts import ATTRIBUTE, describe
+from storage.errors import StorageError, TooManyFailures
+from storage.leases import RETRIES, Claim, Counts, Lease, Ledger, grace_seconds
+from storage.link import OUTAGE_SECONDS, Link
+from storage.tables import leases, optuna_system_attrs, studies
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+Propose = Callable[[optuna.Study, int], optuna.Trial]
+
+
+class Queue:
+    """A study as one worker or reader sees it. Its methods wait out an outage of up to half an hour."""
+
+    def __init__(self, link: Link, study_id: int, name: str, definition: dict[str, Any]) -> None:
+        self.name, self.definition = name, definition
+        self.grace = grace_seconds()
+        self._link, self._id = link, study_id
+        self._worker = _process(os.getpid()) + uuid4().hex[:8]
+        self._turn = threading.Lock()
+
+    @cached_property
+    def study(self) -> optuna.Study:
+        return self._link.patiently(self._load)
+
+    @property
+    def budget(self) -> int:
+        return self._link.read(select(studies.c.budget).where(studies.c.study_id == self._id))[0].budget
+
+    def trials(self) -> list[FrozenTrial]:
+        """Every trial, by number. They are shared with Optuna's cache: do not change them."""
+        return self._link.patiently(lambda: self.study.get_trials(deepcopy=False))
+
+    def counts(self) -> Counts:
+        return Counts.of(self._link.read(Counts.query(self._id)))
+
+    def failures(self) -> dict[str, int]:
+        """How many trials failed for each reason, the commonest first."""
+        query = select(leases.c.failure, func.count()).where(leases.c.study_id == self._id)
+        rows = self._link.read(query.where(leases.c.failure.is_not(None)).group_by(leases.c.failure))
+        return dict(sorted(map(tuple, rows), key=lambda row: (-row[1], row[0])))
+
+    def raise_budget(self, budget: int) -> None:
+        """A budget never falls, so a worker with an older study file cannot cut a study short."""
+        self._change(lambda ledger: ledger.amend(budget=max(budget, ledger.budget)))
+
+    def forgive(self) -> None:
+        """Let a study that stopped for its failures go on."""
+
+        def forgive(ledger: Ledger) -> None:
+            if ledger.failing(counts := ledger.counts()):
+                ledger.amend(forgiven=counts.failed)
+
+        self._change(forgive)
+
+    def claim(self, limit: int, *, in_flight: int | None, propose: Propose, workers: int = 1) -> list[Claim]:
+        """Up to `limit` trials, retries first, and no more than this worker's share of what is left.
+
+        `in_flight` caps the trials that run at once, and `workers` is how many are known to be on their
+        way. An empty list means that the study is done, or that its last trials are with other workers.
+        """
+        token = uuid4().hex
+
+        def claim(ledger: Ledger) -> list[Claim] | None:
+            ledger.hear(self._worker)
+            peers = max(workers, len(ledger.living()))
+            # The commit of an earlier attempt may have arrived although its answer did not.
+            if not ledger.find(leases.c.token == token):
+                counts = ledger.counts()
+                left = min(ledger.budget - counts.finished, in_flight or ledger.budget)
+                room = max(0, min(limit, left - counts.running, math.ceil(left / peers)))
+                if counts.waiting and (waiting := ledger.find(state=TrialState.WAITING)[:room]):
+                    # A last attempt runs alone, so that a trial which kills its worker takes no other along.
+                    alone = [lease for lease in waiting if lease.deaths == RETRIES][:1]
+                    for lease in alone or waiting:
+                        ledger.grant(lease, self._worker, token)
+                    room = 0 if alone else room - len(waiting)
+                if not ledger.failing(counts):
+                    proposed = counts.finished + counts.running + counts.waiting + counts.failed
+                    for index in range(proposed, proposed + room):
+                        ledger.add(propose(self.study, index), index, self._worker, token)
+                elif left > 0 and not counts.running + counts.waiting:
+                    return None
+            attrs = self.study._storage.get_trial_user_attrs
+            return [
+                Claim(lease.number, lease.proposal, attrs(lease.trial_id), lease.checkpoint, token)
+                for lease in ledger.find(leases.c.token == token)
+            ]
+
+        claims = self._change(claim)
+        if claims is None:
+            reason, count = next(iter(self.failures().items()), ("marked as failed in the dashboard", 0))
+            raise TooManyFailures(
+                f"Study {self.name!r} stopped because too many trials failed, {count} of them for this "
+                f"reason: {reason.rstrip('.')}. Mend that, and launch again to go on."
+            )
+        return claims
+
+    def finish(
+        self,
+        claim: Claim,
+        values: Sequence[float],
+        attrs: Mapping[str, Any],
+        artifacts: Mapping[str, str] | None = None,
+    ) -> bool:
+        """Complete a trial, with its `artifacts` by file name.
+
+        Like the other methods that take a claim, it returns False and records none of this if the trial
+        has gone to another worker. A value that is not finite fails the trial, and also returns False.
+        """
+        if not all(map(math.isfinite, values)):
+            self.fail(claim, "an objective was not a finite number")
+            return False
+
+        def finish(_: Ledger, lease: Lease) -> None:
+            self._annotate(lease, attrs)
+            for name, artifact in (artifacts or {}).items():
+                self.study._storage.set_trial_system_attr(lease.trial_id, *describe(name, artifact))
+            self.study.tell(lease.number, [float(value) for value in values])
+
+        return self._holding(claim, finish, TrialState.COMPLETE)
+
+    def prune(self, claim: Claim, attrs: Mapping[str, Any] | None = None) -> bool:
+        def prune(_: Ledger, lease: Lease) -> None:
+            self._annotate(lease, attrs or {})
+            self.study.tell(lease.number, state=TrialState.PRUNED)
+
+        return self._holding(claim, prune, TrialState.PRUNED)
+
+    def fail(self, claim: Claim, reason: str) -> bool:
+        return self._holding(claim, lambda ledger, lease: ledger.fail(lease, reason), TrialState.FAIL)
+
+    def hand_back(self, claim: Claim) -> bool:
+        return self._holding(claim, lambda ledger, lease: ledger.requeue(lease, died=False))
+
+    def checkpoint(self, claim: Claim, artifact: str, attrs: Mapping[str, Any] | None = None) -> bool:
+        """Name the artifact from which the trial's next holder resumes."""
+
+        def checkpoint(ledger: Ledger, lease: Lease) -> None:
+            self._annotate(lease, attrs or {})
+            ledger.write(lease.proposal, checkpoint=artifact)
+
+        return self._holding(claim, checkpoint)
+
+    def annotate(self, claim: Claim, attrs: Mapping[str, Any]) -> bool:
+        """Set user attributes of a trial that is still running."""
+        return self._holding(claim, lambda _, lease: self._annotate(lease, attrs))
+
+    def detach(self, trial: FrozenTrial, artifact: str) -> None:
+        """Forget a finished trial's artifact, before it is removed from its store."""
+        attrs = optuna_system_attrs
+        which = attrs.c.trial_id == trial._trial_id, attrs.c.key == ATTRIBUTE + artifact
+        self._change(lambda ledger: ledger._connection.execute(delete(attrs).where(*which)))
+        trial.system_attrs.pop(ATTRIBUTE + artifact, None)
+
+    def heartbeat(self) -> None:
+        self._change(lambda ledger: ledger.hear(self._worker), patience=0)
+
+    @contextmanager
+    def attending(self) -> Iterator[None]:
+        """Keep this worker's leases alive, and hand back whatever it still holds at the end."""
+        leaving = threading.Event()
+
+        def beat() -> None:
+            while not leaving.wait(self.grace / 6):
+                # The next beat tries again, and the worker itself reports an outage when it meets it.
+                with suppress(StorageError):
+                    self.heartbeat()
+
+        self.trials()  # Fills Optuna's cache now, and not under the lock.
+        threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+        try:
+            yield
+        finally:
+            leaving.set()
+            try:
+                self._change(lambda ledger: ledger.dismiss(self._worker, died=False), patience=10)
+            except StorageError as error:
+                log.warning("%s This worker's trials will be retried when their leases expire.", error)
+
+    def bury(self, pid: int) -> None:
+        """Retry the trials of a process on this machine that is known to be dead, without the wait."""
+
+        def bury(ledger: Ledger) -> None:
+            for worker in ledger.living():
+                if worker.startswith(_process(pid)):
+                    ledger.dismiss(worker, died=True)
+
+        self._change(bury)
+
+    def _load(self) -> optuna.Study:
+        return optuna.Study(self.name, self._link.optuna, optuna.samplers.RandomSampler())
+
+    def _annotate(self, lease: Lease, attrs: Mapping[str, Any]) -> None:
+        # Optuna refuses NumPy's numbers.
+        for key, value in json.loads(json.dumps(dict(attrs), default=lambda array: array.tolist())).items():
+            self.study._storage.set_trial_user_attr(lease.trial_id, key, value)
+
+    def _holding(
+        self, claim: Claim, action: Callable[[Ledger, Lease], None], outcome: TrialState | None = None
+    ) -> bool:
+        def if_held(ledger: Ledger) -> bool:
+            for lease in ledger.find(leases.c.proposal == claim.index, leases.c.token == claim.token):
+                if lease.state == TrialState.RUNNING.name:
+                    action(ledger, lease)
+                    return True
+                # The commit of an earlier attempt may have arrived although its answer did not.
+                return outcome is not None and lease.state == outcome.name
+            return False
+
+        return self._change(if_held)
+
+    def _change(self, action: Callable[[Ledger], T], patience: float = OUTAGE_SECONDS) -> T:
+        def attempt() -> T:
+            with self._turn:
+                study = self.study = vars(self).get("study") or self._load()
+                try:
+                    with self._link.locked(self._id, stall=5 * self.grace) as (connection, now):
+                        return action(Ledger(connection, study, now, self.grace))
+                except BaseException:
+                    # Optuna's cache may hold trials that were just rolled back.
+                    study._storage = optuna.storages.get_storage(self._link.optuna)
+                    raise
+
+        return self._link.patiently(attempt, patience)
+
+
+def _process(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}:"
