@@ -18,9 +18,6 @@ from storage.queue import Queue
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 _CREATION_LOCK = 0  # A study's own lock is its id, which starts at 1.
-_OURS = tables.studies.join(
-    tables.optuna_studies, tables.studies.c.study_id == tables.optuna_studies.c.study_id
-)
 _NAME = tables.optuna_studies.c.study_name
 
 
@@ -43,12 +40,14 @@ class Database:
     def names(self) -> list[str]:
         if not self._link.patiently(self._link.has_schema):
             return []
-        return sorted(name for (name,) in self._link.read(select(_NAME).select_from(_OURS)))
+        return sorted(name for (name,) in self._link.read(select(_NAME).select_from(tables.existing_studies)))
 
     def open(self, name: str) -> Queue | None:
         if not self._link.patiently(self._link.has_schema):
             return None
-        found = self._link.read(select(tables.studies).select_from(_OURS).where(name == _NAME))
+        found = self._link.read(
+            select(tables.studies).select_from(tables.existing_studies).where(name == _NAME)
+        )
         if not found:
             return None
         if found[0].format != tables.FORMAT:
@@ -56,7 +55,7 @@ class Database:
                 f"Study {name!r} is stored in format {found[0].format}, and this fairfront reads format "
                 f"{tables.FORMAT}. Upgrade it: pip install --upgrade fairfront"
             )
-        return Queue(self._link, found[0].study_id, name, json.loads(found[0].definition))
+        return Queue(self._link, found[0].study_id, found[0].uuid, name, json.loads(found[0].definition))
 
     def create(
         self,
@@ -82,7 +81,7 @@ class Database:
                 with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
                     study.set_metric_names(list(objectives))
                 study_id = storage.get_study_id_from_name(name)
-                # SQLite reuses the id of a study that was deleted, say in the dashboard.
+                # Rows left by a deleted study that had the same id.
                 for table in tables.metadata.sorted_tables:
                     connection.execute(delete(table).where(table.c.study_id == study_id))
                 row = {"format": tables.FORMAT, "definition": json.dumps(definition), "budget": budget}

@@ -74,10 +74,11 @@ class Ledger:
     or a suspended machine silences every worker at once, and so expires no lease.
     """
 
-    def __init__(self, connection: Connection, study: optuna.Study, now: float, grace: float) -> None:
+    def __init__(
+        self, connection: Connection, study: optuna.Study, row: Row[Any], now: float, grace: float
+    ) -> None:
         self._connection, self._study, self._grace = connection, study, grace
-        self._id = study._study_id
-        row = connection.execute(select(studies).where(studies.c.study_id == self._id)).one()
+        self._id: int = row.study_id
         self.budget: int = row.budget
         self.forgiven: int = row.forgiven
         self._clock = row.clock + min(max(now - row.touched, 0), grace / 4)

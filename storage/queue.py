@@ -14,13 +14,13 @@ from uuid import uuid4
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy import delete, func, select
+from sqlalchemy import Row, delete, func, select
 
 from storage.artifacts import ATTRIBUTE, describe
 from storage.errors import StorageError, TooManyFailures
 from storage.leases import RETRIES, Claim, Counts, Lease, Ledger, grace_seconds
 from storage.link import OUTAGE_SECONDS, Link
-from storage.tables import leases, optuna_system_attrs, studies
+from storage.tables import existing_studies, leases, optuna_system_attrs, studies
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -31,10 +31,11 @@ Propose = Callable[[optuna.Study, int], optuna.Trial]
 class Queue:
     """A study as one worker or reader sees it. Its methods wait out an outage of up to half an hour."""
 
-    def __init__(self, link: Link, study_id: int, name: str, definition: dict[str, Any]) -> None:
+    def __init__(self, link: Link, study_id: int, uuid: str, name: str, definition: dict[str, Any]) -> None:
         self.name, self.definition = name, definition
         self.grace = grace_seconds()
         self._link, self._id = link, study_id
+        self._row = select(studies).select_from(existing_studies).where(studies.c.uuid == uuid)
         self._worker = _process(os.getpid()) + uuid4().hex[:8]
         self._turn = threading.Lock()
 
@@ -44,7 +45,7 @@ class Queue:
 
     @property
     def budget(self) -> int:
-        return self._link.read(select(studies.c.budget).where(studies.c.study_id == self._id))[0].budget
+        return self._existing(self._link.read(self._row)).budget
 
     def trials(self) -> list[FrozenTrial]:
         """Every trial, by number. They are shared with Optuna's cache: do not change them."""
@@ -210,6 +211,11 @@ class Queue:
     def _load(self) -> optuna.Study:
         return optuna.Study(self.name, self._link.optuna, optuna.samplers.RandomSampler())
 
+    def _existing(self, rows: Sequence[Row[Any]]) -> Row[Any]:
+        if not rows:
+            raise StorageError(f"Study {self.name!r} was deleted. Launch it again to start afresh.")
+        return rows[0]
+
     def _annotate(self, lease: Lease, attrs: Mapping[str, Any]) -> None:
         # Optuna refuses NumPy's numbers.
         for key, value in json.loads(json.dumps(dict(attrs), default=lambda array: array.tolist())).items():
@@ -235,7 +241,8 @@ class Queue:
                 study = self.study = vars(self).get("study") or self._load()
                 try:
                     with self._link.locked(self._id, stall=5 * self.grace) as (connection, now):
-                        return action(Ledger(connection, study, now, self.grace))
+                        row = self._existing(connection.execute(self._row).all())
+                        return action(Ledger(connection, study, row, now, self.grace))
                 except BaseException:
                     # Optuna's cache may hold trials that were just rolled back.
                     study._storage = optuna.storages.get_storage(self._link.optuna)

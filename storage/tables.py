@@ -1,5 +1,7 @@
 """What the queue keeps beside Optuna's tables, and the columns of those that it reads."""
 
+from uuid import uuid4
+
 from sqlalchemy import Column, Double, Integer, MetaData, Table, Text, column, table
 
 FORMAT = 1
@@ -11,6 +13,8 @@ studies = Table(
     metadata,
     Column("study_id", Integer, primary_key=True, autoincrement=False),
     Column("format", Integer, nullable=False),
+    # Tells a study from one that was deleted before it: SQLite reuses ids.
+    Column("uuid", Text, nullable=False, default=lambda: uuid4().hex),
     Column("definition", Text, nullable=False),
     Column("budget", Integer, nullable=False),
     # Failed trials that no longer count against the bound, since the user launched again.
@@ -45,3 +49,6 @@ workers = Table(
 optuna_studies = table("studies", column("study_id"), column("study_name"))
 optuna_trials = table("trials", column("trial_id"), column("study_id"), column("number"), column("state"))
 optuna_system_attrs = table("trial_system_attributes", column("trial_id"), column("key"))
+
+# The dashboard deletes a study from Optuna's tables alone.
+existing_studies = studies.join(optuna_studies, studies.c.study_id == optuna_studies.c.study_id)
