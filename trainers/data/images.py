@@ -1,0 +1,63 @@
+"""Images as they come, opened as upright 8-bit RGB."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from trainers.data import limits
+from trainers.errors import InputError
+
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".jp2")
+
+# The limit on pixels is lower than Pillow's, and its refusal says more than this warning.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def open_image(path: Path, at_least: int | None = None) -> Image.Image:
+    """The image in RGB. A large JPEG is decoded smaller if sides of `at_least` pixels will do."""
+    try:
+        with Image.open(path, formats=FORMATS) as file:
+            _check_size(file.width * file.height, path)
+            if at_least:
+                file.draft(None, (at_least, at_least))
+            return _in_rgb(ImageOps.exif_transpose(file))
+    except FileNotFoundError as error:
+        raise InputError(f"The image {path} does not exist. Restore it, or remove its row.") from error
+    except Image.DecompressionBombError:
+        _check_size(limits.PIXELS + 1, path)
+        raise
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        reason = (
+            "it is no JPEG, PNG, TIFF or the like"
+            if isinstance(error, Image.UnidentifiedImageError)
+            else error
+        )
+        raise InputError(
+            f"The image {path} cannot be read: {reason}. Replace it, or remove its row."
+        ) from error
+
+
+def resized(path: Path, size: int) -> NDArray[np.uint8]:
+    """The whole image as [size, size, 3]: stretched, since a crop could cut off the finding."""
+    return np.array(open_image(path, size).resize((size, size), Image.Resampling.BICUBIC))
+
+
+def _check_size(pixels: int, path: Path) -> None:
+    limits.within(pixels, limits.PIXELS, "pixels", f"The image {path}", "Scale it down.")
+
+
+def _in_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow would clip these at 255. A scanner fills 10 to 16 of the bits, and does not say how
+        # many, so each image is stretched over its own range.
+        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+        values -= min(values.min(), 0)
+        image = Image.fromarray(np.rint(values * (255 / (values.max() or 1))).astype(np.uint8))
+    if image.has_transparency_data:
+        # What lies under a transparent pixel is arbitrary, and nobody who looked at the image saw it.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return image.convert("RGB")

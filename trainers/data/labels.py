@@ -1,0 +1,126 @@
+"""From a table's columns to classes, as an `Attribute` says."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from trainers.data.samples import UNKNOWN, Labels
+from trainers.data.settings import Attribute, Surface
+from trainers.data.tables import as_numbers, find_column, fold, keys_of, repeats_of
+from trainers.data.tables.cells import spell
+from trainers.errors import InputError, nearest
+from trainers.values import Floats
+
+DARK: Mapping[Surface, float] = {"face": 28, "fundus": 19}
+"""Edges of the ITA scale of Kinyanjui et al., in degrees."""
+JOINT = " & "
+
+Tones = Mapping[Surface, Floats]
+
+
+def labels_from(
+    frame: pd.DataFrame,
+    attribute: Attribute,
+    classes: tuple[str, ...] | None = None,
+    tones: Tones | None = None,
+) -> Labels:
+    """Every row's class, or `UNKNOWN`.
+
+    With the `classes` of a trained model, the codes are theirs, and any other class is refused.
+    `tones` is each row's ITA, which only a `skin_tone` attribute needs.
+    """
+    parts = [_part(frame, part, tones or {}, strict=classes is None) for part in attribute.parts]
+    if classes is not None and attribute.is_rule:
+        return Labels(parts[0].name, parts[0].codes, classes)
+    labels = parts[0] if len(parts) == 1 else _combined(parts)
+    return labels if classes is None else _recoded(labels, classes)
+
+
+def class_index(labels: Labels, name: str) -> int:
+    known = _keys(labels.classes)
+    if (key := _keys((name,))[0]) not in known:
+        raise InputError(f"{labels.name!r} has no class {name!r}. {nearest(name, labels.classes)}")
+    return known.index(key)
+
+
+def label_column(frame: pd.DataFrame, name: str) -> pd.Series:
+    """The column that a setting names, which must not be one of two different columns with that name."""
+    column = frame[name := find_column(frame, name)]
+    for repeat in repeats_of(frame, name):
+        if not column.equals(frame[repeat]):
+            raise InputError(f"The table has two different columns called {name!r}. Rename one of them.")
+    return column
+
+
+def _part(frame: pd.DataFrame, attribute: Attribute, tones: Tones, *, strict: bool) -> Labels:
+    if surface := attribute.skin_tone:
+        if surface not in tones:
+            raise InputError("Skin tone is measured on images, and none were given.")
+        cut = DARK[surface] if attribute.cut is None else attribute.cut
+        return _answers("skin tone", pd.Series(tones[surface]), tones[surface] <= cut, "light", "dark")
+    column = label_column(frame, attribute.column or "")
+    name = str(column.name)
+    if attribute.at_least is not None:
+        numbers, edge = as_numbers(column), spell(attribute.at_least)
+        return _answers(name, numbers, numbers >= attribute.at_least, f"{name} < {edge}", f"{name} ≥ {edge}")
+    keys = keys_of(column)
+    if attribute.contains is not None:
+        word = re.compile(rf"(?<![^\W_]){re.escape(fold(attribute.contains))}")
+        found = keys.isin([key for key in keys.dropna().unique() if word.search(key)])
+        return _answers(name, keys, found, f"no {attribute.contains}", attribute.contains)
+    labels = _as_they_are(column, keys)
+    listed = attribute.one_of or attribute.classes
+    if listed is None:
+        return labels
+    if strict:
+        for value in listed:
+            class_index(labels, value)
+    if attribute.classes is not None:
+        return Labels(name, pd.Index(_keys(listed)).unique().get_indexer(keys), listed)
+    yes = " or ".join(listed)
+    return _answers(name, keys, keys.isin(_keys(listed)), f"not {yes}" if len(listed) == 1 else "other", yes)
+
+
+def _answers(name: str, known: pd.Series, answers: pd.Series | np.ndarray, no: str, yes: str) -> Labels:
+    return Labels(name, np.where(known.notna(), answers, UNKNOWN).astype(np.int64), (no, yes))
+
+
+def _as_they_are(column: pd.Series, keys: pd.Series) -> Labels:
+    """Classes in order of number, then of the alphabet, each under its commonest spelling."""
+    distinct = pd.Series(keys.dropna().unique(), dtype="str")
+    order = pd.DataFrame({"number": pd.to_numeric(distinct, errors="coerce"), "key": distinct})
+    ordered = pd.Index(order.sort_values(["number", "key"])["key"])
+    counts = pd.DataFrame({"key": keys, "cell": column}).groupby(["key", "cell"], observed=True).size()
+    spelling = {key: spell(cell) for key, cell in counts.sort_values(kind="stable").index}
+    return Labels(str(column.name), ordered.get_indexer(keys), tuple(spelling[key] for key in ordered))
+
+
+def _combined(parts: list[Labels]) -> Labels:
+    stacked = np.stack([part.codes for part in parts], axis=1)
+    known = (stacked != UNKNOWN).all(axis=1)
+    combinations, inverse = np.unique(stacked[known], axis=0, return_inverse=True)
+    codes = np.full(len(stacked), UNKNOWN)
+    codes[known] = inverse
+    classes = [
+        JOINT.join(part.classes[code] for part, code in zip(parts, each, strict=True))
+        for each in combinations
+    ]
+    return Labels(JOINT.join(part.name for part in parts), codes, tuple(classes))
+
+
+def _recoded(labels: Labels, classes: tuple[str, ...]) -> Labels:
+    trained = {key: code for code, key in enumerate(_keys(classes))}
+    for name, key in zip(labels.classes, _keys(labels.classes), strict=True):
+        if key not in trained:
+            raise InputError(
+                f"{labels.name!r} has the class {name!r}, which the model was not trained with. "
+                f"{nearest(name, classes)}"
+            )
+    codes = np.array([*(trained[key] for key in _keys(labels.classes)), UNKNOWN])
+    return Labels(labels.name, codes[labels.codes], classes)
+
+
+def _keys(names: tuple[str, ...]) -> list[str]:
+    return keys_of(pd.Series(names, dtype="str")).fillna("").tolist()

@@ -1,0 +1,20 @@
+"""How much data is accepted. More is refused at once, since it is nearly always a mistake."""
+
+from trainers.errors import InputError
+
+ROWS = 10_000_000
+COLUMNS = 20_000
+CELLS = 500_000_000
+CLASSES = 1_000
+"""Of a target that is not an identity."""
+GROUPS = 100
+"""Classes of a sensitive or a private attribute."""
+CATEGORIES = 50_000
+"""Distinct values in one input column of text."""
+PIXELS = 80_000_000
+"""In one image."""
+
+
+def within(count: int, limit: int, what: str, owner: str, fix: str) -> None:
+    if count > limit:
+        raise InputError(f"{owner} has more than the {limit:,} {what} that are accepted. {fix}")

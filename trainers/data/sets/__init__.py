@@ -1,0 +1,20 @@
+"""One reader for each kind of data. To add a data set, write its reader and name it here and in `Kind`."""
+
+from collections.abc import Callable, Mapping
+
+from trainers.data.sets.adult import read_adult
+from trainers.data.sets.celeba import read_celeba
+from trainers.data.sets.chexpert import read_chexpert
+from trainers.data.sets.eyepacs import read_eyepacs
+from trainers.data.sets.own import read_own
+from trainers.data.sets.source import Source
+from trainers.data.settings import DataSettings, Kind
+
+READERS: Mapping[Kind, Callable[[DataSettings], Source]] = {
+    "table": read_own,
+    "images": read_own,
+    "adult": read_adult,
+    "celeba": read_celeba,
+    "eyepacs": read_eyepacs,
+    "chexpert": read_chexpert,
+}

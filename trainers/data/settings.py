@@ -1,0 +1,193 @@
+"""The `[data]` table of a study file."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from trainers.values import Value
+
+Kind = Literal["table", "images", "adult", "celeba", "eyepacs", "chexpert"]
+Surface = Literal["face", "fundus"]
+
+
+class Attribute(Value):
+    """How a label is read off a row. A bare name stands for `column`, and a list for `combine`."""
+
+    column: str | None = None
+    at_least: float | None = None
+    one_of: tuple[str, ...] | None = Field(None, min_length=1)
+    contains: str | None = Field(None, min_length=1)
+    """Matched at the start of a word, so that "male" is not found in "female"."""
+    classes: tuple[str, ...] | None = Field(None, min_length=2)
+    """Only these classes, in this order; any other value counts as unknown."""
+    skin_tone: Surface | None = None
+    cut: float | None = Field(None, gt=-90, lt=90)
+    """Dark is an ITA of at most this many degrees: by default 28 for a face and 19 for a fundus."""
+    combine: tuple["Attribute", ...] | None = Field(None, min_length=1)
+    """One class for each combination of these attributes' classes."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return {"column": given}
+        return {"combine": given} if isinstance(given, list | tuple) else given
+
+    @field_validator("one_of", "classes", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> Any:
+        if given is None:
+            return None
+        return [str(value) for value in (given if isinstance(given, list | tuple) else [given])]
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        rules = [
+            key for key in ("at_least", "one_of", "contains", "classes") if getattr(self, key) is not None
+        ]
+        if sum(source is not None for source in (self.column, self.skin_tone, self.combine)) != 1:
+            raise ValueError("give one of: a column, a list of columns, or skin_tone")
+        if len(rules) > 1:
+            raise ValueError(f"{rules[0]} and {rules[1]} exclude each other: keep one")
+        if rules and self.column is None:
+            raise ValueError(f"{rules[0]} needs a column")
+        if self.cut is not None and self.skin_tone is None:
+            raise ValueError("cut belongs to skin_tone; cut a column with at_least")
+        return self
+
+    @property
+    def is_rule(self) -> bool:
+        """Whether the label answers a question with 0 or 1, rather than naming a class of the column."""
+        return any(rule is not None for rule in (self.at_least, self.one_of, self.contains, self.skin_tone))
+
+    @property
+    def parts(self) -> tuple["Attribute", ...]:
+        return tuple(part for each in self.combine for part in each.parts) if self.combine else (self,)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(part.column for part in self.parts if part.column is not None)
+
+
+class Skew(Value):
+    """The paper's biased training rows: balanced on the target, with few positives of one group."""
+
+    group: str
+    """The class of the sensitive attribute whose positive rows are undersampled."""
+    keep: float = Field(0.25, ge=0, le=1)
+    """The share of those rows that the model may train on."""
+
+
+class DataSettings(Value):
+    kind: Kind = "table"
+    path: Path | None = None
+    """The table, or a named data set's folder. Like `root`, it is no part of a study's identity."""
+    root: Path | None = None
+    """The folder of images; by default the table's."""
+    image: str | None = None
+    """The column of file names."""
+    target: Attribute
+    sensitive: Attribute
+    private: Attribute
+    regression: bool = False
+    """The target column holds quantities, not classes."""
+    group: str | None = None
+    """The column that names the person behind a row. A named data set knows its own."""
+    split: str | None = None
+    """A column of train, validation and test. A named data set knows its own."""
+    validation: float = Field(0.2, gt=0, lt=1)
+    test: float = Field(0.2, gt=0, lt=1)
+    """Shares of the rows, used for whichever of the two splits the data does not provide."""
+    seed: int = Field(0, ge=0)
+    """Of the splits and the skew, so that studies with different `search.seed` share their rows."""
+    drop: tuple[str, ...] = ()
+    """Columns that are not inputs."""
+    keep: tuple[str, ...] = ()
+    """Columns that are inputs although a label, the group or the split is read from them."""
+    categorical: tuple[str, ...] = ()
+    """Input columns whose numbers are codes, not amounts."""
+    skew: Skew | None = None
+    balanced: bool = False
+    """Weight validation and test rows so that all target × sensitive × private cells count equally."""
+
+    @field_validator("drop", "keep", "categorical", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+    @field_validator("skew", mode="before")
+    @classmethod
+    def _switched_off(cls, given: Any) -> Any:
+        # TOML has no null with which to override a preset's skew.
+        return None if given is False else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        faults = {
+            "path must name the table": self.kind in ("table", "images") and self.path is None,
+            "image must name the column of file names": self.kind == "images" and self.image is None,
+            'image and root need kind = "images"': self.kind != "images" and (self.image or self.root),
+            "drop, keep and categorical are for tables: images are the only input here": self.has_images
+            and (self.drop or self.keep or self.categorical),
+            "skin_tone is measured on images, and this data has none": self.surfaces and not self.has_images,
+            "validation and test leave no rows for training": self.validation + self.test >= 1,
+            "a regression's target is a plain column of numbers": self.regression
+            and self.target != Attribute(column=self.target.column or ""),
+            "skew and balanced need a target with a few classes": (self.skew or self.balanced)
+            and (self.regression or self.identities),
+        }
+        for message, found in faults.items():
+            if found:
+                raise ValueError(message)
+        return self
+
+    @property
+    def has_images(self) -> bool:
+        return self.kind not in ("table", "adult")
+
+    @property
+    def identities(self) -> bool:
+        """Whether the target is who a person is, so that no class occurs in two splits."""
+        person = self.group or ("identity" if self.kind == "celeba" else None)
+        if not self.has_images or person is None or self.target.column is None or self.target.is_rule:
+            return False
+        return self.target.column.casefold() == person.casefold()
+
+    @property
+    def attributes(self) -> tuple[Attribute, Attribute, Attribute]:
+        return self.target, self.sensitive, self.private
+
+    @property
+    def surfaces(self) -> tuple[Surface, ...]:
+        """Where skin tone has to be measured."""
+        return tuple(
+            sorted({part.skin_tone for each in self.attributes for part in each.parts if part.skin_tone})
+        )
+
+    @property
+    def folder(self) -> Path:
+        """Where a named data set is looked for."""
+        return self.path or Path(os.environ.get("HPO_DATA") or "data").expanduser() / self.kind
+
+    def resolved(self, base: Path) -> Self:
+        """With absolute paths, relative ones being read from the folder `base`."""
+        given = {"path": self.path, "root": self.root}
+        return self.model_copy(
+            update={key: (base / path.expanduser()).resolve() for key, path in given.items() if path}
+        )
+
+    def located(self, folder: Path) -> Self:
+        """The same data in another place: a folder or, for one's own data, the table itself."""
+        folder = folder.expanduser().resolve()
+        if self.path is None or self.kind not in ("table", "images"):
+            return self.model_copy(update={"path": folder})
+        table = folder if folder.is_file() else folder / self.path.name
+        if self.root is None:
+            return self.model_copy(update={"path": table})
+        old_table, old_root = self.path.resolve(), self.root.resolve()
+        if not table.exists():  # The folder may hold the table and the images in a subfolder each.
+            table = folder / old_table.relative_to(os.path.commonpath([old_table.parent, old_root]))
+        root = (table.parent / os.path.relpath(old_root, old_table.parent)).resolve()
+        return self.model_copy(update={"path": table, "root": root if root.exists() else old_root})

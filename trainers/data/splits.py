@@ -1,0 +1,66 @@
+"""Training, validation and test rows. No label has a say, and no group lies in two splits."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from trainers.data.samples import Split
+from trainers.data.settings import DataSettings
+from trainers.data.tables import keys_of
+from trainers.data.tables.cells import spell
+from trainers.errors import InputError
+from trainers.values import Ints, derive_seed
+
+SPELLINGS = {
+    **dict.fromkeys(("train", "training"), Split.TRAIN),
+    **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), Split.VALIDATION),
+    **dict.fromkeys(("test", "testing", "holdout"), Split.TEST),
+}
+
+
+def lots(names: pd.Series, *seed: int | str) -> Ints:
+    """A random number for each name, which depends on nothing but the name and the seed."""
+    return pd.util.hash_array(names.to_numpy(object), hash_key=f"{derive_seed(*seed):016d}")
+
+
+def units(people: Ints, copies: Ints) -> Ints:
+    """The independent units: the rows of one person, with all the copies of those rows."""
+    rows = np.arange(len(people))
+    first = np.unique(people, return_index=True)[1][people]
+    links = coo_array((np.ones(2 * len(rows)), (np.r_[rows, rows], np.r_[first, copies])), (len(rows),) * 2)
+    return connected_components(links, directed=False)[1].astype(np.int64)
+
+
+def given_splits(column: pd.Series, people: pd.Series, group: str | None) -> Ints:
+    """The splits that a column states, which have to keep each person on one side."""
+    split = keys_of(column).map(SPELLINGS)
+    if split.isna().any():
+        row = split.isna().idxmax()
+        found = "nothing" if pd.isna(column[row]) else repr(spell(column[row]))
+        raise InputError(
+            f"The column {column.name!r} should say train, validation or test, but row {int(row) + 1} "
+            f"has {found}. Mend it, or take out data.split to have the rows split at random."
+        )
+    spans = split.groupby(people).nunique() > 1
+    if spans.any():
+        raise InputError(
+            f"{spans.sum():,} groups of {group!r}, such as {spans.idxmax()!r}, lie in more than one split of "
+            f"{column.name!r}, so the model would be scored on people whom it has seen. "
+            "Mend the column, or take out data.split to have whole groups split at random."
+        )
+    return split.to_numpy(np.int64)
+
+
+def completed(split: Ints, unit: Ints, lot: Ints, settings: DataSettings) -> Ints:
+    """Moves whole units from training to whichever of test and validation has no rows yet."""
+    pool = pd.DataFrame({"unit": unit, "lot": lot})[split == Split.TRAIN]
+    drawn = pool.groupby("unit")["lot"].agg(["min", "size"]).sort_values("min")
+    # A unit belongs where its middle row falls, so that the shares are met as nearly as they can be.
+    position = (drawn["size"].cumsum() - drawn["size"] / 2) / len(pool)
+    split, start = split.copy(), 0.0
+    for part, share in ((Split.TEST, settings.test), (Split.VALIDATION, settings.validation)):
+        if not (split == part).any():
+            split[np.isin(unit, position.index[position.between(start, start + share, "left")])] = part
+            start += share
+    return split

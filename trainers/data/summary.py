@@ -1,0 +1,151 @@
+"""What a study keeps of its data: enough to describe it, and to notice when it has changed."""
+
+import hashlib
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from trainers.data.samples import UNKNOWN, Images, Labels, Quantities, Samples, Split
+from trainers.data.tables import fold, keys_of
+from trainers.data.tables.cells import holds_numbers
+from trainers.values import Value
+
+LISTED = 100
+"""A target with more classes, such as an identity, is counted but not broken down."""
+_PARTS = {
+    "inputs": "the inputs differ",
+    "target": "the target's labels differ",
+    "sensitive": "the sensitive labels differ",
+    "private": "the private labels differ",
+    "group": "the groups differ",
+    "split": "the splits differ",
+    "weight": "the evaluation's weights differ",
+}
+
+
+class AttributeSummary(Value):
+    name: str
+    classes: tuple[str, ...]
+    """Empty for a quantity, and for a target with too many to list."""
+    class_count: int
+    unknown: int
+
+
+class SplitSummary(Value):
+    split: str
+    """train, validation, test or spare."""
+    rows: int
+    groups: int
+
+
+class Cell(Value):
+    """The rows of a split that share all three labels. None is an unknown label, or an unlisted target."""
+
+    split: str
+    target: str | None
+    sensitive: str | None
+    private: str | None
+    rows: int
+
+
+class DataSummary(Value):
+    format: Literal[1] = 1
+    rows: int
+    columns: tuple[str, ...]
+    """The input columns; none for images."""
+    target: AttributeSummary
+    sensitive: AttributeSummary
+    private: AttributeSummary
+    splits: tuple[SplitSummary, ...]
+    cells: tuple[Cell, ...]
+    notes: tuple[str, ...]
+    fingerprint: dict[str, str]
+    """A hash of each part's content, the same wherever the files lie and however they were saved."""
+
+    def differences(self, other: "DataSummary") -> list[str]:
+        """How `other` departs from this data, in phrases; none if it is the same."""
+        if self.rows != other.rows:
+            return [f"there are {other.rows:,} rows instead of {self.rows:,}"]
+        ours, theirs = ({fold(name): name for name in each.columns} for each in (self, other))
+        found = [f"the input {name!r} is missing" for key, name in ours.items() if key not in theirs]
+        found += [f"the input {name!r} is new" for key, name in theirs.items() if key not in ours]
+        changed = [part for part in _PARTS if self.fingerprint[part] != other.fingerprint[part]]
+        return found + [_PARTS[part] for part in changed if not (found and part == "inputs")]
+
+
+def summarise(samples: Samples) -> DataSummary:
+    inputs = samples.inputs
+    labels = {"target": samples.target, "sensitive": samples.sensitive, "private": samples.private}
+    described = {role: _describe(each) for role, each in labels.items()}
+    codes = {
+        role: each.codes if isinstance(each, Labels) and described[role].classes else UNKNOWN
+        for role, each in labels.items()
+    }
+    names = [(*each.classes, None) for each in described.values()]
+    counts = pd.DataFrame({"split": samples.split, **codes}).value_counts().sort_index()
+    return DataSummary(
+        rows=len(samples),
+        columns=() if isinstance(inputs, Images) else tuple(map(str, inputs.columns)),
+        target=described["target"],
+        sensitive=described["sensitive"],
+        private=described["private"],
+        splits=tuple(
+            SplitSummary(split=split.name.lower(), rows=len(rows), groups=len(np.unique(samples.group[rows])))
+            for split in Split
+            if len(rows := samples.rows(split))
+        ),
+        cells=tuple(
+            Cell(
+                split=Split(split).name.lower(),
+                target=names[0][y],
+                sensitive=names[1][s],
+                private=names[2][p],
+                rows=rows,
+            )
+            for split, y, s, p, rows in counts.reset_index().to_numpy().tolist()
+        ),
+        notes=samples.notes,
+        fingerprint={
+            "inputs": inputs.digest[:16] if isinstance(inputs, Images) else _table_digest(inputs),
+            **{role: _labels_digest(each) for role, each in labels.items()},
+            "group": _digest(samples.group),
+            "split": _digest(samples.split),
+            "weight": _digest(samples.weight),
+        },
+    )
+
+
+def _describe(labels: Labels | Quantities) -> AttributeSummary:
+    if isinstance(labels, Quantities):
+        return AttributeSummary(name=labels.name, classes=(), class_count=0, unknown=0)
+    return AttributeSummary(
+        name=labels.name,
+        classes=labels.classes if len(labels.classes) <= LISTED else (),
+        class_count=len(labels.classes),
+        unknown=int((labels.codes == UNKNOWN).sum()),
+    )
+
+
+def _labels_digest(labels: Labels | Quantities) -> str:
+    if isinstance(labels, Quantities):
+        return _digest(labels.values)
+    return _digest(labels.codes, keys_of(pd.Series(labels.classes, dtype="str")).tolist())
+
+
+def _table_digest(table: pd.DataFrame) -> str:
+    parts = []
+    for name, column in table.items():
+        if holds_numbers(column):
+            # As the model reads them: spreadsheets keep only 15 digits.
+            parts.append(_digest(column.to_numpy(np.float32), fold(str(name))))
+        else:
+            codes, keys = pd.factorize(keys_of(column))
+            parts.append(_digest(codes, [fold(str(name)), *keys]))
+    return _digest(np.empty(0), parts)
+
+
+def _digest(numbers: NDArray[Any], words: object = None) -> str:
+    canonical = np.nan_to_num(numbers.astype("<f8") + 0.0, nan=np.inf)
+    return hashlib.sha256(canonical.tobytes() + repr(words).encode()).hexdigest()[:16]

@@ -1,0 +1,15 @@
+"""The one place that reads users' tables."""
+
+from trainers.data.tables.cells import as_numbers, find_column, fold, keys_of
+from trainers.data.tables.files import read_cells, read_table, repeats_of, skipped_in
+
+__all__ = [
+    "as_numbers",
+    "find_column",
+    "fold",
+    "keys_of",
+    "read_cells",
+    "read_table",
+    "repeats_of",
+    "skipped_in",
+]

@@ -1,0 +1,86 @@
+"""Finding the table in a sheet or a text file: below any title, above any footnote, without empty rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import pandas as pd
+
+from trainers.data import limits
+from trainers.errors import InputError
+
+Row = list[str]
+PREVIEW = 100
+"""Rows in which the header and the separator are looked for."""
+_CELLS_AT_ONCE = 1_000_000
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def table_in(rows: Iterable[Row], source: str) -> tuple[Row, pd.DataFrame, list[str]]:
+    """The header, the cells below it in numbered columns, and a note on whatever else was passed over."""
+    lines = ((number, row) for number, row in enumerate(rows, 1) if any(map(str.strip, row)))
+    preview = list(islice(lines, PREVIEW))
+    if not preview:
+        raise InputError(f"{source} is empty. It needs a header and rows below it.")
+    start = _header_among([row for _, row in preview])
+    header = [cell.strip() for cell in preview[start][1]]
+    limits.within(len(header), limits.COLUMNS, "columns", source, "Keep the columns that you need.")
+    skipped = [number for number, _ in preview[:start]]
+    body = _body(chain(preview[start + 1 :], lines), header, skipped, source)
+    blocks, count = [], 0
+    while block := list(islice(body, _CELLS_AT_ONCE // len(header))):
+        check_size(count := count + len(block), len(header), source)
+        blocks.append(pd.DataFrame(block, dtype="str"))
+    if not blocks:
+        raise InputError(f"{source} has a header but no rows below it.")
+    listed = ", ".join(map(str, skipped[:10])) + (", …" if len(skipped) > 10 else "")
+    notes = [f"Lines of {source} read as a title, a footnote or a repeated header, not as data: {listed}."]
+    return header, pd.concat(blocks, ignore_index=True), notes if skipped else []
+
+
+def check_size(rows: int, columns: int, source: str) -> None:
+    limits.within(rows, limits.ROWS, "rows", source, "Use a random sample of them.")
+    limits.within(columns, limits.COLUMNS, "columns", source, "Keep the columns that you need.")
+    limits.within(rows * columns, limits.CELLS, "cells", source, "Use fewer rows or columns.")
+
+
+def _header_among(rows: list[Row]) -> int:
+    """The first row that is about as full as the fullest, and as long as most."""
+    counts = [filled(row) for row in rows]
+    usual = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+    fullest = max(count for count, row in zip(counts, rows, strict=True) if len(row) == usual)
+    # One name may be absent, as above the index that pandas and R write.
+    return next(
+        index
+        for index, count in enumerate(counts)
+        if count >= fullest or (count >= max(2, fullest - 1, 0) or count > max(2, 0.7 * fullest))
+    )
+
+
+def _body(lines: Iterable[tuple[int, Row]], header: Row, skipped: list[int], source: str) -> Iterator[Row]:
+    width = len(header)
+    named = max(index for index, name in enumerate(header) if name) + 1
+    footnotes: list[tuple[int, Row]] = []
+    previous = 0
+    for number, row in lines:
+        apart = bool(footnotes) or len(row) < named or 0 < previous < number - 1
+        previous = number
+        if apart and named > 2 and row[0].strip() and filled(row) == 1:
+            footnotes.append((number, row))
+            continue
+        # Rows follow, so these were no footnotes.
+        for line, cells in (*footnotes, (number, row)):
+            if cells[0].strip() == header[0] and [cell.strip() for cell in cells] == header:
+                skipped.append(line)
+            elif len(cells) < named or filled(cells[width:]):
+                raise InputError(
+                    f"Line {line} of {source} has {len(cells)} cells, but the header has {named}. "
+                    "Mend that line; a value that holds the separator needs quotes around it."
+                )
+            else:
+                yield cells if len(cells) == width else (cells + [""] * width)[:width]
+        footnotes.clear()
+    skipped.extend(line for line, _ in footnotes)
