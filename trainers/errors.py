@@ -1,4 +1,4 @@
-"""The error that the user, and not the program, has to mend."""
+"""The errors that are no fault of the program."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(Exception):
     """The user's input is wrong. The message names the cause and the fix."""
+
+
+class Diverged(Exception):
+    """One trial's numbers are no longer finite. The trial fails; its worker and its neighbours go on."""
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+# Tests run side by side, and their models are too small to gain from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+pytest_plugins = [f"tests.support.{name}" for name in ("browser", "postgres", "queues", "s3")]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the user's own studies."""
+    for name in "HPO_STORAGE", "HPO_ARTIFACTS", "HPO_DATA":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HPO_HOME", str(tmp_path / "hpo-runs"))
+    return tmp_path / "hpo-runs"

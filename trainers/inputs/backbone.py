@@ -1,0 +1,96 @@
+"""The network that turns pixels into one vector an image."""
+
+import hashlib
+import pkgutil
+import sys
+from pathlib import Path
+
+import timm
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+
+from trainers.errors import InputError, nearest
+from trainers.settings import ModelSettings
+
+
+class Backbone(nn.Module):
+    """From uint8 [images, height, width, RGB] to [images, width]."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, settings: ModelSettings, *, bf16: bool = False) -> None:
+        super().__init__()
+        self.bf16 = bf16
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)  # weights that are not pretrained are still the same in every worker
+            self.network = _own(settings.backbone) if _is_own(settings.backbone) else _from_timm(settings)
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        config = getattr(self.network, "pretrained_cfg", {})
+        self.register_buffer("mean", 255 * torch.tensor(config.get("mean", IMAGENET_DEFAULT_MEAN)))
+        self.register_buffer("spread", 255 * torch.tensor(config.get("std", IMAGENET_DEFAULT_STD)))
+        self.eval()
+        self.width = self._measure_width(settings)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        images = ((pixels.float() - self.mean) / self.spread).permute(0, 3, 1, 2)
+        if not (self.bf16 and self.training):
+            return self.network(images)
+        # Accelerate's own autocast is fixed for the life of a process; a study's precision is not.
+        with torch.autocast(pixels.device.type, torch.bfloat16):
+            return self.network(images).float()
+
+    def digest(self) -> str:
+        """Of the architecture and the weights."""
+        digest = hashlib.sha256(repr(self).encode())
+        for tensor in self.state_dict().values():
+            digest.update(tensor.cpu().contiguous().numpy().tobytes())
+        return digest.hexdigest()
+
+    @torch.no_grad()
+    def _measure_width(self, settings: ModelSettings) -> int:
+        size = settings.image_size
+        try:
+            (width,) = self(torch.zeros(1, size, size, 3, dtype=torch.uint8)).shape[1:]
+        except (RuntimeError, AssertionError, ValueError, AttributeError) as error:
+            raise InputError(
+                f"The backbone {settings.backbone!r} gives no vector for an image of {size} pixels a side "
+                f"({error}). Change model.image_size, or model.backbone."
+            ) from error
+        return width
+
+
+def _is_own(name: str) -> bool:
+    return ":" in name and not name.startswith(("hf-hub:", "hf_hub:", "local-dir:"))
+
+
+def _own(name: str) -> nn.Module:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # last, so that the user's folders shadow no package
+    try:
+        build = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"The backbone {name!r} cannot be imported ({error}). Name it as module:function, "
+            "with the module installed or in the current folder."
+        ) from error
+    network = build()
+    if not isinstance(network, nn.Module):
+        raise InputError(f"{name} returned a {type(network).__name__}. Make it return a torch.nn.Module.")
+    return network
+
+
+def _from_timm(settings: ModelSettings) -> nn.Module:
+    name = settings.backbone
+    if ":" not in name and not timm.is_model(name):
+        raise InputError(f"model.backbone: timm has no model {name!r}. {nearest(name, timm.list_models())}")
+    try:
+        config = None if ":" in name else timm.get_pretrained_cfg(name)
+        sized = {"img_size": settings.image_size} if config and config.fixed_input_size else {}
+        return timm.create_model(name, settings.pretrained, num_classes=0, **sized)  # type: ignore[arg-type]
+    except Exception as error:  # the hub's client raises errors of many unrelated kinds
+        raise InputError(
+            f"The weights of {name!r} cannot be loaded ({str(error).strip().splitlines()[0]}). Check the name "
+            "and the network, or fill HF_HOME on a machine that is online and copy it here."
+        ) from error

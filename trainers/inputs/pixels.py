@@ -1,0 +1,113 @@
+"""Images for a backbone: computed into frozen features once, or decoded once to be learnt from."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from trainers.cache import cached_rows
+from trainers.data.images import resized
+from trainers.data.samples import Images
+from trainers.inputs.backbone import Backbone
+from trainers.inputs.base import send
+from trainers.training.stacked import Streams
+from trainers.values import Floats, Ints, Progress
+
+VERSION = 1
+"""Part of every cache key here: raise it when decoding or resizing changes."""
+
+LONGEST_SHIFT = 1 / 16
+
+
+def decode(paths: tuple[Path, ...], size: int) -> NDArray[np.uint8]:
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return np.stack(list(pool.map(partial(resized, size=size), paths)))
+
+
+def images_at_once(size: int, device: torch.device) -> int:
+    """For inference: few enough to stay in a processor's cache, or enough to fill a GPU."""
+    return max(1, (8 if device.type == "cpu" else 128) * 224**2 // size**2)
+
+
+@dataclass(frozen=True)
+class ImageCache:
+    images: Images
+    size: int
+    folder: Path
+    device: torch.device
+    progress: Progress
+
+    def pixels(self) -> NDArray[np.uint8]:
+        return cached_rows(
+            self.folder,
+            ["pixels", VERSION, self.images.digest, self.size],
+            len(self.images.paths),
+            self._decode,
+            doing="Decoding images",
+            progress=self.progress,
+        )
+
+    def features(self, backbone: Backbone) -> Floats:
+        @torch.no_grad()
+        def compute(rows: range) -> Floats:
+            backbone.to(self.device)
+            blocks = torch.from_numpy(self._decode(rows)).split(images_at_once(self.size, self.device))
+            return torch.cat([backbone(send(block, self.device)) for block in blocks]).cpu().numpy()
+
+        return cached_rows(
+            self.folder,
+            ["features", VERSION, self.images.digest, self.size, backbone.digest()],
+            len(self.images.paths),
+            compute,
+            doing="Computing features",
+            progress=self.progress,
+        )
+
+    def _decode(self, rows: range) -> NDArray[np.uint8]:
+        return decode(self.images.paths[rows.start : rows.stop], self.size)
+
+
+@dataclass
+class Pixels:
+    """Inputs for one trial at a time, read from a memory map."""
+
+    pixels: NDArray[np.uint8]
+    backbone: nn.Module
+    width: int
+    undefended: Callable[[], Floats]
+    augment: bool
+    device: torch.device
+
+    def stem(self) -> nn.Module:
+        return deepcopy(self.backbone)
+
+    def batches(self, order: Tensor, streams: Streams) -> Iterator[Tensor]:
+        for (rows,) in order.numpy():
+            images = self._read(rows)
+            if self.augment:
+                images = augment(images, send(streams.uniform(3, len(rows))[0], self.device))
+            yield images[None]
+
+    def blocks(self, rows: Ints) -> Iterator[Tensor]:
+        step = images_at_once(self.pixels.shape[1], self.device)
+        for start in range(0, len(rows), step):
+            yield self._read(rows[start : start + step])[None]
+
+    def _read(self, rows: Ints) -> Tensor:
+        return send(torch.from_numpy(self.pixels[rows]), self.device)
+
+
+def augment(images: Tensor, draws: Tensor) -> Tensor:
+    """Shift each image, repeating its edge, and mirror half of them; `draws` is [3, images] in ±1."""
+    count, size = images.shape[:2]
+    places = torch.arange(size, device=images.device)
+    down, across = (places + (draws[:2, :, None] * size * LONGEST_SHIFT).round().long()).clamp(0, size - 1)
+    across = torch.where(draws[2, :, None] > 0, across.flip(1), across)
+    return images[torch.arange(count, device=images.device)[:, None, None], down[:, :, None], across[:, None]]

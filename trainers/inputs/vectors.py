@@ -1,0 +1,59 @@
+"""Inputs that are one fixed vector a row: an encoded table, or a frozen backbone's features."""
+
+import warnings
+from collections.abc import Iterator
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+
+from trainers.training.stacked import Streams
+from trainers.values import Floats, Ints
+
+BLOCK = 4096
+
+
+class Standardise(nn.Module):
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+
+    @classmethod
+    def fit(cls, vectors: Floats) -> "Standardise":
+        layer = cls(vectors.shape[1])
+        spread, layer.mean = torch.std_mean(torch.as_tensor(vectors), dim=0)
+        # A feature that hardly ever fires must not be blown up when it does.
+        layer.spread = spread + 0.1 * spread.mean() + 1e-12
+        return layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) / self.spread
+
+
+class Vectors:
+    def __init__(self, matrix: Floats, stem: nn.Module, device: torch.device) -> None:
+        self.matrix = matrix
+        self.width: int = matrix.shape[1]
+        self._stem = stem
+        with warnings.catch_warnings():
+            # On the CPU all workers read one read-only memory map, and none writes to it.
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            self._tensor = torch.from_numpy(matrix).to(device)
+
+    def stem(self) -> nn.Module:
+        return deepcopy(self._stem)
+
+    def batches(self, order: Tensor, streams: Streams) -> Iterator[Tensor]:
+        for rows in order.to(self._tensor.device):
+            yield self._tensor.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+    def blocks(self, rows: Ints) -> Iterator[Tensor]:
+        for block in torch.as_tensor(rows, device=self._tensor.device).split(BLOCK):
+            yield self._tensor.index_select(0, block)[None]
+
+    def undefended(self) -> Floats:
+        return self.matrix

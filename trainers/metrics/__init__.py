@@ -1,0 +1,1 @@
+"""The three objectives, their intervals, and the attackers."""

@@ -1,0 +1,26 @@
+"""The three objectives of one split, put together."""
+
+from collections.abc import Mapping
+
+from trainers.metrics.decisions import Fairness
+from trainers.metrics.privacy import Leak
+from trainers.results import Figures, Intervals
+
+
+def figures(
+    fairness: Fairness, leak: Leak, adversary_accuracy: float | None = None, extra: Mapping[str, float] = {}
+) -> Figures:
+    return Figures(
+        utility=fairness.utility,
+        fairness_gap=fairness.gap,
+        attacker_accuracy=leak.accuracy,
+        intervals=Intervals(
+            utility=fairness.utility_interval,
+            fairness_gap=fairness.gap_interval,
+            attacker_accuracy=leak.interval,
+        ),
+        groups=fairness.groups,
+        attackers=leak.attackers,
+        adversary_accuracy=adversary_accuracy,
+        extra=dict(extra),
+    )

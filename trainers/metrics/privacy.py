@@ -1,0 +1,154 @@
+"""Attacker accuracy: what the strongest fresh attacker learns from the released features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+
+from trainers.data.samples import UNKNOWN, Samples, Split
+from trainers.metrics import attackers, bootstrap
+from trainers.metrics.attackers import Fold
+from trainers.results import Certificate, Interval
+from trainers.values import Floats, Ints
+
+CHECKING_SHARE = 0.12
+ROWS_A_CODE = 200
+"""With this many rows for each code, no learner improves on the counting table, and none is run."""
+
+
+@dataclass(frozen=True)
+class Leak:
+    """The attackers' success on one split."""
+
+    accuracy: float
+    interval: Interval
+    attackers: dict[str, float]
+
+
+def balanced_accuracy(labels: Ints, guesses: Ints) -> float:
+    """The mean recall of the classes present, over the rows whose label is known."""
+    return float(np.mean(attackers.balance(labels) * (labels == guesses)))
+
+
+def code_numbers(released: Floats) -> Ints:
+    """The same number for equal rows."""
+    frame = pd.DataFrame(released)
+    return frame.groupby(list(frame.columns)).ngroup().to_numpy()
+
+
+class Attack:
+    """Who learns from which rows, and is scored on which.
+
+    For the validation figure, attackers learn from the training rows and one half of validation, and
+    guess the other half, both ways round. For the test figure they learn from all but the test rows.
+    So they always learn from rows that the model never saw, and no person is on both sides.
+    """
+
+    def __init__(self, samples: Samples, confidence: float, device: torch.device) -> None:
+        self.private, self.units = samples.private.codes, samples.group
+        self.chance = 1 / len(samples.private.classes)
+        self.confidence, self.device = confidence, device
+
+        known = self.private != UNKNOWN
+        training, validation, test = (
+            rows[known[rows]]
+            for rows in (
+                samples.rows(Split.TRAIN, Split.SPARE),
+                samples.rows(Split.VALIDATION),
+                samples.rows(Split.TEST),
+            )
+        )
+        first, second = self._divide(validation, 0.5)
+        self.folds = [
+            self._fold(np.r_[training, second], first),
+            self._fold(np.r_[training, first], second),
+            self._fold(np.r_[training, validation], test),
+        ]
+        self.training = training
+
+    def __call__(self, released: Floats, *, seed: int = 0, discrete: bool = False) -> tuple[Leak, Leak]:
+        """The leak on the validation rows and on the test rows; `released` has a row for every sample."""
+        guesses = self._guess(released, seed, discrete)
+        first, second, test = (fold.guess for fold in self.folds)
+        return (
+            self._leak(np.r_[first, second], {name: np.r_[a, b] for name, (a, b, _) in guesses.items()}),
+            self._leak(test, {name: guess for name, (_, _, guess) in guesses.items()}),
+        )
+
+    def by_counting(self, codes: Ints) -> tuple[float, float]:
+        """The validation and test figures of a release of very few values, without intervals."""
+        first, second, test = (attackers.counting_table(codes, self.private, fold) for fold in self.folds)
+        labels = [self.private[fold.guess] for fold in self.folds]
+        return (
+            max(self.chance, balanced_accuracy(np.r_[labels[0], labels[1]], np.r_[first, second])),
+            max(self.chance, balanced_accuracy(labels[2], test)),
+        )
+
+    def certify(self, released: Floats) -> Certificate:
+        test = self.folds[-1].guess
+        return certify(code_numbers(released[test]), self.private[test], self.units[test])
+
+    def _guess(self, released: Floats, seed: int, discrete: bool) -> dict[str, list[Ints]]:
+        private, folds = self.private, self.folds
+        guesses = {}
+        if discrete:
+            codes = code_numbers(released)
+            guesses["counting table"] = [attackers.counting_table(codes, private, fold) for fold in folds]
+            if len(self.training) >= ROWS_A_CODE * len(np.unique(codes[self.training])):
+                return guesses
+        standardised = attackers.standardise(released, self.training)
+        white = attackers.whiten(standardised, self.training)
+        return guesses | {
+            "linear": [attackers.linear(white, private, fold, c=1.0) for fold in folds],
+            # With many features and few rows, whitening only magnifies noise.
+            "shrunk linear": [attackers.linear(standardised, private, fold, c=3e-3) for fold in folds],
+            "boosted trees": [
+                attackers.boosted_trees(standardised, private, fold, seed=seed) for fold in folds
+            ],
+            "MLP": attackers.networks(white, private, folds, seed=seed, device=self.device),
+        }
+
+    def _leak(self, rows: Ints, guesses: dict[str, Ints]) -> Leak:
+        labels = self.private[rows]
+        accuracies = {name: balanced_accuracy(labels, guess) for name, guess in guesses.items()}
+        strongest = max(self.chance, *accuracies.values())
+
+        classes = np.unique(labels)
+        members = sparse.csr_array(labels[:, None] == classes, dtype=float)
+        hits = [members * (guess == labels)[:, None] for guess in guesses.values()]
+        sums = bootstrap.resample(sparse.hstack([members, *hits], format="csr"), self.units[rows])
+        sums = sums.reshape(len(sums), -1, len(classes))
+        draws = (sums[:, 1:] / sums[:, :1]).mean(2).max(1)
+        return Leak(
+            strongest, bootstrap.interval(strongest, draws, self.confidence, (self.chance, 1.0)), accuracies
+        )
+
+    def _fold(self, known: Ints, guess: Ints) -> Fold:
+        check, learn = self._divide(known, CHECKING_SHARE)
+        # A class that only the checking rows hold could not be learnt; with too few rows, both are all.
+        if not np.array_equal(np.unique(self.private[check]), np.unique(self.private[learn])):
+            check = learn = known
+        return Fold(learn, check, guess)
+
+    def _divide(self, rows: Ints, share: float) -> tuple[Ints, Ints]:
+        """About `share` of the units, and the rest."""
+        unit, names = pd.factorize(self.units[rows])
+        chosen = np.random.default_rng(0).permutation(len(names))[unit] < share * len(names)
+        return rows[chosen], rows[~chosen]
+
+
+def certify(codes: Ints, private: Ints, units: Ints) -> Certificate:
+    """The best attacker on these rows, and how far one unit can move that figure.
+
+    Each private class weighs the same, and within it each unit, however many rows it has.
+    """
+    rows = pd.DataFrame({"code": codes, "private": private, "unit": units})
+    rows_of_unit = rows.groupby(["private", "unit"])["code"].transform("size")
+    units_of_class = rows.groupby("private")["unit"].transform("nunique")
+    rows["weight"] = 1 / (rows["private"].nunique() * units_of_class * rows_of_unit)
+    return Certificate(
+        best_on_sample=rows.groupby(["code", "private"])["weight"].sum().groupby("code").max().sum(),
+        squared_weights=(rows.groupby("unit")["weight"].sum() ** 2).sum(),
+    )

@@ -1,0 +1,94 @@
+"""The figures of a trained model. They are stored with each trial, so their fields are a format."""
+
+import math
+
+from trainers.values import Value
+
+Interval = tuple[float, float]
+
+
+class Objectives(Value):
+    utility: float
+    fairness_gap: float
+    attacker_accuracy: float
+
+    @property
+    def costs(self) -> tuple[float, float, float]:
+        """The three, signed so that less is better."""
+        return -self.utility, self.fairness_gap, self.attacker_accuracy
+
+
+class Intervals(Value):
+    utility: Interval
+    fairness_gap: Interval
+    attacker_accuracy: Interval
+
+
+class GroupFigures(Value):
+    """How one sensitive group fares. With more than two classes, rates are means over the classes."""
+
+    name: str
+    rows: int
+    utility: float
+    tpr: float | None = None
+    fpr: float | None = None
+    extra: dict[str, float] = {}
+    """Further figures, under names that are fit to print."""
+
+
+class Figures(Objectives):
+    """All that is measured on one split."""
+
+    intervals: Intervals
+    groups: tuple[GroupFigures, ...]
+    attackers: dict[str, float]
+    """The balanced accuracy of each fresh attacker; the objective is the greatest."""
+    adversary_accuracy: float | None = None
+    """That of the training's own privacy adversary. Far below the attackers', it was only fooled."""
+    extra: dict[str, float] = {}
+    """Further figures, under names that are fit to print."""
+
+
+class Certificate(Value):
+    """What the test rows prove about every attacker who sees one discrete release."""
+
+    best_on_sample: float
+    squared_weights: float
+    """The sum of the squares of the independent units' weights."""
+
+    def bound(self, risk: float) -> float:
+        """The balanced accuracy that no attacker exceeds, but with probability `risk` (McDiarmid)."""
+        return min(1.0, self.best_on_sample + math.sqrt(math.log(1 / risk) / 2 * self.squared_weights))
+
+
+class Result(Value):
+    validation: Figures
+    test: Figures
+    releases: str
+    """In words, what the model gives out and the attackers were given."""
+    threshold: float | None = None
+    certificate: Certificate | None = None
+
+
+class Floors(Value):
+    """What is had on one split without any training."""
+
+    guess_utility: float
+    chance: float
+    attacker_on_input: float
+    attacker_on_label: float | None = None
+
+
+class SweepPoint(Value):
+    threshold: float
+    validation: Objectives
+    test: Objectives
+
+
+class References(Value):
+    """What a study's models are judged against. Measured once, with the baseline."""
+
+    validation: Floors
+    test: Floors
+    sweep: tuple[SweepPoint, ...] = ()
+    """The baseline releasing its decision alone, at many thresholds: the cheapest rival."""

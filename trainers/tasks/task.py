@@ -1,0 +1,39 @@
+"""What every kind of study offers to the search."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from accelerate import Accelerator
+
+from trainers.classification.task import Classification
+from trainers.data.samples import Samples
+from trainers.inputs.prepare import prepare_inputs
+from trainers.recipe import Recipe
+from trainers.results import References, Result
+from trainers.settings import Setup
+from trainers.training.loop import Method
+from trainers.training.stacked import Weights
+from trainers.values import Progress, silent
+
+
+class Task(Protocol):
+    stackable: bool
+    """Whether trials of equal `Recipe.shape` may be trained together."""
+
+    def method(self, recipes: Sequence[Recipe]) -> Method:
+        """The untrained stack. Every rank builds and trains it."""
+
+    def score(self, recipe: Recipe, weights: Weights) -> Result:
+        """Measure one trial's checkpoint, with attackers trained anew. One rank is enough."""
+
+    def references(self, recipe: Recipe, weights: Weights) -> References:
+        """The floors and the threshold sweep, from the baseline's checkpoint. One rank is enough."""
+
+
+def prepare(
+    samples: Samples, setup: Setup, cache: Path, accelerator: Accelerator, progress: Progress = silent
+) -> Task:
+    """Do what all trials share, such as computing frozen features; `setup` has been through `settle`."""
+    inputs = prepare_inputs(samples, setup, cache, accelerator.device, progress)
+    return Classification(samples, inputs, setup, accelerator)

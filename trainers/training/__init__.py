@@ -1,0 +1,1 @@
+"""What every training method shares: the epoch loop, stacked layers and their optimiser."""

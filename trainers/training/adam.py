@@ -1,0 +1,53 @@
+"""Adam with a learning rate for each trial of a stack, which `torch.optim` cannot express."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+BETAS = 0.9, 0.999
+EPSILON = 1e-8
+
+
+class Adam(nn.Module):
+    """Moves the weights that it was given, and no others.
+
+    It is a module so that its moments travel with the method's state. Given an accelerator, it
+    averages gradients over the ranks itself: unlike DistributedDataParallel, that allows several
+    backward passes through one network in a step, which every adversarial method needs.
+    """
+
+    rates: Tensor
+    mean: Tensor
+    square: Tensor
+    steps: Tensor
+
+    def __init__(
+        self, weights: Iterable[Tensor], rates: Sequence[float], accelerator: Accelerator | None = None
+    ) -> None:
+        super().__init__()
+        self.weights = list(weights)
+        self.accelerator = accelerator
+        self.sizes = [weight.numel() // len(rates) for weight in self.weights]
+        self.register_buffer("rates", torch.tensor(rates)[:, None])
+        self.register_buffer("mean", torch.zeros(len(rates), sum(self.sizes)))
+        self.register_buffer("square", torch.zeros_like(self.mean))
+        self.register_buffer("steps", torch.zeros(()))
+
+    def descend(self, losses: Tensor, pace: float = 1.0) -> None:
+        """One step down each trial's loss, at `pace` times its learning rate."""
+        self.apply_gradients(torch.autograd.grad(losses.sum(), self.weights, materialize_grads=True), pace)
+
+    @torch.no_grad()
+    def apply_gradients(self, gradients: Sequence[Tensor], pace: float = 1.0) -> None:
+        gradient = torch.cat([part.reshape(len(self.rates), -1) for part in gradients], dim=1)
+        if self.accelerator is not None and self.accelerator.num_processes > 1:
+            gradient = self.accelerator.reduce(gradient, "mean")
+        self.steps += 1
+        self.mean.lerp_(gradient, 1 - BETAS[0])
+        self.square.lerp_(gradient.square_(), 1 - BETAS[1])
+        spread = (self.square / (1 - BETAS[1] ** self.steps)).sqrt_().add_(EPSILON)
+        update = (self.mean / spread).mul_(self.rates * (pace / (1 - BETAS[0] ** self.steps)))
+        for weight, part in zip(self.weights, update.split(self.sizes, dim=1), strict=True):
+            weight.sub_(part.view(weight.shape))

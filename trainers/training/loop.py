@@ -1,0 +1,120 @@
+"""The one epoch loop. A training method supplies the step; the caller decides when to stop."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from trainers.inputs.base import Inputs
+from trainers.recipe import Recipe
+from trainers.results import Objectives
+from trainers.settings import TrainSettings
+from trainers.training.stacked import Streams, Weights, unstack
+from trainers.values import Ints, derive_seed
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Tensor
+    """[trials, rows, ...]: each trial reads the rows in its own order."""
+    rows: Tensor
+    """[trials, rows]: their places in the table of samples."""
+    streams: Streams
+    step: int
+    steps: int
+
+    @property
+    def decay(self) -> float:
+        """The cosine schedule: 1 at the first step, and near 0 at the last."""
+        return (1 + math.cos(math.pi * self.step / self.steps)) / 2
+
+
+@dataclass(frozen=True)
+class Validation:
+    """One trial on the validation rows."""
+
+    loss: float
+    """The least marks the epoch to keep. It is not finite once the trial has diverged."""
+    estimate: Objectives | None = None
+    """A cheap reading of the objectives, to stop hopeless trials early. It is never reported."""
+
+
+class Method(nn.Module, ABC):
+    """A stack of trials in training. Its `state_dict` is all that is needed to go on."""
+
+    networks: nn.Module
+    """What a checkpoint holds."""
+
+    def __init__(
+        self, recipes: Sequence[Recipe], inputs: Inputs, rows: Ints, accelerator: Accelerator
+    ) -> None:
+        super().__init__()
+        self.recipes = recipes
+        self.inputs = inputs
+        self.rows = torch.as_tensor(rows)
+        self.accelerator = accelerator
+
+    @abstractmethod
+    def step(self, batch: Batch) -> None: ...
+
+    @abstractmethod
+    def validate(self) -> list[Validation]: ...
+
+    def weights(self, trial: int) -> Weights:
+        return unstack(self.networks, trial)
+
+
+@dataclass(frozen=True)
+class State:
+    """Where training stands between two epochs."""
+
+    epochs: int
+    tensors: Weights
+    """The method's own, not copies: save them before asking for the next epoch."""
+
+
+@dataclass(frozen=True)
+class Epoch:
+    validation: list[Validation]
+    state: State
+
+
+def train(method: Method, settings: TrainSettings, start: State | None = None) -> Iterator[Epoch]:
+    """Yield after each epoch. Starting from a yielded state gives what going on would have given."""
+    accelerator = method.accelerator
+    method.to(accelerator.device)
+    if start:
+        method.load_state_dict(start.tensors)
+    seeds = [recipe.seed for recipe in method.recipes]
+    size = min(settings.batch_size, len(method.rows))
+    steps = len(method.rows) // size
+
+    for epoch in range(start.epochs if start else 0, settings.epochs):
+        streams = Streams(seeds, "epoch", epoch)
+        torch.manual_seed(derive_seed(seeds[0], "backbone", epoch))  # for a backbone's own dropout
+        order = method.rows[streams.permutations(len(method.rows))[:, : steps * size]]
+        order = order.view(len(seeds), steps, size).transpose(0, 1)
+        order = order[..., accelerator.process_index :: accelerator.num_processes]
+
+        method.train()
+        batches = zip(method.inputs.batches(order, streams), order.to(accelerator.device), strict=True)
+        for step, (inputs, rows) in enumerate(batches, epoch * steps):
+            method.step(Batch(inputs, rows, streams, step, settings.epochs * steps))
+
+        method.eval()
+        with torch.no_grad():
+            _share_statistics(method.networks, accelerator)
+            validation = method.validate()
+        yield Epoch(validation, State(epoch + 1, method.state_dict()))
+
+
+def _share_statistics(networks: nn.Module, accelerator: Accelerator) -> None:
+    """Each rank has normalised its own rows; from here on, all use the mean."""
+    if accelerator.num_processes > 1:
+        for buffer in networks.buffers():
+            if buffer.is_floating_point():
+                buffer.copy_(accelerator.reduce(buffer, "mean"))

@@ -1,0 +1,96 @@
+"""Layers with a leading trial axis: several trials run as one model, and share no weight."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trainers.values import derive_seed
+
+Weights = dict[str, Tensor]
+
+
+class Streams:
+    """One random stream a trial, so that no trial's draws depend on its neighbours in the stack.
+
+    Draws are made on the CPU, which makes them the same on every device.
+    """
+
+    def __init__(self, seeds: Iterable[int], *purpose: int | str) -> None:
+        self.generators = [torch.Generator().manual_seed(derive_seed(seed, *purpose)) for seed in seeds]
+
+    def __len__(self) -> int:
+        return len(self.generators)
+
+    def uniform(self, *shape: int) -> Tensor:
+        """[trials, *shape], between -1 and 1."""
+        return torch.stack([torch.rand(shape, generator=stream) for stream in self.generators]) * 2 - 1
+
+    def permutations(self, count: int) -> Tensor:
+        return torch.stack([torch.randperm(count, generator=stream) for stream in self.generators])
+
+
+class Stacked(nn.Module):
+    """A module whose own parameters and buffers all start with the trial axis."""
+
+
+class Linear(Stacked):
+    """[trials, rows, inputs] to [trials, rows, outputs], initialised like `nn.Linear`."""
+
+    def __init__(self, inputs: int, outputs: int, streams: Streams) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(streams.uniform(inputs, outputs) * inputs**-0.5)
+        self.bias = nn.Parameter(streams.uniform(1, outputs) * inputs**-0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, x.expand(len(self.weight), -1, -1), self.weight)
+
+
+class BatchNorm(Stacked):
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, width: int, trials: int) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.ones(trials, width))
+        self.shift = nn.Parameter(torch.zeros(trials, width))
+        self.register_buffer("mean", torch.zeros(trials, width))
+        self.register_buffer("variance", torch.ones(trials, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean, variance, scale, shift = (
+            t.view(-1) for t in (self.mean, self.variance, self.scale, self.shift)
+        )
+        channels = F.batch_norm(x.transpose(0, 1).flatten(1), mean, variance, scale, shift, self.training)
+        return channels.unflatten(1, self.mean.shape).transpose(0, 1)
+
+
+def mlp(widths: Sequence[int], streams: Streams) -> nn.Sequential:
+    """Linear layers through `widths`, with a ReLU between each two."""
+    layers = [layer for pair in pairwise(widths) for layer in (Linear(*pair, streams), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """Each trial's mean of weighted losses. An unknown label must have weight 0."""
+    labels = labels.clamp(min=0).expand(logits.shape[:2])
+    # Classes go on the middle axis: a softmax over a short last axis is several times slower.
+    losses = -logits.transpose(1, 2).log_softmax(1).gather(1, labels[:, None])[:, 0]
+    return (losses * weights).mean(1)
+
+
+def unstack(model: nn.Module, trial: int) -> Weights:
+    """A copy of one trial's weights, without the trial axis."""
+    weights = {}
+    for name, tensor in model.state_dict().items():
+        stacked = isinstance(model.get_submodule(name.rpartition(".")[0]), Stacked)
+        own = tensor[trial] if stacked else tensor
+        weights[name] = own.to("cpu", copy=True, memory_format=torch.contiguous_format)
+    return weights
+
+
+def restore(model: nn.Module, weights: Weights) -> None:
+    """Put unstacked weights into a stack of one."""
+    model.load_state_dict({name: weights[name].view_as(own) for name, own in model.state_dict().items()})
