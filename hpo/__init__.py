@@ -1,0 +1,1 @@
+"""Find the models that best trade off utility, fairness and privacy."""

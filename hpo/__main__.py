@@ -1,0 +1,3 @@
+from hpo.cli.app import main
+
+main()

@@ -1,0 +1,42 @@
+"""The `hpo` command, and its exit status: 0 done, 2 the user's input is wrong, 1 anything else."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from hpo.cli import audit, data, front, models, report, run
+from hpo.cli.options import err
+from storage import StorageError, TooManyFailures
+from trainers.errors import InputError
+
+# A traceback that showed local variables would show the database's password.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for module in data, run, front, report, models:
+    app.add_typer(module.commands)
+app.add_typer(audit.commands, name="audit")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("fairfront"))
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False,
+) -> None:
+    """Find the models that best trade off utility, fairness between groups and privacy of an attribute.
+
+    Start with: hpo launch --study adult
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="hpo")
+    except (InputError, StorageError) as error:
+        err.print(f"Error: {error}", soft_wrap=True)
+        sys.exit(1 if isinstance(error, TooManyFailures) else 2)

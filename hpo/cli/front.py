@@ -1,0 +1,33 @@
+"""`hpo front`."""
+
+import json
+from typing import Annotated, Literal
+
+import typer
+
+from hpo.cli.options import StorageOption, StudyOption, err, out
+from hpo.front.table import explain_empty, show
+from hpo.study.stored import Study
+from hpo.workspace import Workspace
+
+commands = typer.Typer()
+
+
+@commands.command()
+def front(
+    study: StudyOption,
+    everything: Annotated[bool, typer.Option("--all", help="Every complete trial.")] = False,
+    form: Annotated[Literal["table", "json", "csv"], typer.Option("--format")] = "table",
+    storage: StorageOption = None,
+) -> None:
+    """Show the Pareto front: picked on validation rows, reported on test rows."""
+    found = Study.open(study, Workspace(storage)).front()
+    match form:
+        case "table":
+            show(found, out, everything=everything)
+        case "json":
+            print(json.dumps(found.rows(everything=everything), indent=2))
+        case "csv":
+            print(found.frame(everything=everything).to_csv(index=False), end="")
+    if form != "table" and not found.members:
+        err.print(explain_empty(found))

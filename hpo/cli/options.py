@@ -1,0 +1,40 @@
+"""The options and consoles that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from rich.console import Console
+
+from hpo.search.settings import Mode
+from hpo.study.request import parse_setting
+
+# Without markup, a label such as "[bold]" in the user's data stays text.
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+StudyOption = Annotated[
+    str, typer.Option("--study", help="A preset, a study file, or a stored study's name.")
+]
+StorageOption = Annotated[
+    str | None,
+    typer.Option(
+        "--storage",
+        metavar="URL",
+        help="postgresql://user@host/database. Default: HPO_STORAGE, else SQLite in HPO_HOME. "
+        "Keep a password in HPO_STORAGE or PGPASSWORD, where other users cannot list it.",
+    ),
+]
+DataOption = Annotated[Path | None, typer.Option("--data", metavar="DIR", help="Where the data lies.")]
+TrialsOption = Annotated[int | None, typer.Option("--trials", min=1, help="The study's total.")]
+ModeOption = Annotated[Mode | None, typer.Option("--mode", help="A search, or the paper's fixed grid.")]
+FrozenOption = Annotated[bool, typer.Option("--frozen", help="Do not fine-tune the backbone.")]
+NameOption = Annotated[str | None, typer.Option("--name", help="Store the study under this name.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the study file.")
+]
+FormatOption = Annotated[Literal["table", "json"], typer.Option("--format")]
+
+
+def settings(texts: list[str] | None) -> dict[str, Any]:
+    return dict(map(parse_setting, texts or ()))

@@ -1,0 +1,27 @@
+"""What a study's objectives are called in a sentence."""
+
+from trainers.settings import Setup
+
+GAPS = {
+    "equalised_odds": "TPR or FPR, whichever differs more (equalised odds)",
+    "accuracy": "accuracy",
+    "tpr": "TPR",
+    "fpr": "FPR",
+    "demographic_parity": "the rate of positive decisions (demographic parity)",
+}
+
+
+def utility_name(setup: Setup) -> str:
+    if setup.data.regression:
+        return "R²"
+    if setup.metrics.utility == "tpr":
+        return f"TPR at an FPR of {setup.metrics.fpr:g}"
+    name = setup.metrics.utility.replace("_", " ")
+    return f"{name}, with all cells weighted equally" if setup.data.balanced else name
+
+
+def gap_name(setup: Setup) -> str:
+    """What the groups differ in."""
+    if setup.data.regression:
+        return "the mean prediction" if setup.metrics.gap == "demographic_parity" else "the mean error"
+    return GAPS[setup.metrics.gap]

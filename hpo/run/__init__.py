@@ -1,0 +1,1 @@
+"""Running a study: the worker, and launching workers."""

@@ -1,0 +1,1 @@
+"""Study files and presets, and the studies that a database holds."""

@@ -1,0 +1,138 @@
+"""From what the user names and overrides, to one study file."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hpo.search.settings import Mode
+from hpo.study.definition import LOCATIONS, Definition
+from hpo.study.file import StudyFile
+from storage import Database
+from trainers.errors import InputError, nearest
+
+PRESETS = Path(__file__).parents[1] / "presets"
+
+Tables = dict[str, Any]
+
+
+def presets() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+@dataclass(frozen=True)
+class Request:
+    study: str | Path
+    """A study file, the name of a stored study, or a preset, in that order of preference."""
+    data: Path | None = None
+    trials: int | None = None
+    mode: Mode | None = None
+    frozen: bool = False
+    name: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """By dotted key, as in `{"model.backbone": "resnet18"}`."""
+
+    def resolve(self, database: Database | None = None) -> StudyFile:
+        """The study as it will run. No data is read.
+
+        If `database` holds the study, every key that is not stated here keeps its stored value, and a
+        stated key that differs is refused.
+        """
+        source, is_preset = self._source()
+        tables = _read(source) if source else {"name": str(self.study)}
+        stated = self._overridden(tables)
+        name = str(stated["name"]) if source or self.name else str(self.study)
+        if self.name is None and _mode(stated) == "grid" and not name.endswith("_grid"):
+            name += "_grid"
+
+        if queue := database.open(name) if database else None:
+            stored = Definition.of(queue)
+            # A stored study wins over the preset that it came from, whose defaults may have moved since.
+            keys = self._overridden({}) if is_preset and self.name is None else stated
+            file = stored.amended(keys | {"name": name}, budget=queue.budget)
+        elif source:
+            file = StudyFile.of(stated | {"name": name})
+        elif origin := database.open(str(self.study)) if database else None:
+            file = self._derived(Definition.of(origin), name)
+        else:
+            known = [*presets(), *(database.names() if database else ())]
+            raise InputError(
+                f"{str(self.study)!r} is no study file, stored study or preset. {nearest(str(self.study), known)}"
+            )
+        return (
+            file.model_copy(update={"data": file.data.located(self.data.absolute())}) if self.data else file
+        )
+
+    def _source(self) -> tuple[Path | None, bool]:
+        path = Path(self.study)
+        if path.suffix.lower() in (".toml", ".json") or len(path.parts) > 1:
+            return path, False
+        return (PRESETS / f"{path}.toml", True) if str(path) in presets() else (None, False)
+
+    def _derived(self, origin: Definition, name: str) -> StudyFile:
+        """A new study that starts from a stored one's settings, under another name or in the other mode."""
+        tables = origin.file.model_dump(mode="json")
+        if self.mode not in (None, origin.file.search.mode):
+            for key in "trials", "bottleneck", "threshold", "adversary_steps", "early_stopping":
+                del tables["search"][key]
+        return StudyFile.of(self._overridden(tables) | {"name": name})
+
+    def _overridden(self, tables: Tables) -> Tables:
+        flags = {"name": self.name, "search.trials": self.trials, "search.mode": self.mode}
+        overrides = dict(self.settings) | {key: value for key, value in flags.items() if value is not None}
+        if self.frozen:
+            overrides["model.finetune"] = False
+        if overrides.get("search.mode") == "grid" and _mode(tables) != "grid":
+            # The file's budget was meant for a search; a grid's is its size.
+            tables = tables | {"search": {k: v for k, v in tables.get("search", {}).items() if k != "trials"}}
+        for key, value in overrides.items():
+            value = (
+                str(Path(value).expanduser().absolute())
+                if key in LOCATIONS and isinstance(value, str | Path)
+                else value
+            )
+            tables = _with(tables, key.split("."), value)
+        return tables
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """`KEY=VALUE`, with the value as in a study file. A bare word needs no quotes."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise InputError(f"--set {text!r} is not KEY=VALUE. Write, say, --set train.epochs=4.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
+def _mode(tables: Tables) -> object:
+    search = tables.get("search")
+    return search.get("mode") if isinstance(search, dict) else None
+
+
+def _with(tables: Tables, path: list[str], value: object) -> Tables:
+    key, *rest = path
+    inner = tables.get(key)
+    return tables | {key: _with(inner if isinstance(inner, dict) else {}, rest, value) if rest else value}
+
+
+def _read(path: Path) -> Tables:
+    """TOML as people write it, or JSON as programs do. Paths in it are relative to the file."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        tables = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the study file {path}: {error.strerror}. `hpo init TABLE` writes one."
+        ) from None
+    except ValueError as error:
+        raise InputError(
+            f"The study file {path} is not valid {path.suffix[1:].upper()} in UTF-8: {error}."
+        ) from None
+    for table, key in (location.split(".") for location in LOCATIONS):
+        if isinstance(tables.get(table), dict) and isinstance(place := tables[table].get(key), str):
+            tables[table][key] = str((path.parent / Path(place).expanduser()).absolute())
+    return {"name": path.stem} | tables
