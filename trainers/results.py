@@ -61,6 +61,36 @@ class Certificate(Value):
         return min(1.0, self.best_on_sample + math.sqrt(math.log(1 / risk) / 2 * self.squared_weights))
 
 
+class Curve(Value):
+    name: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+
+class Chart(Value):
+    """Curves on shared axes, such as ROC curves. Keep each to about a hundred points."""
+
+    title: str
+    caption: str
+    x_label: str
+    y_label: str
+    log_x: bool = False
+    curves: tuple[Curve, ...]
+
+
+class Gallery(Value):
+    """Small pictures, such as faces before and after they were perturbed."""
+
+    title: str
+    caption: str
+    strips: dict[str, str]
+    """By label, one row of pictures side by side: a JPEG file in base64."""
+
+
+Exhibit = Chart | Gallery
+"""What a model's figures alone cannot show. The report draws it, without knowing what it is of."""
+
+
 class Result(Value):
     validation: Figures
     test: Figures
@@ -68,6 +98,7 @@ class Result(Value):
     """In words, what the model gives out and the attackers were given."""
     threshold: float | None = None
     certificate: Certificate | None = None
+    exhibits: tuple[Exhibit, ...] = ()
 
 
 class Floors(Value):
