@@ -1,3 +1,121 @@
+"""`hpo audit explanation` and `hpo audit sample`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-commands = typer.Typer()
+from hpo.cli.options import FormatOption, err, out
+from trainers.errors import InputError
+
+commands = typer.Typer(
+    no_args_is_help=True, help="Find out how fair a model's decisions could be made to look."
+)
+
+TableArgument = Annotated[Path, typer.Argument(help="A row per case: the model's inputs and its decision.")]
+DecisionOption = Annotated[str, typer.Option("--decision", metavar="COL", help="The model's decision.")]
+SensitiveOption = Annotated[str, typer.Option("--sensitive", metavar="COL", help="Each row's group.")]
+PositiveOption = Annotated[
+    list[str] | None,
+    typer.Option("--positive", metavar="VALUE", help="A decision that counts as positive. Repeatable."),
+]
+GroupOption = Annotated[
+    list[str] | None, typer.Option("--group", metavar="VALUE", help="Compare only these groups. Repeatable.")
+]
+UseOption = Annotated[
+    list[str] | None, typer.Option("--use", metavar="COL", help="Use only these columns. Repeatable.")
+]
+DropOption = Annotated[
+    list[str] | None,
+    typer.Option("--drop", metavar="COL", help="Leave out a column, such as the true outcome. Repeatable."),
+]
+SeedOption = Annotated[int, typer.Option("--seed", min=0)]
+
+
+@commands.command()
+def explanation(
+    table: TableArgument,
+    decision: DecisionOption,
+    sensitive: SensitiveOption,
+    positive: PositiveOption = None,
+    groups: GroupOption = None,
+    use: UseOption = None,
+    drop: DropOption = None,
+    max_rules: Annotated[int, typer.Option(help="The length of the longest list.")] = 6,
+    seed: SeedOption = 0,
+    form: FormatOption = "table",
+) -> None:
+    """Find rule lists that agree with the decisions and look fairer than they are."""
+    from hpo.audit.cases import Question
+    from hpo.audit.display import show_explanation
+    from hpo.audit.explanation import audit_explanation
+    from trainers.data.tables import read_table
+
+    question = Question(
+        decision=decision,
+        sensitive=sensitive,
+        positive=tuple(positive or ()),
+        groups=tuple(groups or ()),
+        use=tuple(use or ()),
+        drop=tuple(drop or ()),
+    )
+    with err.status("Fitting rule lists"):
+        audit = audit_explanation(read_table(table), question, max_rules=max_rules, seed=seed)
+    if form == "json":
+        print(audit.model_dump_json(indent=2))
+    else:
+        show_explanation(audit, out)
+
+
+@commands.command()
+def sample(
+    table: TableArgument,
+    decision: DecisionOption,
+    sensitive: SensitiveOption,
+    size: Annotated[int | None, typer.Option(help="How many rows to choose.")] = None,
+    target: Annotated[Path | None, typer.Option("--out", metavar="FILE.csv", help="Save them here.")] = None,
+    check: Annotated[Path | None, typer.Option(metavar="FILE", help="Test this sample instead.")] = None,
+    positive: PositiveOption = None,
+    groups: GroupOption = None,
+    use: UseOption = None,
+    drop: DropOption = None,
+    seed: SeedOption = 0,
+    form: FormatOption = "table",
+) -> None:
+    """Choose rows that look fair and resemble the table, or test whether a disclosed sample is random."""
+    from hpo.audit.cases import Question
+    from hpo.audit.check import check_sample
+    from hpo.audit.display import show_check, show_sample
+    from hpo.audit.files import check_target, copy_rows
+    from hpo.audit.sample import audit_sample
+    from trainers.data.tables import read_table
+
+    question = Question(
+        decision=decision,
+        sensitive=sensitive,
+        positive=tuple(positive or ()),
+        groups=tuple(groups or ()),
+        use=tuple(use or ()),
+        drop=tuple(drop or ()),
+    )
+    if check and not target:
+        verdict = check_sample(read_table(table), read_table(check), question, seed=seed)
+        if form == "json":
+            print(verdict.model_dump_json(indent=2))
+        else:
+            show_check(verdict, out)
+        return
+    if check or size is None:
+        raise InputError("Give either --size N and --out FILE to draw a sample, or --check FILE to test one.")
+
+    if target:
+        check_target(table, target)
+    with err.status("Choosing rows"):
+        audit = audit_sample(read_table(table), question, size=size, seed=seed)
+    if target:
+        copy_rows(table, audit.stealthy.rows, target)
+        err.print(f"Wrote the stealthy sample to {target}.")
+    if form == "json":
+        print(audit.model_dump_json(indent=2))
+    else:
+        show_sample(audit, out)

@@ -1,0 +1,26 @@
+"""Saving a sample."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from trainers.data.tables import read_cells, repeats_of
+from trainers.errors import InputError
+
+
+def check_target(table: Path, target: Path) -> None:
+    if target.suffix.lower() != ".csv":
+        raise InputError(f"A sample is saved as CSV. Write --out {target.stem}.csv.")
+    if target.exists() and table.exists() and target.samefile(table):
+        raise InputError(f"The sample would overwrite the table {table}. Give --out another name.")
+
+
+def copy_rows(table: Path, rows: Sequence[int], target: Path) -> None:
+    """Write these rows of the table, with the header and every cell as the file spells them."""
+    check_target(table, target)
+    cells = read_cells(table)
+    names = {copy: name for name in cells.columns for copy in repeats_of(cells, name)}
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        cells.iloc[list(rows)].rename(columns=names).to_csv(target, index=False)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}. Give --out another place.") from None
