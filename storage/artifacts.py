@@ -44,19 +44,14 @@ class Artifacts:
         return artifact
 
     def get(self, artifact: str) -> bytes:
-        try:
-            with closing(self.store.open_reader(artifact)) as reader:
-                content = reader.read()
-        except ArtifactNotFound:
-            raise ArtifactError(
-                f"Artifact {artifact[:8]} is not in {self.label}. "
-                "Set HPO_HOME or HPO_ARTIFACTS to what the study's workers had."
-            ) from None
-        except self.errors as error:
-            raise self._unusable("read from", error) from None
+        content = self._read(artifact, None)
         if not artifact.endswith(sha256(content).hexdigest()):
             raise ArtifactError(f"Artifact {artifact} in {self.label} is damaged. Restore it from a backup.")
         return content
+
+    def expect(self, artifact: str) -> None:
+        """Raise unless this store holds the artifact."""
+        self._read(artifact, 1)
 
     def remove(self, artifact: str) -> None:
         try:
@@ -74,6 +69,18 @@ class Artifacts:
     def check(self) -> None:
         """Find out before any training whether results could be kept."""
         self.discard(self.put(b"probe"))
+
+    def _read(self, artifact: str, size: int | None) -> bytes:
+        try:
+            with closing(self.store.open_reader(artifact)) as reader:
+                return reader.read(size) if size else reader.read()
+        except ArtifactNotFound:
+            raise ArtifactError(
+                f"Artifact {artifact[:8]} is not in {self.label}. "
+                "Set HPO_HOME or HPO_ARTIFACTS to what the study's workers had."
+            ) from None
+        except self.errors as error:
+            raise self._unusable("read from", error) from None
 
     def _unusable(self, verb: str, error: Exception) -> ArtifactError:
         cause = getattr(error, "strerror", None) or error

@@ -61,8 +61,17 @@ class Queue:
         return dict(sorted(map(tuple, rows), key=lambda row: (-row[1], row[0])))
 
     def raise_budget(self, budget: int) -> None:
-        """A budget never falls, so a worker with an older study file cannot cut a study short."""
+        """It never lowers it, so a worker with an older study file cannot cut a study short."""
         self._change(lambda ledger: ledger.amend(budget=max(budget, ledger.budget)))
+
+    def lower_budget(self, budget: int) -> None:
+        """To `budget`, or to the trials that are finished or running if they are more."""
+
+        def lower(ledger: Ledger) -> None:
+            counts = ledger.counts()
+            ledger.amend(budget=min(ledger.budget, max(budget, counts.finished + counts.running)))
+
+        self._change(lower)
 
     def forgive(self) -> None:
         """Let a study that stopped for its failures go on."""
@@ -153,18 +162,17 @@ class Queue:
     def hand_back(self, claim: Claim) -> bool:
         return self._holding(claim, lambda ledger, lease: ledger.requeue(lease, died=False))
 
-    def checkpoint(self, claim: Claim, artifact: str, attrs: Mapping[str, Any] | None = None) -> bool:
+    def checkpoint(self, claim: Claim, artifact: str) -> bool:
         """Name the artifact from which the trial's next holder resumes."""
+        return self._holding(claim, lambda ledger, lease: ledger.write(lease.proposal, checkpoint=artifact))
 
-        def checkpoint(ledger: Ledger, lease: Lease) -> None:
-            self._annotate(lease, attrs or {})
-            ledger.write(lease.proposal, checkpoint=artifact)
-
-        return self._holding(claim, checkpoint)
-
-    def annotate(self, claim: Claim, attrs: Mapping[str, Any]) -> bool:
-        """Set user attributes of a trial that is still running."""
-        return self._holding(claim, lambda _, lease: self._annotate(lease, attrs))
+    def spent_checkpoints(self) -> list[str]:
+        """Those of trials that have ended. Their workers remove them, unless they die first."""
+        ended = {trial._trial_id for trial in self.trials() if trial.state.is_finished()}
+        rows = self._link.read(
+            select(leases).where(leases.c.study_id == self._id, leases.c.checkpoint.is_not(None))
+        )
+        return [row.checkpoint for row in rows if row.trial_id in ended]
 
     def detach(self, trial: FrozenTrial, artifact: str) -> None:
         """Forget a finished trial's artifact, before it is removed from its store."""
@@ -188,13 +196,19 @@ class Queue:
                     self.heartbeat()
 
         self.trials()  # Fills Optuna's cache now, and not under the lock.
+        self._change(lambda ledger: ledger.hear(self._worker))  # From now on, peers leave it a share.
         threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+        crashed = False
         try:
             yield
+        except Exception as error:
+            # A trial that crashes every worker must use up its retries.
+            crashed = not isinstance(error, StorageError)
+            raise
         finally:
             leaving.set()
             try:
-                self._change(lambda ledger: ledger.dismiss(self._worker, died=False), patience=10)
+                self._change(lambda ledger: ledger.dismiss(self._worker, died=crashed), patience=10)
             except StorageError as error:
                 log.warning("%s This worker's trials will be retried when their leases expire.", error)
 

@@ -1,3 +1,181 @@
+"""`hpo launch`, `worker`, `status`, `dashboard` and `clean`."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Annotated
+
 import typer
+from rich import box
+from rich.table import Table
+
+from hpo.cli.options import (
+    DataOption,
+    FormatOption,
+    FrozenOption,
+    ModeOption,
+    NameOption,
+    SetOption,
+    StorageOption,
+    StudyOption,
+    TrialsOption,
+    err,
+    out,
+    settings,
+)
+from hpo.front.table import advice, show
+from hpo.run import clean as cleaning
+from hpo.run import launch as launching
+from hpo.run.progress import Display
+from hpo.run.signals import exit_on_signals
+from hpo.run.status import Status
+from hpo.run.worker import work
+from hpo.study.request import Request
+from hpo.study.stored import Study
+from hpo.workspace import Workspace
+from storage import Unreachable
 
 commands = typer.Typer()
+
+
+@commands.command()
+def launch(
+    study: StudyOption,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="Default: one a GPU, else one a core, up to 8.")
+    ] = None,
+    trials: TrialsOption = None,
+    data: DataOption = None,
+    mode: ModeOption = None,
+    frozen: FrozenOption = False,
+    name: NameOption = None,
+    overrides: SetOption = None,
+    storage: StorageOption = None,
+) -> None:
+    """Create or resume a study, run workers on it, and show the front."""
+    request = Request(study, data, trials, mode, frozen, name, settings(overrides))
+    with _running(failures=(launching.WorkersDied,)):
+        front = launching.launch(request, Workspace(storage), workers).front()
+    show(front, out)
+    err.print("", *advice(front), sep="\n", soft_wrap=True)
+
+
+@commands.command()
+def worker(
+    study: StudyOption,
+    trials: TrialsOption = None,
+    data: DataOption = None,
+    mode: ModeOption = None,
+    frozen: FrozenOption = False,
+    name: NameOption = None,
+    overrides: SetOption = None,
+    storage: StorageOption = None,
+    wait: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="Wait this long for a database that is not up.")
+    ] = 0,
+) -> None:
+    """Run one worker until the study is at its budget. The study is created if it is absent."""
+    request = Request(study, data, trials, mode, frozen, name, settings(overrides))
+    # Whoever asks to wait expects outages, and must be able to tell one from a wrong configuration.
+    with _running(failures=(Unreachable,) if wait else ()), Display(err) as display, _logged(display):
+        done = work(request, Workspace(storage, wait=wait), display)
+    err.print(f"{done.name} has all of its {done.queue.budget} trials. See: hpo front --study {done.name}")
+
+
+@commands.command()
+def status(
+    study: Annotated[str | None, typer.Option(help="Default: every stored study.")] = None,
+    form: FormatOption = "table",
+    storage: StorageOption = None,
+) -> None:
+    """Count a study's trials by their state, and say why any failed."""
+    workspace = Workspace(storage)
+    database = workspace.database
+    queues = (
+        [Study.open(study, workspace).queue] if study else filter(None, map(database.open, database.names()))
+    )
+    found = [Status.of(queue) for queue in queues]
+    if form == "json":
+        print(json.dumps(found[0].row() if study else [one.row() for one in found], indent=2))
+    elif found:
+        _show_status(found)
+    if not found:
+        err.print(f"{database.label} holds no study. Start one with `hpo launch`.", soft_wrap=True)
+
+
+@commands.command()
+def dashboard(
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8080, storage: StorageOption = None
+) -> None:
+    """Serve optuna-dashboard on 127.0.0.1. From another machine, forward the port with ssh -L."""
+    from hpo.run.dashboard import HOST, dashboard
+
+    workspace = Workspace(storage)
+    with exit_on_signals(), dashboard(workspace, port) as server:
+        address = f"http://{HOST}:{server.server_port}/"
+        err.print(f"The dashboard of {workspace.database.label} is at {address}", soft_wrap=True)
+        server.serve_forever()
+
+
+@commands.command()
+def clean(
+    study: StudyOption,
+    keep: Annotated[list[int] | None, typer.Option(metavar="TRIAL", help="Keep this one too.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+    storage: StorageOption = None,
+) -> None:
+    """Remove the weights of the trials that are off the front. Their figures, and the baseline, stay."""
+    stored = Study.open(study, Workspace(storage))
+    records = cleaning.dominated(stored, keep or ())
+    if not dry_run:
+        cleaning.clean(stored, records)
+    numbers = ", ".join(str(record.trial) for record in records)
+    verb = "Would remove" if dry_run else "Removed"
+    out.print(f"{verb} the weights of these trials: {numbers}." if records else "No weights to remove.")
+
+
+def _show_status(found: list[Status]) -> None:
+    table = Table("study", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.columns[0].overflow = "fold"
+    for heading in *asdict(found[0].counts), "budget":
+        table.add_column(heading, justify="right", no_wrap=True)
+    for one in found:
+        table.add_row(one.name, *map(str, asdict(one.counts).values()), str(one.budget))
+    out.print(table)
+    for one in found:
+        for reason, count in one.failures.items():
+            out.print(f"{one.name}: {count} failed: {reason}", soft_wrap=True)
+
+
+@contextmanager
+def _running(failures: tuple[type[Exception], ...]) -> Iterator[None]:
+    """End cleanly on a signal, and with status 1 on `failures`, which are no fault of the input."""
+    try:
+        with exit_on_signals():
+            yield
+    except failures as error:
+        err.print(f"Error: {error}", soft_wrap=True)
+        raise typer.Exit(1) from None
+    except SystemExit as stop:
+        if stop.code:
+            err.print("Stopped. Finished trials are kept, and the same command goes on from here.")
+        raise
+
+
+@contextmanager
+def _logged(display: Display) -> Iterator[None]:
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            display.say(self.format(record))
+
+    handler, loggers = Handler(), [logging.getLogger(package) for package in ("hpo", "storage")]
+    for logger in loggers:
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)

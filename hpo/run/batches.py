@@ -1,0 +1,26 @@
+"""A worker's side of the queue."""
+
+import time
+from collections.abc import Iterator
+
+from hpo.search.propose import Proposer
+from storage import Claim, Queue
+
+LONGEST_PAUSE = 2.0
+
+
+def batches(queue: Queue, proposer: Proposer, limit: int, workers: int = 1) -> Iterator[list[Claim]]:
+    """Yield batches until the study is at its budget.
+
+    With nothing left to claim, a worker stays: a peer may yet fail, die or hand its trials back.
+    """
+    pause = 0.05
+    while True:
+        if claims := queue.claim(limit, in_flight=proposer.in_flight, propose=proposer, workers=workers):
+            yield claims
+            pause = 0.05
+        elif queue.counts().finished >= queue.budget:
+            return
+        else:
+            time.sleep(pause)
+            pause = min(1.5 * pause, LONGEST_PAUSE, queue.grace / 6)

@@ -1,0 +1,94 @@
+"""A worker that `hpo launch` started. It reads its job from stdin, and writes events to stdout."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from typing import Literal
+
+from hpo.run.ranks import Ranks
+from hpo.run.signals import exit_on_signals
+from hpo.run.worker import join, serve
+from hpo.study.file import StudyFile
+from hpo.workspace import Workspace
+from storage import ArtifactError, StorageError, TooManyFailures, Unreachable
+from trainers.errors import InputError
+from trainers.values import Value
+
+STOP_SECONDS = 30
+"""How long a worker gets to hand its trials back."""
+ERRORS = {
+    kind.__name__: kind for kind in (InputError, StorageError, ArtifactError, TooManyFailures, Unreachable)
+}
+
+
+class Job(Value):
+    file: StudyFile
+    workers: int
+    lower_budget: bool = False
+    forgive: bool = False
+
+
+class Event(Value):
+    kind: Literal["joined", "progress", "warning", "error"]
+    text: str = ""
+    error: str = ""
+    """A key of ERRORS."""
+    done: int = 0
+    total: int = 0
+
+
+class _Reporter(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        # What libraries print goes to the log, with stderr.
+        self._pipe = os.dup(1)
+        os.dup2(2, 1)
+
+    def send(self, event: Event) -> None:
+        try:
+            os.write(self._pipe, f"{event.model_dump_json()}\n".encode())
+        except BrokenPipeError:
+            return  # The launcher is gone, and this worker is about to follow.
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send(Event(kind="warning", text=record.getMessage()))
+
+    def progress(self, doing: str, done: int, total: int) -> None:
+        self.send(Event(kind="progress", text=doing, done=done, total=total))
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the launcher's to pass on.
+    job, reporter = Job.model_validate_json(sys.stdin.buffer.readline()), _Reporter()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    for package in "hpo", "storage":
+        logging.getLogger(package).setLevel(logging.INFO)
+        logging.getLogger(package).addHandler(reporter)
+    threading.Thread(target=_leave_with_launcher, daemon=True).start()
+    try:
+        with exit_on_signals():
+            study, samples = join(job.file, Workspace(wait=60), reporter.progress, job.workers)
+            if job.lower_budget:
+                study.queue.lower_budget(job.file.search.trials)
+            if job.forgive:
+                study.queue.forgive()
+            reporter.send(Event(kind="joined"))
+            serve(study, samples, Ranks(), reporter.progress, job.workers)
+    except (InputError, StorageError) as error:
+        name = next(kind.__name__ for kind in type(error).__mro__ if kind.__name__ in ERRORS)
+        reporter.send(Event(kind="error", text=str(error), error=name))
+        sys.exit(2)
+
+
+def _leave_with_launcher() -> None:
+    os.read(0, 1)  # Returns once the launcher's end is closed, however the launcher died.
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(STOP_SECONDS)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

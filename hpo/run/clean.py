@@ -1,0 +1,34 @@
+"""Freeing the weights of trials that are off the front. Their figures stay."""
+
+from collections.abc import Collection
+
+from hpo.front.records import Record
+from hpo.study.stored import Study
+from trainers.errors import InputError
+
+
+def dominated(study: Study, keep: Collection[int] = ()) -> list[Record]:
+    """The trials whose weights can go: all but the front, the baseline and `keep`.
+
+    Later trials can only push others off the front, so none of these can return to it.
+    """
+    front = study.front()
+    if unknown := set(keep) - {record.trial for record in front.records}:
+        raise InputError(f"{study.name} has no complete trial {min(unknown)} to keep. See `hpo front --all`.")
+    if front.baseline is None:
+        return []  # There is no front to judge by yet.
+    kept = {front.baseline.trial, *keep, *(record.trial for record in front.members)}
+    return [record for record in front.records if record.checkpoint and record.trial not in kept]
+
+
+def clean(study: Study, records: Collection[Record]) -> None:
+    """Remove the weights of `records`, and the snapshots that dead workers left."""
+    artifacts, trials = study.workspace.artifacts, study.queue.trials()
+    for record in records:
+        if record.checkpoint:
+            # With the wrong store named, the database would forget weights that nothing then frees.
+            artifacts.expect(record.checkpoint)
+            study.queue.detach(trials[record.trial], record.checkpoint)
+            artifacts.remove(record.checkpoint)
+    for snapshot in study.queue.spent_checkpoints():
+        artifacts.remove(snapshot)

@@ -1,0 +1,73 @@
+"""A trial in a worker's hands, and all that is stored for it."""
+
+import logging
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from hpo.front.records import BASELINE, CHECKPOINT, RECIPE
+from hpo.run.signals import uninterrupted
+from storage import ArtifactError, Artifacts, Claim, Queue
+from trainers.recipe import Recipe
+from trainers.results import Result
+
+log = logging.getLogger(__name__)
+
+
+class Held:
+    """Bytes are stored before the database names them, and removed only once it no longer needs them."""
+
+    def __init__(self, claim: Claim, queue: Queue, artifacts: Artifacts) -> None:
+        self.number = claim.number
+        self.recipe = Recipe.model_validate(claim.attrs[RECIPE])
+        self.baseline: bool = claim.attrs[BASELINE]
+        self._claim, self._queue, self._artifacts = claim, queue, artifacts
+        self._snapshot = claim.checkpoint
+
+    def snapshot(self) -> bytes | None:
+        """Where an earlier worker left off."""
+        try:
+            return self._artifacts.get(self._snapshot) if self._snapshot else None
+        except ArtifactError as error:
+            log.warning("Trial %d starts again from its first epoch. %s", self.number, error)
+            return None
+
+    def save(self, snapshot: bytes) -> bool:
+        """False if the trial has gone to another worker meanwhile."""
+        with uninterrupted():
+            artifact = self._put(snapshot)
+            kept = self._settle(self._queue.checkpoint(self._claim, artifact), artifact)
+            self._snapshot = artifact
+            return kept
+
+    def complete(self, result: Result, attrs: Mapping[str, Any], weights: bytes) -> None:
+        figures = result.validation
+        values = figures.utility, figures.fairness_gap, figures.attacker_accuracy
+        with uninterrupted():
+            artifact = self._put(weights)
+            if self._settle(self._queue.finish(self._claim, values, attrs, {CHECKPOINT: artifact}), artifact):
+                log.info(
+                    "Trial %d on validation rows: utility %.3f, gap %.3f, attacker %.3f", self.number, *values
+                )
+
+    def fail(self, reason: str) -> None:
+        with uninterrupted():
+            if self._settle(self._queue.fail(self._claim, reason)):
+                log.warning("Trial %d failed: %s", self.number, reason)
+
+    def _settle(self, recorded: bool, artifact: str | None = None) -> bool:
+        self._artifacts.discard(self._snapshot if recorded else artifact)
+        if not recorded:
+            log.warning("Trial %d went to another worker while this one was silent.", self.number)
+        return recorded
+
+    def _put(self, content: bytes) -> str:
+        """Hours of training may be at stake, so a full disk or a lost bucket gets some minutes to mend."""
+        for attempt in range(30):
+            try:
+                return self._artifacts.put(content)
+            except ArtifactError as error:
+                if attempt == 0:
+                    log.warning("%s Trying again for %.0f seconds.", error, 5 * self._queue.grace)
+                time.sleep(self._queue.grace / 6)
+        return self._artifacts.put(content)

@@ -1,0 +1,134 @@
+"""Run a study on this machine: start workers, follow them, and replace those that die.
+
+The launcher loads neither the data nor torch. Its first worker checks the input and creates the study, and
+only then do the others start, so that a mistake is reported once.
+"""
+
+import time
+
+from hpo.run.child import ERRORS, Job
+from hpo.run.crew import Crew, cause_of_death
+from hpo.run.machine import Machine
+from hpo.run.progress import Display, duration
+from hpo.study.definition import Definition
+from hpo.study.file import StudyFile
+from hpo.study.request import Request
+from hpo.study.stored import Study
+from hpo.workspace import Workspace
+from storage import Queue
+from trainers.errors import InputError
+
+SPARE_DEATHS = 4
+"""How many more deaths than there are workers may pass with no trial finished between them."""
+
+
+class WorkersDied(Exception):
+    """The message says how the last one died, and where its log is."""
+
+
+def launch(
+    request: Request | str,
+    workspace: Workspace | None = None,
+    workers: int | None = None,
+    display: Display | None = None,
+) -> Study:
+    """Create or resume a study, and return it once it is at its budget. No worker outlives this call."""
+    request = request if isinstance(request, Request) else Request(request)
+    workspace, machine = workspace or Workspace(), Machine.this()
+    if workers is not None and workers < 1:
+        raise InputError(f"{workers} workers cannot run a study. Ask for 1 or more.")
+    file = request.resolve(workspace.database)
+    lowers = request.trials is not None or "search.trials" in request.settings
+    useful = _useful_workers(file, workspace.database.open(file.name), lowers=lowers)
+    job = Job(file=file, workers=min(workers or machine.workers(finetunes=file.finetunes), useful))
+
+    with display or Display() as shown, Crew(workspace, machine) as crew:
+        shown.say(f"Checking the data of {file.name}.")
+        crew.start(job.model_copy(update={"lower_budget": lowers, "forgive": True}), slot=0)
+        _Supervisor(job, workspace, crew, shown).run()
+    return Study.open(file.name, workspace, request.data)
+
+
+def _useful_workers(file: StudyFile, queue: Queue | None, *, lowers: bool) -> int:
+    """Any more would only wait."""
+    if queue is None:
+        return file.search.trials
+    left = max(file.search.trials, 0 if lowers else queue.budget) - queue.counts().finished
+    return max(1, left if file.search.mode == "grid" else min(left, Definition.of(queue).population))
+
+
+class _Supervisor:
+    def __init__(self, job: Job, workspace: Workspace, crew: Crew, display: Display) -> None:
+        self.job, self.workspace, self.crew, self.display = job, workspace, crew, display
+        self.queue: Queue | None = None
+        self.finished = self.deaths = 0
+        self.warned: dict[str, float] = {}
+        self.training = False
+
+    def run(self) -> None:
+        started = time.monotonic()
+        while True:
+            ended = self.crew.ended()
+            self._hear()
+            if self.queue and self._is_done(self.queue):
+                break
+            for slot, process in ended.items():
+                self._replace(slot, process.pid, process.returncode)
+            time.sleep(0.25)
+        if self.training:
+            self.display.say(
+                f"{self.finished} trials are done, after {duration(time.monotonic() - started)}."
+            )
+
+    def _hear(self) -> None:
+        while not self.crew.events.empty():
+            event = self.crew.events.get()
+            match event.kind:
+                case "error":
+                    raise ERRORS[event.error](event.text)
+                case "progress":
+                    self.display(event.text, event.done, event.total)
+                # In an outage, every worker says the same.
+                case "warning" if time.monotonic() > self.warned.get(event.text, 0):
+                    self.warned[event.text] = time.monotonic() + 30
+                    self.display.say(event.text)
+                case "joined" if self.queue is None:
+                    self._begin()
+
+    def _begin(self) -> None:
+        self.queue = queue = Study.open(self.job.file.name, self.workspace).queue
+        self.finished, workers = queue.counts().finished, self.job.workers
+        if self.finished >= queue.budget:
+            self.display.say(
+                f"{queue.name} has all of its {queue.budget} trials. A higher --trials adds more."
+            )
+            return
+        left = f"{queue.budget - self.finished} more of " if self.finished else ""
+        self.display.say(
+            f"Running {left}{queue.budget} trials on {workers} worker{'s' * (workers > 1)}, "
+            f"in {self.workspace.database.label}."
+        )
+        for slot in range(1, workers):
+            self.crew.start(self.job, slot)
+
+    def _is_done(self, queue: Queue) -> bool:
+        counts, budget = queue.counts(), queue.budget
+        if counts.finished > self.finished:
+            self.finished, self.deaths = counts.finished, 0
+        # The time left is reckoned from the first trial's start, and so leaves out the feature cache.
+        self.training = self.training or counts.running > 0
+        if self.training:
+            self.display.trials(counts, budget)
+        return counts.finished >= budget
+
+    def _replace(self, slot: int, pid: int, status: int) -> None:
+        self.deaths += 1
+        death = f"Worker {slot} {cause_of_death(status)}; see {self.crew.log(self.job, slot)}."
+        if self.queue:
+            self.queue.bury(pid)
+        if self.queue is None or self.deaths > self.job.workers + SPARE_DEATHS:
+            log = self.crew.log(self.job, slot).read_text(errors="replace").strip()
+            last = f" It ends: {log.splitlines()[-1]}" if log and status == 1 else ""
+            raise WorkersDied(f"{death}{last}")
+        self.display.say(f"{death} Starting another.")
+        self.crew.start(self.job, slot)

@@ -1,0 +1,50 @@
+"""This machine's cores and GPUs, and each local worker's share of them."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from typing import Self
+
+WORKER_BYTES = 1.5 * 2**30
+"""Roughly what a worker on frozen features or a table needs."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    cores: int
+    gpus: tuple[str, ...]
+    free_bytes: int
+
+    @classmethod
+    def this(cls) -> Self:
+        """Found without torch, which would stay in the launcher's memory."""
+        import joblib
+        import psutil
+
+        # joblib's count respects a container's quota.
+        return cls(joblib.cpu_count(), _gpus(), psutil.virtual_memory().available)
+
+    def workers(self, *, finetunes: bool) -> int:
+        """One a GPU. Without any, a backbone can use all the cores, and a small model only one."""
+        if self.gpus or finetunes:
+            return len(self.gpus) or 1
+        # More than 8 would enlarge a default study's population, which makes its search worse.
+        return max(1, min(self.cores, int(self.free_bytes / WORKER_BYTES), 8))
+
+    def share(self, slot: int, workers: int) -> dict[str, str]:
+        """The environment of one of `workers`. A thread count that the user has set stays."""
+        threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, self.cores // workers))
+        gpu = {"CUDA_VISIBLE_DEVICES": self.gpus[slot % len(self.gpus)]} if self.gpus else {}
+        return {"OMP_NUM_THREADS": threads, **gpu}
+
+
+def _gpus() -> tuple[str, ...]:
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return tuple(name for name in visible.replace(",", " ").split() if name != "-1")
+    if not shutil.which("nvidia-smi"):
+        return ()
+    listed = subprocess.run(
+        ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
+    )
+    return tuple(listed.stdout.split()) if listed.returncode == 0 else ()

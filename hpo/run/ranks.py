@@ -1,0 +1,74 @@
+"""The processes of one worker under `accelerate launch`: rank 0 gives orders, and the others train along."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from storage import StorageError
+from trainers.errors import InputError
+
+if TYPE_CHECKING:
+    from accelerate import Accelerator
+
+
+class Ranks:
+    """Usually there is one, and then nothing here imports torch before the accelerator is asked for."""
+
+    def __init__(self) -> None:
+        self._count = int(os.environ.get("WORLD_SIZE", 1))
+        self.leads = self._count == 1 or self.accelerator.is_main_process
+        if self._count > 1:
+            import torch.distributed
+
+            # Orders travel apart from gradients. A rank may wait days for its next one, while a
+            # collective on GPUs times out in minutes.
+            self._orders = torch.distributed.new_group(backend="gloo", timeout=timedelta(days=20))
+
+    @cached_property
+    def accelerator(self) -> "Accelerator":
+        from accelerate import Accelerator
+
+        # The study sets its own precision, whatever `accelerate config` was told.
+        accelerator = Accelerator(mixed_precision="no")
+        if accelerator.num_processes != self._count:
+            raise InputError("Several ranks need WORLD_SIZE to be set. Start them with `accelerate launch`.")
+        return accelerator
+
+    def tell(self, order: object) -> None:
+        if self._count > 1:
+            self._broadcast(order)
+
+    def listen(self) -> Any:
+        """Rank 0's next order. When it leaves, so does this rank, and rank 0 gives the exit status."""
+        order = self._broadcast(None)
+        if order is None:
+            raise SystemExit(0)
+        return order
+
+    @contextmanager
+    def leading(self) -> Iterator[None]:
+        """After a signal or a crash the others may not be listening, and their launcher ends them."""
+        try:
+            yield
+        except (InputError, StorageError):
+            with suppress(RuntimeError):
+                self.tell(None)
+            raise
+        self.tell(None)
+
+    def regroup(self) -> None:
+        """After an error in training. Unless all ranks met one, they are out of step, and this raises."""
+        if self._count > 1:
+            import torch.distributed
+
+            torch.distributed.monitored_barrier(self._orders, timeout=timedelta(seconds=60))
+
+    def _broadcast(self, order: object) -> object:
+        import torch.distributed
+
+        box = [order]
+        torch.distributed.broadcast_object_list(box, src=0, group=self._orders)
+        return box[0]

@@ -1,0 +1,121 @@
+"""From a batch of claimed trials to their records. Whatever goes wrong in one trial stays with it."""
+
+import gc
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import safetensors.torch
+import torch
+
+from hpo.front.records import EPOCH, REFERENCES, RESULT
+from hpo.run.fit import Best, Fitting
+from hpo.run.held import Held
+from hpo.run.ranks import Ranks
+from storage import StorageError
+from trainers.errors import Diverged, InputError
+from trainers.settings import TrainSettings
+from trainers.tasks.task import Task
+from trainers.values import Progress
+
+log = logging.getLogger(__name__)
+
+STACK = 32
+"""The most trials that a worker claims at once."""
+
+# No fault of the trial: these end the worker, and its trials are tried again.
+_FATAL = InputError, StorageError, torch.AcceleratorError
+
+
+@dataclass(frozen=True)
+class Trainer:
+    task: Task
+    settings: TrainSettings
+    ranks: Ranks
+    progress: Progress
+
+    @property
+    def limit(self) -> int:
+        return STACK if self.task.stackable else 1
+
+    def run(self, batch: Sequence[Held]) -> None:
+        stacks = defaultdict(list)
+        for trial in batch:
+            stacks[trial.recipe.shape].append(trial)
+        for stack in stacks.values():
+            self._run_stack(stack)
+
+    def train_along(self) -> None:
+        """What every rank but the first does, until that one leaves."""
+        while True:
+            recipes, snapshot = self.ranks.listen()
+            try:
+                for _ in Fitting(self.task, recipes, self.settings, snapshot):
+                    if not self.ranks.listen():
+                        break
+            except _FATAL:
+                raise
+            except Exception:
+                self.ranks.regroup()
+
+    def _run_stack(self, stack: list[Held]) -> None:
+        try:
+            fitted = self._train(stack)
+        except _FATAL:
+            raise
+        except Exception as error:
+            self.ranks.regroup()
+            reason = _reason(error)
+        else:
+            for trial, best in fitted:
+                self._record(trial, best)
+            return
+        # Outside the handler, whose traceback would keep the failed model in memory.
+        gc.collect()
+        torch.cuda.empty_cache()
+        if len(stack) == 1:
+            stack[0].fail(reason)
+            return
+        for trial in stack:
+            self._run_stack([trial])
+
+    def _train(self, stack: list[Held]) -> list[tuple[Held, Best | None]]:
+        """Trials that stack are quick. One that does not is saved after every epoch."""
+        slow = None if self.task.stackable else stack[0]
+        recipes, snapshot = [trial.recipe for trial in stack], slow.snapshot() if slow else None
+        self.ranks.tell((recipes, snapshot))
+        fitting = Fitting(self.task, recipes, self.settings, snapshot)
+        for epoch in fitting:
+            still_ours = slow is None or slow.save(fitting.snapshot(epoch))
+            self.ranks.tell(still_ours)
+            if not still_ours:
+                return []
+            if slow:
+                self.progress(f"Epochs of trial {slow.number}", epoch.state.epochs, self.settings.epochs)
+        return list(zip(stack, fitting.best, strict=True))
+
+    def _record(self, trial: Held, best: Best | None) -> None:
+        try:
+            if best is None:
+                raise Diverged("the validation loss is not finite")
+            result = self.task.score(trial.recipe, best.weights)
+            attrs = {RESULT: result.model_dump(mode="json"), EPOCH: best.epoch}
+            if trial.baseline:
+                attrs[REFERENCES] = self.task.references(trial.recipe, best.weights).model_dump(mode="json")
+        except _FATAL:
+            raise
+        except Exception as error:
+            trial.fail(_reason(error))
+        else:
+            trial.complete(result, attrs, safetensors.torch.save(best.weights))
+
+
+def _reason(error: Exception) -> str:
+    """Short, and free of sizes and addresses where it can be, so that `hpo status` can count it."""
+    if isinstance(error, Diverged):
+        return f"it diverged ({error}); lower search.lr"
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        return "out of memory; use fewer workers, or a new study with a lower train.batch_size"
+    log.info("An unexpected error in a trial:", exc_info=error)
+    return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
