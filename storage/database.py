@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select
 
 from storage import address, tables
 from storage.backends import Postgres, SQLite
-from storage.errors import StorageError
+from storage.errors import StorageError, Unreachable
 from storage.link import Link
 from storage.queue import Queue
 
@@ -36,6 +36,14 @@ class Database:
         self._link = link
         self.label = link.backend.label
         """Names the database, and is safe to print."""
+
+    def answers(self) -> bool:
+        """Asks once, where every other method would wait out an outage."""
+        try:
+            self._link.patiently(self._link.has_schema, 0)
+        except Unreachable:
+            return False
+        return True
 
     def names(self) -> list[str]:
         if not self._link.patiently(self._link.has_schema):

@@ -6,7 +6,7 @@ class StorageError(Exception):
 
 
 class Unreachable(StorageError):
-    """The database does not answer, which may pass."""
+    """A database does not answer, or a store that worked has stopped working. Either may pass."""
 
 
 class ArtifactError(StorageError):

@@ -11,6 +11,7 @@ import typer
 from rich import box
 from rich.table import Table
 
+from hpo.cli import cluster
 from hpo.cli.options import (
     DataOption,
     FormatOption,
@@ -28,6 +29,7 @@ from hpo.cli.options import (
 from hpo.front.table import advice, show
 from hpo.run import clean as cleaning
 from hpo.run import launch as launching
+from hpo.run.kubernetes.job import job_for
 from hpo.run.progress import Display
 from hpo.run.signals import exit_on_signals
 from hpo.run.status import Status
@@ -36,6 +38,7 @@ from hpo.study.request import Request
 from hpo.study.stored import Study
 from hpo.workspace import Workspace
 from storage import Unreachable
+from trainers.errors import InputError
 
 commands = typer.Typer()
 
@@ -53,9 +56,26 @@ def launch(
     name: NameOption = None,
     overrides: SetOption = None,
     storage: StorageOption = None,
+    on: cluster.OnOption = "local",
+    image: cluster.ImageOption = None,
+    namespace: cluster.NamespaceOption = None,
+    gpus: cluster.GpusOption = None,
+    template: cluster.TemplateOption = None,
+    dry_run: cluster.DryRunOption = False,
 ) -> None:
     """Create or resume a study, run workers on it, and show the front."""
     request = Request(study, data, trials, mode, frozen, name, settings(overrides))
+    if on == "kubernetes":
+        if storage:
+            raise InputError("On Kubernetes the Secret hpo-database names the database. Leave out --storage.")
+        job = job_for(request, workers=workers, image=image, gpus=gpus, template=template)
+        if dry_run:
+            print(job.yaml(), end="")
+        else:
+            cluster.launch(job, namespace)
+        return
+    if dry_run or any(option is not None for option in (image, namespace, gpus, template)):
+        raise InputError("--dry-run, --image, --namespace, --gpus and --template need --on kubernetes.")
     with _running(failures=(launching.WorkersDied,)):
         front = launching.launch(request, Workspace(storage), workers).front()
     show(front, out)
@@ -75,12 +95,13 @@ def worker(
     wait: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="Wait this long for a database that is not up.")
     ] = 0,
+    workers: Annotated[int, typer.Option(min=1, help="How many share the study, this one included.")] = 1,
 ) -> None:
     """Run one worker until the study is at its budget. The study is created if it is absent."""
     request = Request(study, data, trials, mode, frozen, name, settings(overrides))
     # Whoever asks to wait expects outages, and must be able to tell one from a wrong configuration.
     with _running(failures=(Unreachable,) if wait else ()), Display(err) as display, _logged(display):
-        done = work(request, Workspace(storage, wait=wait), display)
+        done = work(request, Workspace(storage, wait=wait), display, workers)
     err.print(f"{done.name} has all of its {done.queue.budget} trials. See: hpo front --study {done.name}")
 
 

@@ -39,11 +39,11 @@ class Fitting:
     ) -> None:
         self.method, self.settings = task.method(recipes), settings
         self.best: list[Best | None] = [None] * len(recipes)
-        self._start = self._restore(snapshot) if snapshot else None
+        self.start = self._restore(snapshot) if snapshot else None
 
     def __iter__(self) -> Iterator[Epoch]:
         diverged: set[int] = set()
-        for epoch in train(self.method, self.settings, self._start):
+        for epoch in train(self.method, self.settings, self.start):
             for trial, (validation, best) in enumerate(zip(epoch.validation, self.best, strict=True)):
                 if trial in diverged or not math.isfinite(validation.loss):
                     diverged.add(trial)

@@ -7,7 +7,7 @@ from typing import Any
 
 from hpo.front.records import BASELINE, CHECKPOINT, RECIPE
 from hpo.run.signals import uninterrupted
-from storage import ArtifactError, Artifacts, Claim, Queue
+from storage import ArtifactError, Artifacts, Claim, Queue, Unreachable
 from trainers.recipe import Recipe
 from trainers.results import Result
 
@@ -63,11 +63,15 @@ class Held:
 
     def _put(self, content: bytes) -> str:
         """Hours of training may be at stake, so a full disk or a lost bucket gets some minutes to mend."""
-        for attempt in range(30):
+        patience = 5 * self._queue.grace
+        deadline = None
+        while True:
             try:
                 return self._artifacts.put(content)
             except ArtifactError as error:
-                if attempt == 0:
-                    log.warning("%s Trying again for %.0f seconds.", error, 5 * self._queue.grace)
+                if deadline is None:
+                    log.warning("%s Trying again for %.0f seconds.", error, patience)
+                    deadline = time.monotonic() + patience
+                elif time.monotonic() > deadline:
+                    raise Unreachable(str(error)) from None
                 time.sleep(self._queue.grace / 6)
-        return self._artifacts.put(content)

@@ -70,11 +70,11 @@ class _Supervisor:
         while True:
             ended = self.crew.ended()
             self._hear()
-            if self.queue and self._is_done(self.queue):
+            if self.queue and self.workspace.database.answers() and self._is_done(self.queue):
                 break
             for slot, process in ended.items():
                 self._replace(slot, process.pid, process.returncode)
-            time.sleep(0.25)
+            time.sleep(0.4)
         if self.training:
             self.display.say(
                 f"{self.finished} trials are done, after {duration(time.monotonic() - started)}."

@@ -69,7 +69,11 @@ class Display:
         self("Trials", counts.finished, budget, *(f"{n} {state}" for state, n in others.items()))
 
     def __call__(self, doing: str, done: int, total: int, *details: str) -> None:
+        """A total of 0 says that the job was given up."""
         now = time.monotonic()
+        if total == 0:
+            self._drop(doing)
+            return
         if doing not in self._bars:
             # Several workers report on one cache, and the last of them may be late.
             if done >= total or doing in self._over:
@@ -86,12 +90,12 @@ class Display:
             self.say(f"{doing[:1].upper()}{doing[1:]}: {text}")
             bar.printed = now
         if done >= total:
-            self.drop(doing)
+            self._drop(doing)
+            self._over.add(doing)
 
-    def drop(self, doing: str) -> None:
+    def _drop(self, doing: str) -> None:
         if doing in self._bars:
             self._live.remove_task(self._bars.pop(doing).task)
-            self._over.add(doing)
 
 
 def follow(counts: Callable[[], Counts], budget: int, until: Callable[[], bool], every: float = 1.0) -> None:

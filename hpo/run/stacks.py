@@ -81,19 +81,32 @@ class Trainer:
             self._run_stack([trial])
 
     def _train(self, stack: list[Held]) -> list[tuple[Held, Best | None]]:
-        """Trials that stack are quick. One that does not is saved after every epoch."""
-        slow = None if self.task.stackable else stack[0]
-        recipes, snapshot = [trial.recipe for trial in stack], slow.snapshot() if slow else None
-        self.ranks.tell((recipes, snapshot))
-        fitting = Fitting(self.task, recipes, self.settings, snapshot)
-        for epoch in fitting:
-            still_ours = slow is None or slow.save(fitting.snapshot(epoch))
-            self.ranks.tell(still_ours)
-            if not still_ours:
-                return []
-            if slow:
-                self.progress(f"Epochs of trial {slow.number}", epoch.state.epochs, self.settings.epochs)
+        if not self.task.stackable:
+            return self._train_with_snapshots(stack[0])
+        fitting = self._begin(stack)
+        for _ in fitting:
+            self.ranks.tell(True)
         return list(zip(stack, fitting.best, strict=True))
+
+    def _train_with_snapshots(self, trial: Held) -> list[tuple[Held, Best | None]]:
+        """Trials that stack are quick. One that does not may take hours, and is saved after every epoch."""
+        fitting, doing = self._begin([trial], trial.snapshot()), f"Epochs of trial {trial.number}"
+        try:
+            self.progress(doing, fitting.start.epochs if fitting.start else 0, self.settings.epochs)
+            for epoch in fitting:
+                still_ours = trial.save(fitting.snapshot(epoch))
+                self.ranks.tell(still_ours)
+                if not still_ours:
+                    return []
+                self.progress(doing, epoch.state.epochs, self.settings.epochs)
+        finally:
+            self.progress(doing, 0, 0)
+        return [(trial, fitting.best[0])]
+
+    def _begin(self, stack: list[Held], snapshot: bytes | None = None) -> Fitting:
+        recipes = [trial.recipe for trial in stack]
+        self.ranks.tell((recipes, snapshot))
+        return Fitting(self.task, recipes, self.settings, snapshot)
 
     def _record(self, trial: Held, best: Best | None) -> None:
         try:

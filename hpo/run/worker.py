@@ -17,9 +17,12 @@ if TYPE_CHECKING:
     from hpo.run.stacks import Trainer
 
 
-def work(request: Request | str, workspace: Workspace | None = None, progress: Progress = silent) -> Study:
+def work(
+    request: Request | str, workspace: Workspace | None = None, progress: Progress = silent, workers: int = 1
+) -> Study:
     """Work in this process until the study is done. The study is created if it is absent.
 
+    `workers` is how many will share the study, which sizes a new one's population.
     Under `accelerate launch`, only rank 0 reaches the database or returns; the others exit with it.
     """
     request = request if isinstance(request, Request) else Request(request)
@@ -28,9 +31,9 @@ def work(request: Request | str, workspace: Workspace | None = None, progress: P
         file = ranks.listen()
         _trainer(file, _samples(file, workspace, silent), workspace, ranks, silent).train_along()
     with ranks.leading():
-        study, samples = join(request.resolve(workspace.database), workspace, progress)
+        study, samples = join(request.resolve(workspace.database), workspace, progress, workers)
         study.queue.forgive()
-        serve(study, samples, ranks, progress)
+        serve(study, samples, ranks, progress, workers)
     return study
 
 
