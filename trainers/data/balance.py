@@ -28,8 +28,8 @@ def skewed(samples: Samples, target: Labels, skew: Skew, lot: Ints) -> Samples:
     split = samples.split.copy()
     split[np.r_[cell[kept:], negative[each:], positive[each:]]] = Split.SPARE
     note = (
-        f"Training is skewed: {len(cell) - kept:,} of the {len(cell):,} rows that are "
-        f"{target.classes[1]!r} and {samples.sensitive.classes[group]!r} are withheld from the model, "
+        f"Training is skewed: {len(cell) - kept:,} of the {len(cell):,} rows with "
+        f"{target.phrase(1)} and {samples.sensitive.phrase(group)} are withheld from the model, "
         f"and {len(rest) - 2 * each:,} more to balance the target, which leaves {2 * each:,}."
     )
     return replace(samples, split=split, notes=(*samples.notes, note))
@@ -48,7 +48,7 @@ def balanced(samples: Samples, target: Labels) -> Samples:
         sizes = np.bincount(cells, minlength=int(np.prod(shape)))
         if not sizes.all():
             empty = zip(attributes, np.unravel_index(sizes.argmin(), shape), strict=True)
-            cell = ", ".join(f"{each.name} = {each.classes[code]!r}" for each, code in empty)
+            cell = ", ".join(each.phrase(int(code)) for each, code in empty)
             raise InputError(
                 f"The {split.name.lower()} rows cannot be balanced, since none has {cell}. "
                 "Use more data or fewer classes, or set data.balanced = false."

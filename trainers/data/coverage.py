@@ -40,7 +40,7 @@ def check_coverage(samples: Samples, *, identities: bool) -> None:
             absent = np.setdiff1d(np.arange(len(labels.classes)), labels.codes[rows])
             if len(absent):
                 raise InputError(
-                    f"No {name} row has {labels.name} = {labels.classes[absent[0]]!r}, which "
+                    f"No {name} row has {labels.phrase(absent[0])}, which "
                     f"{(labels.codes == absent[0]).sum():,} of all {len(samples):,} rows have. {_FEWER}"
                 )
         if target is not None and split != Split.TRAIN:
@@ -49,12 +49,12 @@ def check_coverage(samples: Samples, *, identities: bool) -> None:
 
 def _check_cells(samples: Samples, target: Labels, split: Split) -> None:
     rows, sensitive = samples.rows(split), samples.sensitive
-    for code, group in enumerate(sensitive.classes):
+    for code in range(len(sensitive.classes)):
         absent = np.setdiff1d(
             np.arange(len(target.classes)), target.codes[rows[sensitive.codes[rows] == code]]
         )
         if len(absent):
             raise InputError(
-                f"No {_NAMES[split]} row has {sensitive.name} = {group!r} and {target.name} = "
-                f"{target.classes[absent[0]]!r}, so that group's error rate cannot be measured. {_FEWER}"
+                f"No {_NAMES[split]} row has {sensitive.phrase(code)} and {target.phrase(absent[0])}, "
+                f"so that group's error rate cannot be measured. {_FEWER}"
             )

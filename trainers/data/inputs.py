@@ -1,18 +1,24 @@
 """Which columns of a table the model may read, and which rows are copies of each other."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from trainers.data import limits
 from trainers.data.settings import DataSettings
-from trainers.data.tables import as_numbers, find_column, keys_of, repeats_of
+from trainers.data.tables import as_numbers, find_column, fold, keys_of, repeats_of
 from trainers.data.tables.cells import holds_numbers, spell
 from trainers.data.tables.numbers import NO_NUMBER, is_code, parse_either
 from trainers.errors import InputError
 from trainers.values import Ints
 
-COINCIDENCE = 0.01
-"""Equal rows count as copies when a row has fewer than this many matches by chance."""
+NEAR = 1.1
+FEWEST_DISTINCT = 0.1
+"""With a smaller share of distinct rows, nearly every possible row occurs, and near misses tell nothing."""
+
+_HUMAN = re.compile("patient|person|subject|participant|customer|client|user|student|employee|identity")
+_PERSON = re.compile(rf"^(?:id|pid|mrn|(?:{_HUMAN.pattern}) ?(?:id|no|nr|nbr|number|key|name)?)$")
 
 
 def input_columns(table: pd.DataFrame, settings: DataSettings, *others: str | None) -> pd.DataFrame:
@@ -33,7 +39,7 @@ def input_columns(table: pd.DataFrame, settings: DataSettings, *others: str | No
     withheld, codes = ((labels | index) - kept) | named(*settings.drop), named(*settings.categorical)
     inputs = {
         name: _as_text(table[name]) if name in codes else _checked(table[name])
-        for name in table.columns
+        for name in sorted(table.columns, key=fold)  # So that the file's order of columns changes no result.
         if name not in withheld
     }
     if not inputs:
@@ -43,7 +49,21 @@ def input_columns(table: pd.DataFrame, settings: DataSettings, *others: str | No
     return pd.DataFrame(inputs)
 
 
-def is_mostly_numbers(column: pd.Series) -> bool:
+def person_columns(table: pd.DataFrame) -> list[str]:
+    """Columns such as "Patient ID" in which values repeat, as they do when a person has several rows."""
+    named = [name for name in table.columns if _PERSON.search(" ".join(words_of(name)))]
+    repeating = [
+        name for name in named if max(10, len(table) / 100) <= table[name].nunique() < table[name].count()
+    ]
+    return sorted(repeating, key=lambda name: not _HUMAN.search(" ".join(words_of(name))))
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a column's name, be it patient_id, PatientID or "Patient ID"."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _is_mostly_numbers(column: pd.Series) -> bool:
     """Whether a column of text looks like amounts that a few stray words have spoilt."""
     keys = keys_of(column).dropna()
     distinct = pd.Series(keys[~keys.isin(NO_NUMBER)].unique(), dtype="str")
@@ -53,29 +73,30 @@ def is_mostly_numbers(column: pd.Series) -> bool:
 
 
 def first_copies(inputs: pd.DataFrame) -> Ints:
-    """For each row, the first that has the same inputs, unless two people could well agree in all of them."""
-    content, matches = np.zeros(len(inputs), np.int64), float(len(inputs))
-    for _, column in inputs.items():
-        codes = pd.factorize(column if holds_numbers(column) else keys_of(column))[0] + 1
-        content = pd.factorize(content * (codes.max() + 1) + codes)[0]
-        if content.max() + 1 == len(inputs):
-            return np.arange(len(inputs))
-        matches *= np.square(np.bincount(codes) / len(inputs)).sum()
-    if matches > COINCIDENCE:
-        return np.arange(len(inputs))
+    """For each row, the first with the same inputs, unless such rows are people who happen to agree.
+
+    Where people agree by chance in all columns, many more agree in all but one. Copies are exact.
+    """
+    rows = np.arange(len(inputs))
+    content = near = np.zeros(len(inputs), np.int64)
+    columns = [column if holds_numbers(column) else keys_of(column) for _, column in inputs.items()]
+    for column in sorted(columns, key=pd.Series.nunique):
+        near, codes = content, pd.factorize(column)[0] + 1
+        content = pd.factorize(near * (codes.max() + 1) + codes)[0]
+    repeats, near_repeats = (len(rows) - each.max() - 1 for each in (content, near))
+    if near_repeats > NEAR * repeats or content.max() < FEWEST_DISTINCT * len(rows):
+        return rows
     return np.unique(content, return_index=True)[1][content]
 
 
 def _checked(column: pd.Series) -> pd.Series:
     if holds_numbers(column):
         as_numbers(column)
-    elif is_mostly_numbers(column):
-        as_numbers(
-            column, "Mend or empty that cell; if the values are codes, name the column in data.categorical."
-        )
-    else:
-        return _as_text(column)
-    return column
+        return column
+    if _is_mostly_numbers(column):
+        fix = "Mend or empty that cell; if the values are codes, name the column in data.categorical."
+        return as_numbers(column, fix)
+    return _as_text(column)
 
 
 def _as_text(column: pd.Series) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 from trainers.data.samples import UNKNOWN, Labels
 from trainers.data.settings import Attribute, Surface
 from trainers.data.tables import as_numbers, find_column, fold, keys_of, repeats_of
-from trainers.data.tables.cells import spell
+from trainers.data.tables.cells import printable, spell
 from trainers.errors import InputError, nearest
 from trainers.values import Floats
 
@@ -93,7 +93,7 @@ def _as_they_are(column: pd.Series, keys: pd.Series) -> Labels:
     order = pd.DataFrame({"number": pd.to_numeric(distinct, errors="coerce"), "key": distinct})
     ordered = pd.Index(order.sort_values(["number", "key"])["key"])
     counts = pd.DataFrame({"key": keys, "cell": column}).groupby(["key", "cell"], observed=True).size()
-    spelling = {key: spell(cell) for key, cell in counts.sort_values(kind="stable").index}
+    spelling = {key: printable(spell(cell)) for key, cell in counts.sort_values(kind="stable").index}
     return Labels(str(column.name), ordered.get_indexer(keys), tuple(spelling[key] for key in ordered))
 
 

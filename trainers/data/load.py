@@ -9,6 +9,7 @@ import pandas as pd
 from trainers.data import limits
 from trainers.data.balance import balanced, skewed
 from trainers.data.coverage import check_classes, check_coverage
+from trainers.data.giveaways import giveaways_in
 from trainers.data.inputs import first_copies, input_columns
 from trainers.data.labels import Tones, label_column, labels_from
 from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples, Split
@@ -53,6 +54,7 @@ def load_samples(settings: DataSettings, cache: Path, progress: Progress = silen
         ),
     )
     check_coverage(samples, identities=settings.identities)
+    samples = replace(samples, notes=(*samples.notes, *_answers_among_inputs(samples)))
     if isinstance(target, Labels) and settings.skew:
         samples = skewed(samples, target, settings.skew, lots(_row_names(table), "skew", settings.seed))
         check_coverage(samples, identities=False)
@@ -119,21 +121,28 @@ def _place(source: Source, inputs: pd.DataFrame | Scan, settings: DataSettings) 
         named = keys_of(label_column(table, source.group))
         people = named.fillna(people)
         if nameless := named.isna().sum():
-            notes.append(
-                f"{nameless:,} rows have no {source.group!r}, and each counts as a group of its own."
-            )
+            notes.append(f"Rows without a {source.group!r}, each taken for a group of its own: {nameless:,}.")
     split = np.full(len(table), Split.TRAIN, np.int64)
     if source.split:
         split = given_splits(label_column(table, source.split), people, source.group)
     rows = np.flatnonzero(split == pd.Series(split).groupby(copies).transform("max"))
     if leaks := len(table) - len(rows):
-        notes.append(f"{leaks:,} rows are left out because a later split holds a copy of their input.")
+        notes.append(f"Rows left out because a later split holds a copy of their input: {leaks:,}.")
     _, first, inverse = np.unique(copies[rows], return_index=True, return_inverse=True)
     if repeated := len(rows) - len(first):
-        notes.append(f"{repeated:,} rows repeat the input of another row, and share its group and split.")
+        notes.append(f"Rows that copy another's input, and so share its group and split: {repeated:,}.")
     unit = units(pd.factorize(people.iloc[rows])[0], first[inverse])
     split = completed(split[rows], unit, lots(people.iloc[rows], "split", settings.seed), settings)
     return _Placement(rows, unit, split, notes)
+
+
+def _answers_among_inputs(samples: Samples) -> list[str]:
+    names = ", ".join(repr(each.column) for each in giveaways_in(samples, samples.target) if each.certain)
+    note = (
+        f"The target can be read off the input {names} alone. Unless that is known before the outcome, "
+        "the utility is flattered: name it in data.drop."
+    )
+    return [note] if names else []
 
 
 def _row_names(table: pd.DataFrame) -> pd.Series:
@@ -143,5 +152,5 @@ def _row_names(table: pd.DataFrame) -> pd.Series:
 
 def _unknowns(labels: Labels, measure: str) -> list[str]:
     count = (labels.codes == UNKNOWN).sum()
-    note = f"{labels.name!r} is unknown for {count:,} rows, which do not count in {measure}."
+    note = f"{labels.name!r} is unknown for {count:,} of the rows, which {measure} leaves out."
     return [note] if count else []

@@ -28,6 +28,11 @@ class Labels:
     codes: Ints
     classes: tuple[str, ...]
 
+    def phrase(self, code: int) -> str:
+        """One class in words, such as "sex = 'Female'" or "age ≥ 40"."""
+        label = self.classes[code]
+        return label if label.startswith(f"{self.name} ") else f"{self.name} = {label!r}"
+
 
 @dataclass(frozen=True)
 class Quantities:

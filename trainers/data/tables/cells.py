@@ -5,13 +5,15 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from trainers.data.tables.numbers import MISSING, NO_NUMBER, is_code, parse_either
+from trainers.data.tables.numbers import MISSING, NO_NUMBER, is_code, parse_either, parse_most
 from trainers.errors import InputError, nearest
+
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "\u200b\ufeff")
 
 
 def fold(text: str) -> str:
-    """Without differences of letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    """Without differences of letter case, spacing, Unicode form, or a word processor's quotes and dashes."""
+    return " ".join(printable(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).split()).casefold()
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
@@ -35,6 +37,11 @@ def spell(value: object) -> str:
     return str(value).strip()
 
 
+def printable(text: str) -> str:
+    """On one line, and without the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def keys_of(column: pd.Series) -> pd.Series:
     """Each cell as the text by which classes are told apart, or NaN if missing.
 
@@ -55,9 +62,10 @@ def as_numbers(column: pd.Series, fix: str = "Mend that cell, or leave it empty.
         numbers = column.astype(float)
         wrong = np.isinf(numbers)
     else:
-        keys = keys_of(column)
-        numbers = parse_either(keys)
-        wrong = ~np.isfinite(numbers) & keys.notna() & ~keys.isin(NO_NUMBER)
+        text = column.astype("str").str.strip()
+        text = text.mask(text.str.lower().isin(NO_NUMBER))
+        numbers = parse_most(text).rename(column.name)
+        wrong = ~np.isfinite(numbers) & text.notna()
     if wrong.any():
         row = int(np.argmax(wrong))
         label = column.index[row]

@@ -12,6 +12,7 @@ from trainers.errors import InputError
 Row = list[str]
 PREVIEW = 100
 """Rows in which the header and the separator are looked for."""
+_TOTALS = frozenset({"total", "total:", "totals", "grand total"})
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -37,7 +38,7 @@ def table_in(rows: Iterable[Row], source: str) -> tuple[Row, pd.DataFrame, list[
     if not blocks:
         raise InputError(f"{source} has a header but no rows below it.")
     listed = ", ".join(map(str, skipped[:10])) + (", …" if len(skipped) > 10 else "")
-    notes = [f"Lines of {source} read as a title, a footnote or a repeated header, not as data: {listed}."]
+    notes = [f"Lines of {source} read as a title, total, footnote or header, not as data: {listed}."]
     return header, pd.concat(blocks, ignore_index=True), notes if skipped else []
 
 
@@ -56,7 +57,7 @@ def _header_among(rows: list[Row]) -> int:
     return next(
         index
         for index, count in enumerate(counts)
-        if count >= fullest or (count >= max(2, fullest - 1, 0) or count > max(2, 0.7 * fullest))
+        if count >= min(fullest, max(2, fullest - 1)) or count > max(2, 0.7 * fullest)
     )
 
 
@@ -68,7 +69,7 @@ def _body(lines: Iterable[tuple[int, Row]], header: Row, skipped: list[int], sou
     for number, row in lines:
         apart = bool(footnotes) or len(row) < named or 0 < previous < number - 1
         previous = number
-        if apart and named > 2 and row[0].strip() and filled(row) == 1:
+        if row[0].strip().lower() in _TOTALS or (apart and named > 2 and row[0].strip() and filled(row) == 1):
             footnotes.append((number, row))
             continue
         # Rows follow, so these were no footnotes.

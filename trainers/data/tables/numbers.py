@@ -17,7 +17,6 @@ NO_NUMBER = MISSING | {"-", "--", "–", "—", ".", "none", "missing", "#div/0!
 
 _CODE = r"0\d+|\d{16,}"
 """Digits that a number could not give back: a postcode's leading zero, a long identifier."""
-_SPACES = " \u00a0\u202f\u2009"
 
 
 def parse(cells: pd.Series, mark: Mark) -> pd.Series:
@@ -27,10 +26,11 @@ def parse(cells: pd.Series, mark: Mark) -> pd.Series:
             return pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)
         except pa.ArrowInvalid:
             pass  # Not plain numbers, which are read ten times faster.
-    thousands = f"[{',' if mark == '.' else '.'}'’{_SPACES}]"
+    thousands = f"[{',' if mark == '.' else '.'}'’ ]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{2,3}})*{thousands}\d{{3}})"
     point = re.escape(mark)
-    text = cells.str.replace("−", "-").str.replace(f"[{_SPACES}]*[$€£¥₹][{_SPACES}]*", "", regex=True)
+    text = cells.str.normalize("NFKC").str.replace("−", "-").str.replace(" *[$€£¥₹] *", "", regex=True)
+    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # Accountants' negative numbers.
     percent = text.str.endswith("%", na=False)
     text = text.str.removesuffix("%").str.strip()
     valid = text.str.fullmatch(rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?", na=False)
@@ -41,6 +41,11 @@ def parse(cells: pd.Series, mark: Mark) -> pd.Series:
 def parse_either(cells: pd.Series) -> pd.Series:
     """For cells that stand among words, where the rest of the file cannot tell the mark."""
     return parse(cells, ".").fillna(parse(cells, ","))
+
+
+def parse_most(cells: pd.Series) -> pd.Series:
+    """With the one mark that makes the most cells numbers."""
+    return max(parse(cells, "."), parse(cells, ","), key=pd.Series.count)
 
 
 def is_code(cells: pd.Series) -> pd.Series:

@@ -1,0 +1,1 @@
+"""Before a study: drafting its file from a table, and checking its data."""

@@ -1,0 +1,41 @@
+"""`hpo check`: all that a launch would refuse, and what it would not, without training."""
+
+from hpo.data.findings import Finding, findings
+from hpo.data.timing import expected_seconds
+from hpo.run.machine import Machine
+from hpo.study.definition import Definition
+from hpo.study.request import Request
+from hpo.workspace import Workspace
+from trainers.data.load import load_samples
+from trainers.data.summary import DataSummary, summarise
+from trainers.tasks.settle import settle
+from trainers.values import Progress, Value, silent
+
+
+class Check(Value):
+    name: str
+    data: DataSummary
+    findings: tuple[Finding, ...]
+    trials: int
+    workers: int
+    expected_seconds: int
+
+
+def check(request: Request, workspace: Workspace | None = None, progress: Progress = silent) -> Check:
+    """Raises the `InputError` that a launch would. No study is created."""
+    workspace = workspace or Workspace()
+    file = request.resolve(workspace.database)
+    samples = load_samples(file.data, workspace.cache, progress)
+    data = summarise(samples)
+    settle(file, samples)
+    if queue := workspace.database.open(file.name):
+        Definition.of(queue).admit(file, data)
+    machine = Machine.this()
+    return Check(
+        name=file.name,
+        data=data,
+        findings=tuple(findings(samples, identities=file.data.identities)),
+        trials=file.search.trials,
+        workers=machine.workers(finetunes=file.finetunes),
+        expected_seconds=round(expected_seconds(file, samples, machine)),
+    )

@@ -1,0 +1,102 @@
+"""Input columns that tell a label by themselves, as those filled in after the outcome do."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trainers.data.samples import UNKNOWN, Images, Labels, Quantities, Samples, Split
+from trainers.data.tables import keys_of
+from trainers.data.tables.cells import holds_numbers
+from trainers.values import Ints
+
+CERTAIN = 0.95
+SUSPECT = 0.85
+"""Balanced accuracies of a look-up table on one column."""
+PURE = 0.9
+"""The share of a flag's rows that have one class, for the flag to be suspect."""
+FEWEST_FLAGGED = 50
+ROWS_USED = 10_000
+
+
+@dataclass(frozen=True)
+class Giveaway:
+    column: str
+    accuracy: float
+    evidence: str
+    """A phrase that follows the column's name."""
+
+    @property
+    def certain(self) -> bool:
+        return self.accuracy >= CERTAIN
+
+
+def giveaways_in(samples: Samples, labels: Labels | Quantities) -> list[Giveaway]:
+    """Judged on training rows, since users change their study in answer to it."""
+    if isinstance(samples.inputs, Images):
+        return []
+    return giveaways(samples.inputs, labels, samples.rows(Split.TRAIN, Split.SPARE), samples.group)
+
+
+def giveaways(inputs: pd.DataFrame, labels: Labels | Quantities, rows: Ints, group: Ints) -> list[Giveaway]:
+    """The suspect columns, worst first."""
+    if isinstance(labels, Quantities):
+        high = labels.values > np.median(labels.values[rows])
+        labels = Labels(labels.name, high.astype(np.int64), ("low", "high"))
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(rows[labels.codes[rows] != UNKNOWN])[:ROWS_USED]
+    codes, half = labels.codes[rows], (rng.random(group.max() + 1) < 0.5)[group[rows]]
+    found = []
+    for name, column in inputs.iloc[rows].items():
+        bins = _bins(column)
+        accuracy = _held_out_accuracy(bins, codes, half, len(labels.classes))
+        if accuracy >= SUSPECT:
+            evidence = f"alone predicts {labels.name!r} with a balanced accuracy of {accuracy:.2f}"
+            found.append(Giveaway(str(name), accuracy, evidence))
+        elif flag := _telling_flag(bins, codes, labels):
+            found.append(Giveaway(str(name), accuracy, flag))
+    return sorted(found, key=lambda each: -each.accuracy)
+
+
+def _bins(column: pd.Series) -> Ints:
+    """Each row's category or quantile, counted from 1; a missing value is 0."""
+    if not holds_numbers(column):
+        return pd.factorize(keys_of(column))[0] + 1
+    values = column.to_numpy(float)
+    count = int(np.clip(len(values) // 20, 2, 64))
+    edges = np.unique(known := values[~np.isnan(values)])
+    if len(edges) > count:
+        edges = np.unique(np.quantile(known, np.linspace(0, 1, count + 1)))
+    return np.where(np.isnan(values), 0, np.searchsorted(edges, values) + 1)
+
+
+def _held_out_accuracy(bins: Ints, codes: Ints, half: np.ndarray, classes: int) -> float:
+    """Of a table from bin to class, counted on one half of the groups and tried on the other."""
+    right = np.zeros(len(codes))
+    for fitted in half, ~half:
+        table = np.zeros((bins.max() + 1, classes))
+        np.add.at(table, (bins[fitted], codes[fitted]), 1)
+        table /= np.maximum(table.sum(axis=0), 1)
+        # A value never seen before is most like the other rare ones, such as one date among many.
+        rare = np.bincount(bins[fitted], minlength=len(table)) <= 1
+        table[rare] = table[rare].sum(axis=0)
+        right[~fitted] = table.argmax(axis=1)[bins[~fitted]] == codes[~fitted]
+    return float(pd.Series(right).groupby(codes).mean().mean())
+
+
+def _telling_flag(bins: Ints, codes: Ints, labels: Labels) -> str | None:
+    """A column that is seldom filled in, or seldom set, and then nearly always for one class."""
+    values, counts = np.unique(bins, return_counts=True)
+    flags = {"is filled in": bins != 0, "is empty": bins == 0}
+    if len(values) == 2:
+        flags["takes its rarer value"] = bins == values[counts.argmin()]
+    for state, flagged in flags.items():
+        if flagged.sum() >= FEWEST_FLAGGED:
+            usual = np.bincount(codes[flagged]).argmax()
+            share, overall = (codes[flagged] == usual).mean(), (codes == usual).mean()
+            if share >= PURE and overall <= 0.5:
+                return (
+                    f"{state} almost only where {labels.name!r} is {labels.classes[usual]!r} "
+                    f"({share:.0%} of such rows, against {overall:.0%} of all)"
+                )
+    return None
