@@ -1,3 +1,135 @@
+"""`hpo export`, `predict` and `evaluate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from hpo.cli.options import DataOption, FormatOption, StorageOption, StudyOption, err, out
+from hpo.export.figures import show
+from hpo.run.progress import Display
+from hpo.run.signals import exit_on_signals
+from hpo.study.stored import Study
+from hpo.workspace import Workspace
+from trainers.errors import InputError
+
 commands = typer.Typer()
+
+FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="What `hpo export` wrote.")]
+RootOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where the images lie. Default: beside the table.")
+]
+RuntimeOption = Annotated[
+    Literal["onnx", "torch"], typer.Option(help="torch uses a GPU if there is one. The results are the same.")
+]
+
+
+@commands.command()
+def export(
+    study: StudyOption,
+    folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder, or an earlier export.")],
+    trial: Annotated[int | None, typer.Option(help="Pick this trial.")] = None,
+    max_gap: Annotated[
+        float | None, typer.Option(help="Pick the most useful model whose gap is sure to be within this.")
+    ] = None,
+    max_attacker: Annotated[float | None, typer.Option(help="The same for the attacker's accuracy.")] = None,
+    prefer: Annotated[
+        str | None,
+        typer.Option(
+            metavar="U,F,P", help="Pick by weights for utility, fairness and privacy. Default: 1,1,1."
+        ),
+    ] = None,
+    seeds: Annotated[
+        int, typer.Option(min=0, help="Train the pick this often again, to show the spread.")
+    ] = 0,
+    data: DataOption = None,
+    storage: StorageOption = None,
+) -> None:
+    """Write one model, picked on validation rows, to a folder that runs without the database."""
+    from hpo.export.card import CARD
+    from hpo.export.export import export
+
+    weights = None if prefer is None else _weights(prefer)
+    stored = Study.open(study, Workspace(storage), data)
+    with exit_on_signals(), Display(err) as display:
+        card = export(
+            stored,
+            folder,
+            trial=trial,
+            max_gap=max_gap,
+            max_attacker=max_attacker,
+            prefer=weights,
+            seeds=seeds,
+            progress=display,
+        )
+    record = card.pick.record
+    out.print(f"Exported trial {record.trial} of {stored.name} to {folder}. {card.pick.reason}")
+    out.print(f"It releases {record.result.releases}. Its test figures, reproduced in torch and ONNX:")
+    show(record.result.test, card.bound, out, card.spread)
+    if diverged := card.other_seeds.count(None):
+        out.print(f"Of the {seeds} other seeds, {diverged} diverged.")
+    err.print(f"Read {folder / CARD}. Next: hpo predict {folder} INPUT --out FILE.csv", soft_wrap=True)
+
+
+@commands.command()
+def predict(
+    folder: FolderArgument,
+    data: Annotated[Path, typer.Argument(metavar="INPUT", help="A table, an image or a folder of images.")],
+    file: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE.csv", help="Default: standard output.")
+    ] = None,
+    image: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="The column of file names; twice for pairs.")
+    ] = None,
+    root: RootOption = None,
+    runtime: RuntimeOption = "onnx",
+) -> None:
+    """Write the prediction, the score and the released features, a row for each row of the input."""
+    from hpo.export.predictions import write_predictions
+    from trainers.release.model import load
+
+    model, stdout = load(folder, runtime), sys.stdout  # a live display redirects it
+    with Display(err) as display:
+        rows = write_predictions(
+            model, data, file or stdout, image=image or (), root=root, note=display.say, progress=display
+        )
+    if file:
+        err.print(f"Wrote {rows:,} rows to {file}.", soft_wrap=True)
+
+
+@commands.command()
+def evaluate(
+    folder: FolderArgument,
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="With the columns of the three labels.")],
+    image: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of file names.")] = None,
+    root: RootOption = None,
+    runtime: RuntimeOption = "onnx",
+    form: FormatOption = "table",
+) -> None:
+    """Measure an exported model's utility, gap and privacy on other labelled data."""
+    from trainers.release.model import load
+
+    model = load(folder, runtime)
+    with Display(err) as display:
+        found = model.evaluate(table, image=image, root=root, progress=display)
+    if form == "json":
+        print(found.model_dump_json(indent=2))
+        return
+    protocol = model.manifest.protocol
+    out.print(
+        f"On {found.rows:,} rows, with {protocol.metrics.confidence:.0%} intervals. "
+        f"utility: {protocol.utility_name}. gap: in {protocol.gap_name}."
+    )
+    show(found, found.attacker_bound, out)
+    for note in found.notes:
+        out.print(note)
+
+
+def _weights(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--prefer {text!r} is not three numbers. Write, say, --prefer 0.6,0.2,0.2."
+        ) from None

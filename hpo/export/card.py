@@ -1,0 +1,101 @@
+"""The model card: what the model gives out, how it was picked, its figures, and what they do not cover."""
+
+import json
+import re
+from dataclasses import dataclass
+from statistics import median
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hpo.export.figures import group_rows
+from hpo.front.front import Front
+from hpo.front.pick import Pick
+from hpo.study.definition import LOCATIONS
+from trainers.release.manifest import FORMAT, Manifest
+from trainers.results import Objectives
+
+if TYPE_CHECKING:
+    from hpo.export.check import Reproduced
+
+CARD, FIGURES = "model_card.md", "figures.json"
+
+
+@dataclass(frozen=True)
+class Card:
+    front: Front
+    pick: Pick
+    manifest: Manifest
+    reproduced: "tuple[Reproduced, ...]"
+    other_seeds: tuple[Objectives | None, ...]
+    """Test figures of the same recipe trained again; None where it diverged."""
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """The trial as `hpo front` gives it, or `hpo front --all` if it is off the front.
+
+        So its bound shares its risk with those of all the models that it was chosen among.
+        """
+        record = self.pick.record
+        rows = self.front.rows(everything=record not in self.front.members)
+        return next(row for row in rows if row["trial"] == record.trial)
+
+    @property
+    def bound(self) -> float | None:
+        return self.row["test"]["attacker_bound"]
+
+    @property
+    def spread(self) -> dict[str, tuple[float, float, float]]:
+        """Each objective's least, median and greatest value over the other seeds."""
+        trained = [figures.model_dump() for figures in self.other_seeds if figures]
+        columns = {name: [own[name] for own in trained] for name in Objectives.model_fields if trained}
+        return {name: (min(own), median(own), max(own)) for name, own in columns.items()}
+
+    def json(self) -> str:
+        definition = self.front.definition
+        settings = definition.file.model_dump(mode="json")
+        for table, key in (location.split(".") for location in LOCATIONS):
+            del settings[table][key]
+        settings["model"]["backbone"] = getattr(self.manifest.architecture, "backbone", None)
+        more = {
+            "picked": self.pick.reason,
+            "seed": self.pick.record.recipe.seed,
+            "reproduced": [own.model_dump() for own in self.reproduced],
+            "other_seeds": [own and own.model_dump() for own in self.other_seeds],
+            "study": settings,
+            "versions": definition.versions,
+        }
+        return json.dumps({"format": FORMAT} | self.row | more, indent=1) + "\n"
+
+    def markdown(self) -> str:
+        pages = Environment(
+            loader=PackageLoader("hpo.export", "."),
+            undefined=StrictUndefined,
+            finalize=_as_text,
+            trim_blocks=True,
+            keep_trailing_newline=True,
+        )
+        pages.filters["figure"] = "{:.3f}".format
+        definition, record = self.front.definition, self.pick.record
+        return pages.get_template(f"{CARD}.jinja").render(
+            card=self,
+            file=definition.file,
+            data=definition.data,
+            record=record,
+            test=record.result.test,
+            validation=record.result.validation,
+            baseline=self.front.baseline and self.front.baseline.result.test,
+            floors=self.front.references and self.front.references.test,
+            groups=group_rows(record.result.test),
+            utility=self.manifest.protocol.utility_name,
+            gap=self.manifest.protocol.gap_name,
+            manifest=self.manifest,
+            kind=self.manifest.architecture.kind,
+        )
+
+
+def _as_text(value: object) -> str:
+    """Users' names for columns and classes must not turn into markup."""
+    # An underscore inside a word, and a bracket before a space, start nothing.
+    markup = r"[\\`*\[\]|~$]|<(?! )|&(?! )|^[>#]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(markup, r"\\\g<0>", " ".join(str(value).split()))

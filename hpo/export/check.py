@@ -1,0 +1,61 @@
+"""Is the exported model the one that was measured? It is run from its folder on the raw test rows."""
+
+from pathlib import Path
+
+import numpy as np
+
+from trainers.data.samples import Samples, Split
+from trainers.errors import InputError
+from trainers.release.evaluation import fairness
+from trainers.release.model import load
+from trainers.release.readers import part_of
+from trainers.release.runtimes import RUNTIMES, Runtime
+from trainers.results import Figures
+from trainers.values import Progress, Value
+
+SLACK = 0.25
+"""Rounding on another machine moves a few rows across the threshold. A figure may move by this share
+of its interval's width."""
+
+
+class Reproduced(Value):
+    runtime: Runtime
+    utility: float
+    fairness_gap: float
+
+
+def reproduce(folder: Path, samples: Samples, recorded: Figures, progress: Progress) -> list[Reproduced]:
+    """The test figures in each runtime. A model that does not give the recorded ones is refused."""
+    rows, found, released = samples.rows(Split.TEST), [], []
+    for runtime in RUNTIMES:
+        model = load(folder, runtime)
+        outputs = model.outputs(
+            part_of(samples.inputs, rows),
+            lambda _, done, total, doing=f"Checking the export in {runtime}": progress(doing, done, total),
+        )
+        measured = fairness(model.manifest, samples, rows, outputs)
+        for name, now, then, interval in (
+            ("utility", measured.utility, recorded.utility, recorded.intervals.utility),
+            ("gap", measured.gap, recorded.fairness_gap, recorded.intervals.fairness_gap),
+        ):
+            if not abs(now - then) <= SLACK * np.ptp(interval) + 1e-6:
+                raise _differs(
+                    f"its test {name} in {runtime} is {now:.4f}, and the study recorded {then:.4f}"
+                )
+        found.append(Reproduced(runtime=runtime, utility=measured.utility, fairness_gap=measured.gap))
+        released.append(outputs["z"])
+
+    first, second = (own.reshape(len(rows), -1).astype(np.float32) for own in released)
+    apart = np.linalg.norm(first - second, axis=1) > 0.02 * np.linalg.norm(first, axis=1).mean() + 1e-6
+    if apart.sum() > 1 + len(rows) / 100:
+        raise _differs(
+            f"torch and ONNX release other features for {apart.sum():,} of {len(rows):,} test rows"
+        )
+    return found
+
+
+def _differs(how: str) -> InputError:
+    return InputError(
+        f"Nothing was written, since the export is not the model that was measured: {how}. "
+        "Export with the backbone, and the versions of the libraries, that the study ran with."
+    )

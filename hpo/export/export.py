@@ -1,0 +1,75 @@
+"""From a study and a rule for picking, to a folder that runs on its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hpo.export.card import CARD, FIGURES, Card
+from hpo.export.folder import staged
+from hpo.front.pick import pick
+from hpo.front.words import gap_name, utility_name
+from hpo.study.stored import Study
+from trainers.data.load import load_samples
+from trainers.data.samples import Samples
+from trainers.data.summary import summarise
+from trainers.errors import InputError
+from trainers.values import Progress, silent
+
+
+def export(
+    study: Study | Path | str,
+    out: Path | str,
+    *,
+    trial: int | None = None,
+    max_gap: float | None = None,
+    max_attacker: float | None = None,
+    prefer: Sequence[float] | None = None,
+    seeds: int = 0,
+    progress: Progress = silent,
+) -> Card:
+    """Write the picked model to the folder `out`, once it has reproduced its test figures from there.
+
+    The pick is by `trial`, by limits, or by the weights in `prefer` (utility, fairness, privacy), which
+    are equal by default. With `seeds`, its recipe is first trained that many times more, for the card.
+    """
+    if seeds < 0:
+        raise InputError(f"--seeds is a number of trainings, which cannot be {seeds}.")
+    study = study if isinstance(study, Study) else Study.open(study)
+    front = study.front()
+    picked = pick(front, trial=trial, max_gap=max_gap, max_attacker=max_attacker, prefer=prefer)
+    record = picked.record
+    if record.checkpoint is None:
+        raise InputError(
+            f"`hpo clean` has removed the weights of trial {record.trial}. Export a trial that is on the front."
+        )
+
+    with staged(Path(out)) as folder:
+        # Only now, so that a wrong option or folder is refused before torch has loaded.
+        from safetensors.torch import load
+
+        from hpo.export.check import reproduce
+        from hpo.export.seeds import retrain
+        from trainers.release.pack import pack
+
+        checkpoint = load(study.workspace.artifacts.get(record.checkpoint))
+        samples = _samples(study, progress)
+        names = utility_name(study.file), gap_name(study.file)
+        manifest = pack(folder, samples, study.file, record.recipe, record.result, checkpoint, names)
+        reproduced = reproduce(folder, samples, record.result.test, progress)
+        others = retrain(study, samples, record.recipe, seeds, progress) if seeds else []
+        card = Card(front, picked, manifest, tuple(reproduced), tuple(others))
+        (folder / CARD).write_text(card.markdown(), encoding="utf-8")
+        (folder / FIGURES).write_text(card.json(), encoding="utf-8")
+        manifest.write(folder)
+    return card
+
+
+def _samples(study: Study, progress: Progress) -> Samples:
+    """The preprocessing is fitted on the study's data, and the export is checked on it."""
+    fix = "The export needs the data as the study had it: say where that lies with --data."
+    try:
+        samples = load_samples(study.file.data, study.workspace.cache, progress)
+    except InputError as error:
+        raise InputError(f"{error} {fix}") from error
+    if differences := study.definition.data.differences(summarise(samples)):
+        raise InputError(f"The data has changed since {study.name!r} began: {'; '.join(differences)}. {fix}")
+    return samples

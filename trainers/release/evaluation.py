@@ -1,0 +1,66 @@
+"""The three objectives of an exported model, measured from what it gives out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from trainers.data.samples import Samples, Split
+from trainers.debias.quantities import QuantityJudge
+from trainers.metrics.decisions import Fairness, Judge
+from trainers.metrics.figures import figures
+from trainers.release.crossfit import CrossFit
+from trainers.release.manifest import Manifest
+from trainers.release.runtimes import Outputs
+from trainers.results import Figures
+from trainers.values import Ints
+from trainers.verification.judge import PairJudge, without_copies
+from trainers.verification.pairs import Faces
+
+
+class Evaluation(Figures):
+    rows: int
+    attacker_bound: float | None
+    """For a discrete release: what these rows prove about every attacker, however much it has to learn from."""
+    notes: tuple[str, ...]
+    """What a reader of the figures must know."""
+
+
+def fairness(manifest: Manifest, samples: Samples, rows: Ints, outputs: Outputs) -> Fairness:
+    """Utility and the gap at the exported threshold; `outputs` has a row for each of `rows`."""
+    metrics = manifest.protocol.metrics
+    match manifest.architecture.kind:
+        case "classification":
+            return Judge(samples, rows, metrics).measure(outputs["prediction"])
+        case "regression":
+            return QuantityJudge(samples, rows, metrics).measure(outputs["prediction"])
+        case "verification":
+            assert manifest.threshold is not None
+            distinct = without_copies(np.arange(len(rows)), outputs["z"])
+            released = torch.from_numpy(outputs["z"][distinct])
+            judge = PairJudge(samples, rows[distinct], metrics)
+            return judge.measure(Faces(released, released), manifest.threshold)[0]
+
+
+def evaluate(manifest: Manifest, samples: Samples, outputs: Outputs, notes: Sequence[str]) -> Evaluation:
+    """On the test split; `outputs` has a row for every sample."""
+    protocol, rows, discrete = manifest.protocol, samples.rows(Split.TEST), manifest.discrete
+    # The study's own test rows have certified other models too, which only the card's bound allows for.
+    certifies = discrete and len(rows) == len(samples)
+    confidence = protocol.metrics.confidence
+    measured = fairness(manifest, samples, rows, {name: own[rows] for name, own in outputs.items()})
+    attack = CrossFit(samples, confidence, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    leak = attack.leak(outputs["z"], discrete=discrete)
+    if attack.learning_rows < 0.8 * protocol.attackers_rows:
+        weaker = (
+            f"The attackers learnt from {attack.learning_rows:,} rows here and from {protocol.attackers_rows:,} "
+            f"in the study, where they reached {protocol.attacker_accuracy:.3f}. With fewer rows they are "
+            "weaker, so a lower figure here is no sign of better privacy."
+        )
+        notes = [weaker, *notes]
+    return Evaluation(
+        **dict(figures(measured, leak)),
+        rows=len(rows),
+        attacker_bound=attack.certify(outputs["z"]).bound(1 - confidence) if certifies else None,
+        notes=(*samples.notes, *notes),
+    )

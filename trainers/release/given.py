@@ -1,0 +1,103 @@
+"""What a user gives an exported model: a DataFrame, a table's file, one image, or a folder of images."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from trainers.data.images import SUFFIXES
+from trainers.data.samples import Images
+from trainers.data.sets.own import image_paths
+from trainers.data.tables import as_numbers, find_column, fold, read_table, skipped_in
+from trainers.errors import InputError
+
+Data = pd.DataFrame | Path | str
+
+IMAGE = "image"
+LANDMARKS = [
+    f"{at}_{axis}" for at in ("lefteye", "righteye", "nose", "leftmouth", "rightmouth") for axis in "xy"
+]
+"""CelebA's names for the five points by which a face is aligned."""
+
+
+@dataclass(frozen=True)
+class Given:
+    table: pd.DataFrame
+    root: Path
+    """Where the images that the table names are looked for."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, data: Data, root: Path | str | None, *, images: bool) -> Self:
+        if isinstance(data, pd.DataFrame):
+            if data.empty:
+                raise InputError("The DataFrame is empty. It needs rows and columns.")
+            table = data.rename(columns=str)
+            if (repeated := table.columns[table.columns.duplicated()]).size:
+                raise InputError(f"The DataFrame has two columns called {repeated[0]!r}. Rename one of them.")
+            return cls(table, Path(root or "."))
+        path = Path(data).expanduser()
+        is_image = path.suffix.lower() in SUFFIXES
+        if not images and (is_image or (path.is_dir() and path.suffix != ".parquet")):
+            raise InputError(
+                f"This model reads a table, and {path} is none. Name a CSV, Excel or Parquet file."
+            )
+        if images and path.is_dir():
+            return cls._listing(path)
+        if is_image:
+            return cls(pd.DataFrame({IMAGE: [path.name]}), path.parent)
+        table = read_table(path)
+        return cls(table, Path(root or path.parent), skipped_in(table))
+
+    @classmethod
+    def _listing(cls, folder: Path) -> Self:
+        """Every image below `folder`, in the order of their paths. Hidden files belong to the system."""
+        files = []
+        for parent, folders, names in os.walk(folder, followlinks=True):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            files += [Path(parent, name).relative_to(folder) for name in names if not name.startswith(".")]
+        found = sorted(path.as_posix() for path in files if path.suffix.lower() in SUFFIXES)
+        if not found:
+            raise InputError(f"There is no image in {folder}. Files must end in {', '.join(SUFFIXES)}.")
+        others = sorted(path.as_posix() for path in files if path.suffix.lower() not in SUFFIXES)
+        notes = [
+            f"Files that are no images were passed over: {len(others):,}, such as {name}."
+            for name in others[:1]
+        ]
+        return cls(pd.DataFrame({IMAGE: found}), folder, tuple(notes))
+
+    def image_column(self, named: str | None, usual: str | None) -> str:
+        """The one that is `named`, else the study's `usual` one, else the only one that can be meant."""
+        if named:
+            return find_column(self.table, named)
+        found = [name for name in self.table.columns if usual and fold(name) == fold(usual)]
+        found = found or (list(self.table.columns) if self.table.shape[1] == 1 else self._image_columns())
+        if len(found) != 1:
+            raise InputError(
+                "It is not clear which column of the table names the images. Say so with --image."
+            )
+        return found[0]
+
+    def pair_columns(self, named: Sequence[str]) -> list[str]:
+        """The two columns of a table of pairs, or none if it is no such table."""
+        found = [find_column(self.table, name) for name in named] or self._image_columns()
+        return found if len(found) == 2 else []
+
+    def images(self, column: str) -> Images:
+        landmarks = None
+        if set(LANDMARKS) <= set(map(fold, self.table.columns)):
+            points = np.column_stack([as_numbers(self.table[find_column(self.table, c)]) for c in LANDMARKS])
+            if np.isnan(points).any():
+                raise InputError("Some landmarks are missing. Fill them in, or remove their rows or columns.")
+            landmarks = points.reshape(-1, 5, 2)
+        return Images(tuple(image_paths(self.table, column, self.root)), digest="", landmarks=landmarks)
+
+    def _image_columns(self) -> list[str]:
+        """Those whose first cell is the name of an image file."""
+        return [
+            str(name) for name, cell in self.table.iloc[0].items() if str(cell).lower().endswith(SUFFIXES)
+        ]

@@ -1,0 +1,102 @@
+"""Other labelled data as a table of samples, labelled and weighted as the model's study did it."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trainers.data.balance import balanced
+from trainers.data.inputs import first_copies, person_columns
+from trainers.data.labels import Tones, label_column, labels_from
+from trainers.data.samples import UNKNOWN, Images, Labels, Quantities, Samples, Split
+from trainers.data.scan import scan_images
+from trainers.data.sets.source import Source
+from trainers.data.splits import units
+from trainers.data.tables import as_numbers, find_column, keys_of
+from trainers.release.manifest import Label, Manifest
+from trainers.release.readers import Raw, Reader, TableReader, part_of
+from trainers.values import Ints, Progress
+
+OTHER_DATA = "These figures flatter the model if it was trained on any of these rows, or on the same people."
+OWN_DATA = (
+    "This is the data of the model's own study. Rows that it was trained or picked on would flatter it, "
+    "so only the {:,} test rows are scored."
+)
+
+
+def labelled(given: pd.DataFrame, raw: Raw, manifest: Manifest, cache: Path, progress: Progress) -> Samples:
+    """The rows to be scored are the test split: all of them, unless the study itself had this data."""
+    protocol, reader = manifest.protocol, manifest.reader
+    whole = given.reset_index(drop=True)
+    target = _target(whole, manifest)
+    unknown = target.codes == UNKNOWN if isinstance(target, Labels) else np.isnan(target.values)
+    source = Source(table=whole).without(unknown, f"their {target.name!r} is unknown")
+    table, raw = source.table, part_of(raw, np.flatnonzero(~unknown))
+
+    tones: Tones = {}
+    if isinstance(raw, Images):
+        parts = protocol.sensitive.attribute.parts + protocol.private.attribute.parts
+        surfaces = tuple(sorted({part.skin_tone for part in parts if part.skin_tone}))
+        scan = scan_images(raw.paths, cache, surfaces=surfaces, landmarks=raw.landmarks, progress=progress)
+        _, first, inverse = np.unique(scan.contents, return_index=True, return_inverse=True)
+        tones, copies = scan.tones, first[inverse]
+    else:
+        assert isinstance(reader, TableReader)
+        copies = first_copies(raw[[find_column(raw, column.name) for column in reader.encoder.columns]])
+
+    def known(label: Label) -> Labels:
+        return labels_from(table, label.attribute, label.classes, tones)
+
+    samples = Samples(
+        inputs=raw,
+        target=_target(table, manifest),
+        sensitive=known(protocol.sensitive),
+        private=known(protocol.private),
+        group=units(_people(table, protocol.group), copies),
+        split=np.full(len(table), Split.TEST),
+        weight=np.ones(len(table)),
+    )
+    caution = OTHER_DATA
+    if fingerprint(samples, reader) == protocol.fingerprint:
+        test = np.unpackbits(np.frombuffer(bytes.fromhex(protocol.test_rows), np.uint8), count=len(samples))
+        samples = replace(samples, split=np.where(test, Split.TEST, Split.TRAIN))
+        caution = OWN_DATA.format(test.sum())
+    unknowns = [
+        f"{labels.name!r} is unknown for {count:,} rows, which do not count in {measure}."
+        for labels, measure in ((samples.sensitive, "the gap"), (samples.private, "the attack"))
+        if (count := (labels.codes == UNKNOWN).sum())
+    ]
+    samples = replace(samples, notes=(caution, *source.notes, *unknowns))
+    if protocol.balanced and isinstance(samples.target, Labels):
+        return balanced(samples, samples.target)
+    return samples
+
+
+def fingerprint(samples: Samples, reader: Reader) -> str:
+    """Of every row's target, in order, and of the first row's input."""
+    target, first = samples.target, part_of(samples.inputs, np.arange(1))
+    digest = hashlib.sha256((target.codes if isinstance(target, Labels) else target.values).astype("<f4"))
+    if isinstance(first, Images):
+        digest.update(first.paths[0].read_bytes())
+    else:
+        digest.update(next(reader.blocks(first, Path())))
+    return digest.hexdigest()[:16]
+
+
+def _target(table: pd.DataFrame, manifest: Manifest) -> Labels | Quantities:
+    label = manifest.protocol.target
+    if manifest.architecture.kind != "regression":
+        return labels_from(table, label.attribute, label.classes or None)
+    column = label_column(table, label.attribute.columns[0])
+    return Quantities(str(column.name), as_numbers(column).to_numpy())
+
+
+def _people(table: pd.DataFrame, group: str | None) -> Ints:
+    """By the study's rule: the column that it names, else one like "patient_id". A nameless row stands alone."""
+    names = person_columns(table) if group is None else [group] * bool(group)
+    if not names:
+        return np.arange(len(table))
+    rows = "ROW " + table.index.to_series().astype("str")
+    return pd.factorize(keys_of(label_column(table, names[0])).fillna(rows))[0]

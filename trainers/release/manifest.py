@@ -1,0 +1,136 @@
+"""model.json: all that an exported model needs, besides its weights. The fields here are a stored format."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationError
+
+from trainers.data.settings import Attribute
+from trainers.errors import InputError
+from trainers.recipe import WrittenBottleneck
+from trainers.release.readers import Reader
+from trainers.settings import MetricSettings
+from trainers.values import Value
+
+FORMAT = 1
+PRODUCT = "fairfront"
+MANIFEST, WEIGHTS, GRAPH = "model.json", "model.safetensors", "model.onnx"
+
+
+class Predictor(Value):
+    """The sizes of a classifier or a regressor."""
+
+    kind: Literal["classification", "regression"]
+    backbone: str | None
+    inputs: int
+    hidden: tuple[int, ...]
+    features: int | None
+    outputs: int
+    bottleneck: WrittenBottleneck
+
+
+class Verifier(Value):
+    """The sizes of the head that follows a face recogniser."""
+
+    kind: Literal["verification"] = "verification"
+    inputs: int
+    width: int
+
+
+Architecture = Annotated[Predictor | Verifier, Field(discriminator="kind")]
+
+
+class Label(Value):
+    attribute: Attribute
+    classes: tuple[str, ...]
+    """In the order of their codes. Empty for a quantity, and for identities, which are people's names."""
+
+
+class Protocol(Value):
+    """How the study measured the model, so that other data can be measured in the same way."""
+
+    target: Label
+    sensitive: Label
+    private: Label
+    group: str | None
+    balanced: bool
+    metrics: MetricSettings
+    utility_name: str
+    gap_name: str
+    attacker_accuracy: float
+    attackers_rows: int
+    """The study's test figure, and how many rows the attackers learnt from for it."""
+    fingerprint: str
+    """Tells the study's own table from any other, and says nothing of any one row."""
+    test_rows: str
+    """A bit for each row of that table, in hexadecimal."""
+
+
+class Manifest(Value):
+    product: str = PRODUCT
+    format: int = FORMAT
+    reader: Reader
+    architecture: Architecture
+    threshold: float | None
+    """A score above it is a positive decision, or a match. The network holds it too."""
+    releases: str
+    protocol: Protocol
+    files: dict[str, str] = {}
+    """The SHA-256 of every other file of the export."""
+
+    @property
+    def discrete(self) -> bool:
+        """Whether the release has few enough values for a certificate."""
+        sizes = self.architecture
+        if not isinstance(sizes, Predictor):
+            return False
+        return sizes.bottleneck.kind == "code" or (
+            sizes.kind == "classification" and sizes.bottleneck.discrete
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / MANIFEST
+        try:
+            stored = json.loads(path.read_bytes())
+        except (OSError, ValueError):
+            stored = None
+        if not isinstance(stored, dict) or stored.get("product") != PRODUCT:
+            raise InputError(
+                f"{folder} holds no exported model: {MANIFEST} is missing, damaged or another program's. "
+                "Name a folder that `hpo export` wrote."
+            )
+        if stored.get("format") != FORMAT:
+            raise InputError(
+                f"The model in {folder} has format {stored.get('format')}, and this fairfront reads "
+                f"format {FORMAT}. Upgrade fairfront."
+            )
+        try:
+            return cls.model_validate(stored)
+        except ValidationError as error:
+            key = ".".join(map(str, error.errors()[0]["loc"]))
+            raise InputError(f"{path} is damaged at {key!r}. Export the model again.") from None
+
+    def write(self, folder: Path) -> None:
+        """With the checksums of what `folder` holds now."""
+        files = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
+        text = self.model_copy(update={"files": files}).model_dump_json(indent=1)
+        (folder / MANIFEST).write_text(f"{text}\n", encoding="utf-8")
+
+    def intact(self, path: Path) -> bool:
+        return path.is_file() and self.files.get(path.name) == checksum(path)
+
+    def require(self, path: Path) -> Path:
+        """Weights of another model, or half a copy, would give wrong answers without a word."""
+        if not self.intact(path):
+            raise InputError(
+                f"{path} is missing, or is not the file that was exported. Copy the whole folder again."
+            )
+        return path
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

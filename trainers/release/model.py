@@ -1,0 +1,135 @@
+"""An exported model, opened from its folder."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+from warnings import warn
+
+import numpy as np
+import pandas as pd
+
+from trainers.data.samples import Images
+from trainers.errors import InputError
+from trainers.release.given import IMAGE, Data, Given
+from trainers.release.manifest import Manifest
+from trainers.release.readers import RECOGNISER, FaceReader, Raw, TableReader, size_of
+from trainers.release.runtimes import RUNTIMES, Outputs, Runtime
+from trainers.values import Ints, Progress, silent
+
+if TYPE_CHECKING:
+    from trainers.release.evaluation import Evaluation
+
+Note = Callable[[str], None]
+"""Told what the user should know about their input, such as categories that training never saw."""
+
+
+def load(folder: Path | str, runtime: Runtime = "onnx") -> "Model":
+    """Open what `export` wrote. Neither the study's database nor its data is needed."""
+    if runtime not in RUNTIMES:
+        raise InputError(f"There is no runtime {runtime!r}. Choose 'onnx' or 'torch'.")
+    return Model(Path(folder).expanduser().absolute(), runtime)
+
+
+class Model:
+    """Its methods take a DataFrame or a path. Where a table names images, `image` is their column if that
+    is not plain, and `root` their folder if that is not the table's."""
+
+    def __init__(self, folder: Path, runtime: Runtime) -> None:
+        self.folder, self.manifest = folder, Manifest.read(folder)
+        self._run = RUNTIMES[runtime](self.manifest, folder)
+        if isinstance(self.manifest.reader, FaceReader):
+            self.manifest.require(folder / RECOGNISER)
+
+    def predict(
+        self,
+        data: Data,
+        *,
+        image: str | Sequence[str] = (),
+        root: Path | str | None = None,
+        note: Note = warn,
+        progress: Progress = silent,
+    ) -> pd.DataFrame:
+        """A row for each row of `data`, in order: `prediction`, `score` and the released `z0`, `z1`, ….
+
+        Images get their name in `image`. A regression has no score, and a face has only its features.
+        To a verification model, two columns of images are pairs: `score` is their cosine, and
+        `prediction` is 1 for one person.
+        """
+        given, named = self._given(data, root, note), [image] if isinstance(image, str) else image
+        if self.manifest.architecture.kind == "verification" and (sides := given.pair_columns(named)):
+            return self._pairs(given, sides, progress)
+        if len(named) > 1:
+            raise InputError("Give --image once. Only a verification model takes it twice, for pairs.")
+        raw, names = self._raw(given, next(iter(named), None), note)
+        outputs = self.outputs(raw, progress)
+        columns = {IMAGE: names, "prediction": self._named(outputs), "score": outputs.get("score")}
+        index = given.table.index
+        features = pd.DataFrame(outputs["z"], index).add_prefix("z")
+        first = pd.DataFrame({name: own for name, own in columns.items() if own is not None}, index)
+        return pd.concat([first, features], axis="columns")
+
+    def evaluate(
+        self,
+        data: Data,
+        *,
+        image: str | None = None,
+        root: Path | str | None = None,
+        progress: Progress = silent,
+    ) -> "Evaluation":
+        """Utility, the gap and the attacker's accuracy on a table that has the study's three labels."""
+        from trainers.release.evaluation import evaluate
+        from trainers.release.labelled import labelled
+
+        notes: list[str] = []
+        given = self._given(data, root, notes.append)
+        raw, _ = self._raw(given, image, notes.append)
+        with TemporaryDirectory() as cache:
+            samples = labelled(given.table, raw, self.manifest, Path(cache), progress)
+        return evaluate(self.manifest, samples, self.outputs(samples.inputs, progress), notes)
+
+    def outputs(self, raw: Raw, progress: Progress = silent) -> Outputs:
+        """The network's own outputs, in which a prediction is a class's number."""
+        parts = list(self.blocks(raw, progress))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def blocks(self, raw: Raw, progress: Progress = silent) -> Iterator[Outputs]:
+        done = 0
+        for block in self.manifest.reader.blocks(raw, self.folder):
+            progress("Running the model", done, size_of(raw))
+            yield self._run(block)
+            done += len(block)
+        progress("Running the model", done, done)
+
+    def _pairs(self, given: Given, sides: list[str], progress: Progress) -> pd.DataFrame:
+        place, paths = pd.factorize(pd.Series([path for side in sides for path in given.images(side).paths]))
+        first, second = self.outputs(Images(tuple(paths), digest=""), progress)["z"][place.reshape(2, -1)]
+        score = (first * second).sum(1)
+        names = {f"{IMAGE}_{letter}": given.table[side] for letter, side in zip("ab", sides, strict=True)}
+        return pd.DataFrame(names | {"prediction": (score > self.manifest.threshold) * 1, "score": score})
+
+    def _given(self, data: Data, root: Path | str | None, note: Note) -> Given:
+        given = Given.of(data, root, images=not isinstance(self.manifest.reader, TableReader))
+        for text in given.notes:
+            note(text)
+        return given
+
+    def _raw(self, given: Given, image: str | None, note: Note) -> tuple[Raw, pd.Series | None]:
+        """The inputs and, if they are images, their names."""
+        reader = self.manifest.reader
+        if not isinstance(reader, TableReader):
+            column = given.image_column(image, reader.column)
+            return given.images(column), given.table[column]
+        for text in reader.surprises(given.table):
+            note(text)
+        return given.table, None
+
+    def _named(self, outputs: Outputs) -> Ints | pd.Index | None:
+        """A class by its name; a rule's answer and a regression's number as they are."""
+        target, predicted = self.manifest.protocol.target, outputs.get("prediction")
+        if predicted is None or target.attribute.is_rule or not target.classes:
+            return predicted
+        classes = pd.Index(target.classes)
+        whole = all(re.fullmatch(r"0|-?[1-9]\d{0,14}", name) for name in classes)
+        return (classes.astype(np.int64) if whole else classes)[predicted]

@@ -1,0 +1,54 @@
+"""The two ways to run an exported network. Each library is imported only when it is the one asked for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from trainers.release.manifest import GRAPH, WEIGHTS, Manifest
+from trainers.release.readers import Block
+
+Runtime = Literal["onnx", "torch"]
+Outputs = dict[str, Block]
+Run = Callable[[Block], Outputs]
+
+INPUT = "inputs"
+
+
+def in_onnx(manifest: Manifest, folder: Path) -> Run:
+    """The graph is complete in itself: it needs neither torch nor the code of a backbone."""
+    import onnxruntime
+
+    for name in manifest.files:
+        if name.startswith(GRAPH):  # weights of over 2 GB lie in a file of their own
+            manifest.require(folder / name)
+    options = onnxruntime.SessionOptions()
+    # Between blocks the cores are needed for decoding images.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(folder / GRAPH, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda block: dict(zip(names, session.run(names, {INPUT: block}), strict=True))
+
+
+def in_torch(manifest: Manifest, folder: Path) -> Run:
+    """On a GPU if there is one. A user's own backbone is imported by its name."""
+    import torch
+    from safetensors.torch import load_file
+
+    from trainers.inputs.base import send
+    from trainers.release.networks import build
+
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    weights = load_file(manifest.require(folder / WEIGHTS))
+    network = build(manifest)
+    network.load_state_dict(weights)
+    network.to(device)
+
+    @torch.no_grad()
+    def run(block: Block) -> Outputs:
+        tensors = network(send(torch.from_numpy(block), device))
+        return {name: tensor.cpu().numpy() for name, tensor in zip(network.outputs, tensors, strict=True)}
+
+    return run
+
+
+RUNTIMES: dict[Runtime, Callable[[Manifest, Path], Run]] = {"onnx": in_onnx, "torch": in_torch}
