@@ -1,0 +1,57 @@
+"""`hpo launch --on kubernetes`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hpo.cli.options import err
+from hpo.run.kubernetes.follow import SHELL, follow, in_shell
+from hpo.run.kubernetes.job import Job
+from hpo.run.kubernetes.kubectl import Kubectl, KubectlError
+from hpo.run.kubernetes.submit import submit
+from hpo.run.launch import WorkersDied
+from hpo.run.progress import Display
+
+_option = partial(typer.Option, rich_help_panel="On Kubernetes")
+
+OnOption = Annotated[Literal["local", "kubernetes"], typer.Option("--on", help="Where the workers run.")]
+ImageOption = Annotated[str | None, _option("--image", help="The image built from k8s/Dockerfile.")]
+NamespaceOption = Annotated[str | None, _option("--namespace", help="Default: the current one.")]
+GpusOption = Annotated[int | None, _option("--gpus", min=0, help="For each worker. Default: 1.")]
+TemplateOption = Annotated[
+    Path | None, _option("--template", metavar="FILE", help="Your own copy of k8s/worker.yaml.")
+]
+DryRunOption = Annotated[bool, _option("--dry-run", help="Print the Job, and submit nothing.")]
+
+
+def launch(job: Job, namespace: str | None) -> None:
+    kubectl = Kubectl(namespace)
+    submitted = submit(job, kubectl)
+    err.print(
+        f"The Job {job.name} runs {job.study} on {submitted['spec']['parallelism']} workers, and goes on if "
+        f"you leave. To stop it: {kubectl} delete job {job.name}",
+        soft_wrap=True,
+    )
+    if not kubectl.get(*SHELL.split("/")):
+        err.print(f"Without {SHELL} (k8s/shell.yaml), trials cannot be counted from here.", soft_wrap=True)
+    try:
+        with Display(err) as display:
+            follow(submitted, job.study, kubectl, display)
+    except WorkersDied as error:
+        err.print(f"Error: {error}", soft_wrap=True)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        err.print("The Job goes on. The same command follows it again.")
+        raise
+    err.print(f"{job.study} has all of its trials.")
+    try:
+        print(in_shell(kubectl, "front", f"--study={job.study}"), end="")
+    except KubectlError as error:
+        err.print(f"Its front cannot be read from here. {error}", soft_wrap=True)
+    else:
+        err.print(
+            f"Next: {kubectl} exec {SHELL} -- hpo report --study {job.study} --out report.html",
+            soft_wrap=True,
+        )

@@ -1,0 +1,50 @@
+"""The cluster, through the user's own kubectl, and so with their context and credentials."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from typing import Any
+
+from trainers.errors import InputError
+
+Object = dict[str, Any]
+"""A Kubernetes object, or a part of one, as its JSON has it."""
+
+
+class KubectlError(InputError):
+    """kubectl's own words: the cluster is out of reach, or refused."""
+
+
+@dataclass(frozen=True)
+class Kubectl:
+    namespace: str | None = None
+    """By default, the current one."""
+
+    @property
+    def words(self) -> list[str]:
+        return ["kubectl", *([f"--namespace={self.namespace}"] if self.namespace else [])]
+
+    def __str__(self) -> str:
+        return " ".join(self.words)
+
+    def run(self, *arguments: str, stdin: str = "") -> str:
+        try:
+            ran = subprocess.run(
+                [*self.words, *arguments], input=stdin, capture_output=True, encoding="utf-8", timeout=120
+            )
+        except FileNotFoundError:
+            raise InputError("kubectl is not installed. Install it, or leave out --on kubernetes.") from None
+        except subprocess.TimeoutExpired:
+            raise KubectlError(
+                f"kubectl {arguments[0]} got no answer. Check `kubectl cluster-info`."
+            ) from None
+        if ran.returncode:
+            last = ran.stderr.strip().rpartition("\n")[2]
+            raise KubectlError(f"kubectl {arguments[0]} failed: {last}")
+        return ran.stdout
+
+    def get(self, kind: str, name: str) -> Object | None:
+        return json.loads(self.run("get", kind, name, "--ignore-not-found", "--output=json") or "null")
+
+    def find(self, kind: str, selector: str) -> list[Object]:
+        return json.loads(self.run("get", kind, selector, "--output=json"))["items"]
