@@ -112,7 +112,7 @@ def _legend(front: Front, shown: Sequence[Record]) -> Iterator[str]:
     if rival := _rival(front):
         yield rival
     if useless := sum(map(front.useless, front.records)):
-        yield f"Left off as useless, with a validation utility below {front.least_utility:.3f}: {useless} trials."
+        yield f"Trials left off as useless (validation utility below {front.least_utility:.3f}): {useless}."
     yield from (f"Data: {note}" for note in front.definition.data.notes)
 
 

@@ -17,7 +17,10 @@ def population_for(trials: int) -> int:
 
 
 class NSGAII(optuna.samplers.NSGAIISampler):
-    """NSGA-II that breeds only from useful models, and never proposes an earlier trial again."""
+    """NSGA-II that breeds only from useful models, and never proposes an earlier trial again.
+
+    Optuna stores each trial's generation under this class's name: renaming it is a change of format.
+    """
 
     def __init__(self, useful: Callable[[FrozenTrial], bool], **options: Any) -> None:
         super().__init__(**options)

@@ -12,9 +12,9 @@ Mode = Literal["pareto", "grid"]
 
 FAMILIES = {
     "narrow": ("narrow 2", "narrow 4"),
-    "code": ("code 1x2", "code 1x4", "code 2x3", "code 4x3"),
+    "code": ("code 1x4", "code 2x3", "code 4x3"),
 }
-"""What the bare words stand for in `search.bottleneck`."""
+"""What the bare words stand for in `search.bottleneck`. One bit would be the decision by another name."""
 
 
 def _as_pair(value: object) -> object:
@@ -97,6 +97,8 @@ class SearchSettings(Value):
         """With every key that the user left out set to what suits `setup`."""
         stated = self.model_dump(exclude_unset=True)
         settings = SearchSettings.model_validate(_defaults(setup) | stated)
+        if setup.train.method == "debias" and settings.beta != (0, 0):
+            raise ValueError("adversarial debiasing has no privacy adversary; leave beta out")
         if self.mode == "pareto":
             return settings
         # The grid is the paper's protocol on the paper's model: only α and β vary.

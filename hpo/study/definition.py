@@ -18,6 +18,9 @@ FORMAT = 1
 LOCATIONS = "data.path", "data.root", "model.arcface"
 """Keys that say where a thing lies. What counts for a study is its content."""
 
+OPEN = ("train.precision", "auto"), ("train.epochs", 0)
+"""Values that leave the choice to whoever creates the study, and so differ from none."""
+
 LIBRARIES = "fairfront", "torch", "timm", "accelerate", "optuna", "scikit-learn", "numpy"
 
 
@@ -55,8 +58,8 @@ class Definition(Value):
     def of(cls, queue: Queue) -> Self:
         if (found := queue.definition.get("format")) != FORMAT:
             raise InputError(
-                f"Study {queue.name!r} is stored in format {found}, and this fairfront reads format {FORMAT}. "
-                "Upgrade fairfront."
+                f"Study {queue.name!r} is stored in format {found}, and this fairfront reads format "
+                f"{FORMAT}. Upgrade fairfront."
             )
         return cls.model_validate(queue.definition)
 
@@ -82,19 +85,17 @@ class Definition(Value):
 
     def _differences(self, file: StudyFile) -> list[str]:
         stored, given = dict(_keys(self.file)), dict(_keys(file))
-        if given["train.precision"] == "auto":
-            del given["train.precision"]
         return [
             f"{key} is {value!r} here, and {stored[key]!r} in the study"
             for key, value in given.items()
-            if value != stored[key] and key not in (*LOCATIONS, "search.trials")
+            if value != stored[key] and key not in (*LOCATIONS, "search.trials") and (key, value) not in OPEN
         ]
 
     def _refuse(self, differences: list[str]) -> None:
         if differences:
             raise InputError(
-                f"The study {self.file.name!r} already exists, and this differs from it: {'; '.join(differences)}. "
-                "Undo the difference to resume it, or start a new study with --name."
+                f"The study {self.file.name!r} already exists, and this differs from it: "
+                f"{'; '.join(differences)}. Undo the difference to resume it, or start a new one with --name."
             )
 
 

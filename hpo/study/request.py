@@ -58,9 +58,8 @@ class Request:
             file = self._derived(Definition.of(origin), name)
         else:
             known = [*presets(), *(database.names() if database else ())]
-            raise InputError(
-                f"{str(self.study)!r} is no study file, stored study or preset. {nearest(str(self.study), known)}"
-            )
+            hint = nearest(str(self.study), known)
+            raise InputError(f"{str(self.study)!r} is no study file, stored study or preset. {hint}")
         return (
             file.model_copy(update={"data": file.data.located(self.data.absolute())}) if self.data else file
         )

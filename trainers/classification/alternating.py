@@ -24,8 +24,6 @@ from trainers.training.loop import Batch, Method, Validation
 from trainers.training.stacked import Streams, mlp
 from trainers.values import Ints
 
-ADVERSARY_HIDDEN = 64
-
 
 class Adversaries(nn.Module):
     """A guesses the sensitive attribute, and P the private one."""
@@ -33,7 +31,7 @@ class Adversaries(nn.Module):
     def __init__(self, width: int, labels: Supervision, streams: Streams) -> None:
         super().__init__()
         self.labels = labels
-        hidden = ADVERSARY_HIDDEN, ADVERSARY_HIDDEN
+        hidden = [min(max(2 * width, 32), 256)] * 2
         told = labels.target.classes if labels.conditional else 0
         self.fairness = mlp([width + told, *hidden, labels.sensitive.classes], streams)
         self.privacy = mlp([width, *hidden, labels.private.classes], streams)

@@ -90,7 +90,8 @@ def _from_timm(settings: ModelSettings) -> nn.Module:
         sized = {"img_size": settings.image_size} if config and config.fixed_input_size else {}
         return timm.create_model(name, settings.pretrained, num_classes=0, **sized)  # type: ignore[arg-type]
     except Exception as error:  # the hub's client raises errors of many unrelated kinds
+        cause = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"The weights of {name!r} cannot be loaded ({str(error).strip().splitlines()[0]}). Check the name "
-            "and the network, or fill HF_HOME on a machine that is online and copy it here."
+            f"The weights of {name!r} cannot be loaded ({cause}). Check the name and the network, "
+            "or fill HF_HOME on a machine that is online and copy it here."
         ) from error

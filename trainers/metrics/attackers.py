@@ -49,6 +49,14 @@ def whiten(standardised: Floats, rows: Ints) -> Floats:
     return (standardised @ (axes[:, real] / np.sqrt(variances[real] + 1e-30))).astype(np.float32)
 
 
+def ranked(features: Floats, rows: Ints, bins: int = 64) -> Floats:
+    """Each value's quantile bin. Given sample weights, scikit-learn takes far longer to bin than to boost."""
+    edges = np.quantile(features[rows], np.linspace(0, 1, bins + 1)[1:-1], axis=0)
+    return np.column_stack(
+        [np.searchsorted(own, column) for own, column in zip(edges.T, features.T, strict=True)]
+    ).astype(float)
+
+
 def counting_table(codes: Ints, private: Ints, fold: Fold) -> Ints:
     """For each code, the class in which it is most usual: with enough rows, the best attacker."""
     table = np.zeros((codes.max() + 1, private.max() + 1))

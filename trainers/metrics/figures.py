@@ -10,6 +10,8 @@ from trainers.results import Figures, Intervals
 def figures(
     fairness: Fairness, leak: Leak, adversary_accuracy: float | None = None, extra: Mapping[str, float] = {}
 ) -> Figures:
+    if leak.with_cell_weights is not None:
+        extra = {**extra, "attacker, cells weighted equally": leak.with_cell_weights}
     return Figures(
         utility=fairness.utility,
         fairness_gap=fairness.gap,

@@ -25,6 +25,8 @@ class Leak:
     accuracy: float
     interval: Interval
     attackers: dict[str, float]
+    with_cell_weights: float | None = None
+    """Under a balanced evaluation's weights, which hide whatever leaks through the target."""
 
 
 def balanced_accuracy(labels: Ints, guesses: Ints) -> float:
@@ -47,7 +49,7 @@ class Attack:
     """
 
     def __init__(self, samples: Samples, confidence: float, device: torch.device) -> None:
-        self.private, self.units = samples.private.codes, samples.group
+        self.private, self.units, self.weight = samples.private.codes, samples.group, samples.weight
         self.chance = 1 / len(samples.private.classes)
         self.confidence, self.device = confidence, device
 
@@ -79,12 +81,13 @@ class Attack:
 
     def by_counting(self, codes: Ints) -> tuple[float, float]:
         """The validation and test figures of a release of very few values, without intervals."""
-        first, second, test = (attackers.counting_table(codes, self.private, fold) for fold in self.folds)
-        labels = [self.private[fold.guess] for fold in self.folds]
-        return (
-            max(self.chance, balanced_accuracy(np.r_[labels[0], labels[1]], np.r_[first, second])),
-            max(self.chance, balanced_accuracy(labels[2], test)),
-        )
+
+        def figure(*folds: Fold) -> float:
+            rows = np.concatenate([fold.guess for fold in folds])
+            guesses = np.concatenate([attackers.counting_table(codes, self.private, fold) for fold in folds])
+            return max(self.chance, float(self._shares(rows) @ (guesses == self.private[rows])))
+
+        return figure(*self.folds[:2]), figure(self.folds[2])
 
     def certify(self, released: Floats) -> Certificate:
         test = self.folds[-1].guess
@@ -100,30 +103,44 @@ class Attack:
                 return guesses
         standardised = attackers.standardise(released, self.training)
         white = attackers.whiten(standardised, self.training)
+        bins = attackers.ranked(released, self.training)
         return guesses | {
             "linear": [attackers.linear(white, private, fold, c=1.0) for fold in folds],
             # With many features and few rows, whitening only magnifies noise.
             "shrunk linear": [attackers.linear(standardised, private, fold, c=3e-3) for fold in folds],
-            "boosted trees": [
-                attackers.boosted_trees(standardised, private, fold, seed=seed) for fold in folds
-            ],
+            "boosted trees": [attackers.boosted_trees(bins, private, fold, seed=seed) for fold in folds],
             "MLP": attackers.networks(white, private, folds, seed=seed, device=self.device),
         }
 
-    def _leak(self, rows: Ints, guesses: dict[str, Ints]) -> Leak:
+    def _shares(self, rows: Ints) -> Floats:
+        """Weights that sum to 1: equal for every class, and within a class for every fold.
+
+        Merely pooled, two folds' attackers who each always name another class would not score chance.
+        """
+        fold = sum(index * np.isin(rows, fold.guess) for index, fold in enumerate(self.folds))
         labels = self.private[rows]
-        accuracies = {name: balanced_accuracy(labels, guess) for name, guess in guesses.items()}
+        stratum = attackers.balance(labels * len(self.folds) + fold)
+        return stratum / (np.bincount(labels, stratum)[labels] * len(np.unique(labels)))
+
+    def _leak(self, rows: Ints, guesses: dict[str, Ints]) -> Leak:
+        labels, shares = self.private[rows], self._shares(rows)
+        right = {name: guess == labels for name, guess in guesses.items()}
+        accuracies = {name: float(shares @ hits) for name, hits in right.items()}
         strongest = max(self.chance, *accuracies.values())
 
         classes = np.unique(labels)
-        members = sparse.csr_array(labels[:, None] == classes, dtype=float)
-        hits = [members * (guess == labels)[:, None] for guess in guesses.values()]
-        sums = bootstrap.resample(sparse.hstack([members, *hits], format="csr"), self.units[rows])
-        sums = sums.reshape(len(sums), -1, len(classes))
-        draws = (sums[:, 1:] / sums[:, :1]).mean(2).max(1)
-        return Leak(
-            strongest, bootstrap.interval(strongest, draws, self.confidence, (self.chance, 1.0)), accuracies
+        members = sparse.csr_array((labels[:, None] == classes) * shares[:, None])
+        tallies = sparse.hstack(
+            [members, *(members * hits[:, None] for hits in right.values())], format="csr"
         )
+        sums = bootstrap.resample(tallies, self.units[rows]).reshape(bootstrap.RESAMPLES, -1, len(classes))
+        draws = (sums[:, 1:] / sums[:, :1]).mean(2).max(1)
+        interval = bootstrap.interval(strongest, draws, self.confidence, (self.chance, 1.0))
+
+        if ((weight := self.weight[rows]) == 1).all():
+            return Leak(strongest, interval, accuracies)
+        weighted = [np.average(hits, weights=weight) for hits in right.values()]
+        return Leak(strongest, interval, accuracies, float(max(self.chance, *weighted)))
 
     def _fold(self, known: Ints, guess: Ints) -> Fold:
         check, learn = self._divide(known, CHECKING_SHARE)
@@ -144,11 +161,12 @@ def certify(codes: Ints, private: Ints, units: Ints) -> Certificate:
 
     Each private class weighs the same, and within it each unit, however many rows it has.
     """
-    rows = pd.DataFrame({"code": codes, "private": private, "unit": units})
-    rows_of_unit = rows.groupby(["private", "unit"])["code"].transform("size")
-    units_of_class = rows.groupby("private")["unit"].transform("nunique")
-    rows["weight"] = 1 / (rows["private"].nunique() * units_of_class * rows_of_unit)
+    private, units = pd.factorize(private)[0], pd.factorize(units)[0]
+    classes = private.max() + 1
+    members, member, rows = np.unique(units * classes + private, return_inverse=True, return_counts=True)
+    weights = 1 / (classes * np.bincount(members % classes)[private] * rows[member])
+    table = np.zeros((codes.max() + 1, classes))
+    np.add.at(table, (codes, private), weights)
     return Certificate(
-        best_on_sample=rows.groupby(["code", "private"])["weight"].sum().groupby("code").max().sum(),
-        squared_weights=(rows.groupby("unit")["weight"].sum() ** 2).sum(),
+        best_on_sample=table.max(1).sum(), squared_weights=(np.bincount(units, weights) ** 2).sum()
     )

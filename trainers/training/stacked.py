@@ -69,7 +69,7 @@ class BatchNorm(Stacked):
 
 def mlp(widths: Sequence[int], streams: Streams) -> nn.Sequential:
     """Linear layers through `widths`, with a ReLU between each two."""
-    layers = [layer for pair in pairwise(widths) for layer in (Linear(*pair, streams), nn.ReLU())]
+    layers = [layer for pair in pairwise(widths) for layer in (Linear(*pair, streams), nn.ReLU(inplace=True))]
     return nn.Sequential(*layers[:-1])
 
 

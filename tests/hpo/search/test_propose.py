@@ -1,0 +1,113 @@
+from collections import Counter
+from itertools import product
+
+import optuna
+import pytest
+from optuna.trial import TrialState
+
+from hpo.front.records import BASELINE, RECIPE, REFERENCES
+from hpo.search.propose import Proposer
+from hpo.study.definition import Definition
+from hpo.study.request import Request
+from tests.support.planted import samples
+from trainers.data.summary import summarise
+from trainers.recipe import Recipe
+
+FLOORS = {"guess_utility": 0.5, "chance": 0.5, "attacker_on_input": 0.7}
+
+
+def toy(recipe):
+    """Each weight buys its own objective with utility; from α = 3 on, the model only guesses."""
+    if recipe.alpha >= 3:
+        return 0.5, 0.0, 0.5
+    return (
+        0.9 - 0.01 * (recipe.alpha + recipe.beta) - recipe.lr,
+        0.2 / (1 + recipe.alpha),
+        0.5 + 0.2 / (1 + recipe.beta),
+    )
+
+
+def search(count, *, fails=(), mode="pareto", **settings):
+    file = Request("adult", mode=mode, settings={f"search.{key}": v for key, v in settings.items()}).resolve()
+    data = summarise(samples([0, 1], [0, 1], [0, 1]))
+    propose = Proposer(Definition.new(file, data, binary=True, workers=1))
+    study = optuna.create_study(directions=["maximize", "minimize", "minimize"])
+    for index in range(count):
+        trial = propose(study, index)
+        if index in fails:
+            study.tell(trial, state=TrialState.FAIL)
+            continue
+        if trial.user_attrs[BASELINE]:
+            trial.set_user_attr(REFERENCES, {"validation": FLOORS, "test": FLOORS})
+        study.tell(trial, toy(Recipe(**trial.user_attrs[RECIPE])))
+    return study
+
+
+def recipes(study):
+    return [Recipe(**trial.user_attrs[RECIPE]) for trial in study.get_trials(states=[TrialState.COMPLETE])]
+
+
+@pytest.mark.parametrize("sampler", ["nsga2", "nsga3", "tpe", "gp", "random"])
+def test_one_seed_repeats_the_proposals_and_another_does_not(sampler):
+    first, again, other = (recipes(search(6, sampler=sampler, population=4, seed=seed)) for seed in (0, 0, 1))
+    assert first == again
+    assert not set(first) & set(other)
+
+
+def test_the_baseline_comes_first_and_again_if_it_fails():
+    study = search(4, fails=[0])
+    assert [trial.user_attrs[BASELINE] for trial in study.trials] == [True, True, False, False]
+    baseline = recipes(study)[0]
+    assert (baseline.alpha, baseline.beta, str(baseline.bottleneck), baseline.threshold) == (
+        0,
+        0,
+        "none",
+        0.5,
+    )
+
+
+def test_no_trial_is_repeated_and_weights_are_in_range_or_exactly_zero():
+    found = recipes(search(200))
+    assert len({recipe.model_copy(update={"seed": 0}) for recipe in found}) == 200
+    assert len({recipe.seed for recipe in found}) == 200
+    assert all(
+        weight == 0 or 0.01 <= weight <= 10 for recipe in found for weight in (recipe.alpha, recipe.beta)
+    )
+    assert any(recipe.alpha == 0 and recipe.beta > 0 for recipe in found)
+
+
+def test_the_first_generation_tries_every_kind_of_release_and_breeds():
+    study = search(13)
+    assert {recipe.bottleneck.kind for recipe in recipes(study)[1:12]} == {
+        "none",
+        "narrow",
+        "code",
+        "decision",
+    }
+    assert [trial.system_attrs["NSGAII:generation"] for trial in study.trials] == [0] * 12 + [1]
+
+
+def test_a_model_that_only_guesses_is_no_parent():
+    study = search(64)
+    parents = {
+        n for key, ids in study._storage.get_study_system_attrs(0).items() if "parent" in key for n in ids
+    }
+    useless = {trial.number for trial in study.trials if trial.values[0] == 0.5}
+    assert parents
+    assert useless
+    assert not parents & useless
+
+
+def test_a_study_releases_nothing_that_its_file_rules_out():
+    found = recipes(search(30, bottleneck="code", threshold=0.7, adversary_steps=2, beta=1))
+    assert {(r.bottleneck.kind, r.threshold, r.adversary_steps) for r in found} == {("code", 0.7, 2)}
+    assert [recipe.beta for recipe in found] == [0] + [1] * 29
+
+
+def test_the_grid_visits_every_cell_three_times_although_trials_fail():
+    found = recipes(search(194, mode="grid", fails=[0, 70]))
+    values = [0, 0.01, 0.05, 0.1, 0.5, 1, 5, 10]
+    assert Counter((recipe.alpha, recipe.beta) for recipe in found) == dict.fromkeys(
+        product(values, values), 3
+    )
+    assert len({recipe.seed for recipe in found}) == 192

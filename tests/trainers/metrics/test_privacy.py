@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import balanced_accuracy_score
+
+from tests.support.planted import samples
+from trainers.data.samples import Split
+from trainers.metrics.privacy import Attack, balanced_accuracy, certify
+
+ROWS = 3000
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def attack(private, **options):
+    return Attack(samples(private.clip(0), private.clip(0), private, **options), 0.95, torch.device("cpu"))
+
+
+def test_balanced_accuracy_equals_scikit_learns_on_the_known_rows(random):
+    labels, guesses = random.choice([-1, 0, 1, 2], 500, p=[0.1, 0.6, 0.2, 0.1]), random.integers(3, size=500)
+    known = labels >= 0
+    assert balanced_accuracy(labels, guesses) == pytest.approx(
+        balanced_accuracy_score(labels[known], guesses[known])
+    )
+
+
+def test_it_finds_an_attribute_that_no_line_separates(random):
+    features = random.normal(size=(ROWS, 6))
+    for leak in attack((features[:, 0] * features[:, 1] > 0).astype(int))(features):
+        assert leak.attackers["linear"] < 0.6
+        assert leak.accuracy > 0.93
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_it_finds_an_attribute_at_a_tiny_scale(random, mixed):
+    private, features = random.integers(2, size=ROWS), random.normal(size=(ROWS, 6))
+    features[:, 0] = 1e-4 * private
+    if mixed:
+        features = features @ np.linalg.qr(random.normal(size=(6, 6)))[0]
+    assert all(leak.accuracy > 0.98 for leak in attack(private)(features.astype(np.float32)))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_it_reads_chance_on_an_independent_attribute_of_unequal_classes(random, classes):
+    private = random.binomial(classes - 1, 0.3, ROWS)
+    for leak in attack(private)(random.normal(size=(ROWS, 6))):
+        assert 1 / classes <= leak.accuracy < 1 / classes + 0.06
+        assert leak.interval[0] <= leak.accuracy <= leak.interval[1]
+
+
+def test_a_constant_release_leaks_nothing(random):
+    leaks = attack(random.integers(2, size=500))(np.ones((500, 3)))
+    assert [accuracy for leak in leaks for accuracy in leak.attackers.values()] == pytest.approx([0.5] * 8)
+
+
+def test_no_attacker_is_scored_on_a_person_it_learnt_from(random):
+    people = random.integers(400, size=ROWS)
+    private = np.where(random.random(400) < 0.1, -1, random.integers(2, size=400))[people]
+    rows = samples(private.clip(0), private.clip(0), private, group=people)
+    first, second, test = Attack(rows, 0.95, torch.device("cpu")).folds
+    for fold in first, second, test:
+        assert not set(people[fold.known]) & set(people[fold.guess])
+        assert Split.VALIDATION in rows.split[fold.known]
+        assert Split.TEST not in rows.split[fold.known]
+    assert sorted([*first.guess, *second.guess]) == [
+        row for row in rows.rows(Split.VALIDATION) if private[row] >= 0
+    ]
+
+
+def test_cell_weights_do_not_hide_what_leaks_through_the_target(random):
+    private = random.integers(2, size=10 * ROWS)
+    target = np.where(random.random(len(private)) < 0.7, private, 1 - private)
+    weight = np.where(target == private, 1 / 0.7, 1 / 0.3)
+    _, leak = attack(private, weight=weight)(target[:, None].astype(float), discrete=True)
+    assert leak.accuracy == pytest.approx(0.7, abs=0.02)
+    assert leak.with_cell_weights == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_certificate_of_a_worked_case():
+    # Class 0 has two people, one of them with three rows; class 1 has one.
+    certificate = certify(np.array([0, 0, 1, 1, 1]), np.array([0, 0, 0, 0, 1]), np.array([7, 7, 7, 8, 9]))
+    assert certificate.best_on_sample == pytest.approx(2 / 12 + 1 / 2)
+    assert certificate.squared_weights == pytest.approx(1 / 16 + 1 / 16 + 1 / 4)
+    assert certificate.bound(0.05) == 1
+
+
+@pytest.mark.parametrize(
+    ("share", "sizes"),
+    [(0.5, [1]), (0.08, [1]), (0.3, [1] * 49 + [200])],
+    ids=["equal classes", "unequal classes", "rare huge groups"],
+)
+def test_the_bound_holds_in_95_percent_of_1000_samples(random, share, sizes):
+    chances = np.array([[0.5, 0.3, 0.2], [0.25, 0.3, 0.45]])
+    best_attacker = chances.max(0).sum() / 2
+    bounds = []
+    for _ in range(1000):
+        private = (random.random(400) < share).astype(int)
+        # All of a person's rows have one code: the strongest dependence there can be.
+        codes = (random.random((400, 1)) > chances.cumsum(1)[private]).sum(1)
+        people = np.arange(400).repeat(random.choice(sizes, 400))
+        bounds.append(certify(codes[people], private[people], people).bound(0.05))
+    assert np.mean(np.array(bounds) >= best_attacker) >= 0.95
+    assert np.median(bounds) < best_attacker + 0.15
