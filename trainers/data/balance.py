@@ -42,7 +42,8 @@ def balanced(samples: Samples, target: Labels) -> Samples:
     known = np.all([each.codes != UNKNOWN for each in attributes], axis=0)
     weight = samples.weight.copy()
     for split in (Split.VALIDATION, Split.TEST):
-        rows = samples.rows(split)
+        if not len(rows := samples.rows(split)):
+            continue
         counted = rows[known[rows]]
         cells = np.ravel_multi_index(tuple(each.codes[counted] for each in attributes), shape)
         sizes = np.bincount(cells, minlength=int(np.prod(shape)))

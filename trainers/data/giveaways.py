@@ -13,8 +13,8 @@ from trainers.values import Ints
 CERTAIN = 0.95
 SUSPECT = 0.85
 """Balanced accuracies of a look-up table on one column."""
-PURE = 0.9
-"""The share of a flag's rows that have one class, for the flag to be suspect."""
+PURE, COMMON = 0.9, 0.6
+"""A flag is suspect if one class has the first share of its rows, and no more than the second of all rows."""
 FEWEST_FLAGGED = 50
 ROWS_USED = 10_000
 
@@ -94,7 +94,7 @@ def _telling_flag(bins: Ints, codes: Ints, labels: Labels) -> str | None:
         if flagged.sum() >= FEWEST_FLAGGED:
             usual = np.bincount(codes[flagged]).argmax()
             share, overall = (codes[flagged] == usual).mean(), (codes == usual).mean()
-            if share >= PURE and overall <= 0.5:
+            if share >= PURE and overall <= COMMON:
                 return (
                     f"{state} almost only where {labels.name!r} is {labels.classes[usual]!r} "
                     f"({share:.0%} of such rows, against {overall:.0%} of all)"

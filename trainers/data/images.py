@@ -12,6 +12,8 @@ from trainers.errors import InputError
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".jp2")
+WHITES = (1, 2**8 - 1, 2**12 - 1, 2**16 - 1)
+"""In a grey image of more than 8 bits, white is the first of these that no pixel exceeds."""
 
 # The limit on pixels is lower than Pillow's, and its refusal says more than this warning.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -52,11 +54,11 @@ def _check_size(pixels: int, path: Path) -> None:
 
 def _in_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
-        # Pillow would clip these at 255. A scanner fills 10 to 16 of the bits, and does not say how
-        # many, so each image is stretched over its own range.
+        # Pillow would clip these at 255. Scanners often fill only 12 of the 16 bits, and do not say so.
         values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-        values -= min(values.min(), 0)
-        image = Image.fromarray(np.rint(values * (255 / (values.max() or 1))).astype(np.uint8))
+        values = values - min(values.min(), 0)
+        white = next((level for level in WHITES if values.max() <= level), values.max())
+        image = Image.fromarray(np.rint(values * (255 / white)).astype(np.uint8))
     if image.has_transparency_data:
         # What lies under a transparent pixel is arbitrary, and nobody who looked at the image saw it.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))

@@ -13,9 +13,11 @@ from trainers.data.tables.numbers import NO_NUMBER, is_code, parse_either
 from trainers.errors import InputError
 from trainers.values import Ints
 
-NEAR = 1.1
-FEWEST_DISTINCT = 0.1
-"""With a smaller share of distinct rows, nearly every possible row occurs, and near misses tell nothing."""
+BY_CHANCE = 0.01
+"""How many others a row may be expected to match, were the columns independent, for a match to be a copy."""
+NEARLY_UNIQUE = 0.5
+MOST_COPIES = 20
+"""A row that occurs more often is a common profile, such as all zeros or all missing."""
 
 _HUMAN = re.compile("patient|person|subject|participant|customer|client|user|student|employee|identity")
 _PERSON = re.compile(rf"^(?:id|pid|mrn|(?:{_HUMAN.pattern}) ?(?:id|no|nr|nbr|number|key|name)?)$")
@@ -73,20 +75,24 @@ def _is_mostly_numbers(column: pd.Series) -> bool:
 
 
 def first_copies(inputs: pd.DataFrame) -> Ints:
-    """For each row, the first with the same inputs, unless such rows are people who happen to agree.
+    """For each row, the first of which it is a copy, or else itself.
 
-    Where people agree by chance in all columns, many more agree in all but one. Copies are exact.
+    Different people agree in age, job and town all the time. Equal rows are copies only where chance cannot
+    explain them: they also share a value that is nearly unique, such as a precise measurement.
     """
     rows = np.arange(len(inputs))
-    content = near = np.zeros(len(inputs), np.int64)
-    columns = [column if holds_numbers(column) else keys_of(column) for _, column in inputs.items()]
-    for column in sorted(columns, key=pd.Series.nunique):
-        near, codes = content, pd.factorize(column)[0] + 1
-        content = pd.factorize(near * (codes.max() + 1) + codes)[0]
-    repeats, near_repeats = (len(rows) - each.max() - 1 for each in (content, near))
-    if near_repeats > NEAR * repeats or content.max() < FEWEST_DISTINCT * len(rows):
+    content, matches, most_values = np.zeros(len(rows), np.int64), float(len(rows)), 0
+    for _, column in inputs.items():
+        codes = pd.factorize(column if holds_numbers(column) else keys_of(column))[0] + 1
+        content = pd.factorize(content * (codes.max() + 1) + codes)[0]
+        if content.max() + 1 == len(rows):
+            return rows
+        matches *= np.square(np.bincount(codes) / len(rows)).sum()
+        most_values = max(most_values, codes.max())
+    _, first, sizes = np.unique(content, return_index=True, return_counts=True)
+    if matches > BY_CHANCE or most_values < NEARLY_UNIQUE * len(first):
         return rows
-    return np.unique(content, return_index=True)[1][content]
+    return np.where(sizes[content] <= MOST_COPIES, first[content], rows)
 
 
 def _checked(column: pd.Series) -> pd.Series:

@@ -53,6 +53,8 @@ class Attribute(Value):
             raise ValueError(f"{rules[0]} and {rules[1]} exclude each other: keep one")
         if rules and self.column is None:
             raise ValueError(f"{rules[0]} needs a column")
+        if self.classes and len({name.strip().casefold() for name in self.classes}) < len(self.classes):
+            raise ValueError("classes names one class twice")
         if self.cut is not None and self.skin_tone is None:
             raise ValueError("cut belongs to skin_tone; cut a column with at_least")
         return self

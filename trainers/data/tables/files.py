@@ -84,7 +84,8 @@ def _delimited(path: Path) -> _Sheet:
         preview = list(islice(file, PREVIEW))
         separator = max(SEPARATORS, key=lambda each: _regularity(preview, each))
         file.seek(0)
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        # Strict, or an unclosed quote would swallow the rows below it.
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             header, cells, notes = table_in(reader, path.name)
         except csv.Error as error:
@@ -108,7 +109,8 @@ def _regularity(lines: list[str], separator: str) -> int:
 def _spreadsheet(path: Path) -> _Sheet:
     with CalamineWorkbook.from_path(path) as book:
         shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.height]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
+        sheets = [sheet for sheet in sheets if sheet.height]
         if not sheets:
             raise InputError(f"{path.name} is empty. It needs a header and rows below it.")
         # Beside the data, workbooks hold a cover, notes or a summary.

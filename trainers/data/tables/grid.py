@@ -65,11 +65,11 @@ def _body(lines: Iterable[tuple[int, Row]], header: Row, skipped: list[int], sou
     width = len(header)
     named = max(index for index, name in enumerate(header) if name) + 1
     footnotes: list[tuple[int, Row]] = []
-    previous = 0
+    previous, totals = 0, set(_TOTALS)
     for number, row in lines:
         apart = bool(footnotes) or len(row) < named or 0 < previous < number - 1
-        previous = number
-        if row[0].strip().lower() in _TOTALS or (apart and named > 2 and row[0].strip() and filled(row) == 1):
+        previous, first = number, row[0].strip().lower()
+        if (first in totals and filled(row) < named) or (apart and named > 2 and first and filled(row) == 1):
             footnotes.append((number, row))
             continue
         # Rows follow, so these were no footnotes.
@@ -84,4 +84,5 @@ def _body(lines: Iterable[tuple[int, Row]], header: Row, skipped: list[int], sou
             else:
                 yield cells if len(cells) == width else (cells + [""] * width)[:width]
         footnotes.clear()
+        totals.discard(first)  # Here it is a category, as in a total hip replacement.
     skipped.extend(line for line, _ in footnotes)

@@ -1,0 +1,142 @@
+import json
+import tomllib
+
+import numpy as np
+import pytest
+
+from hpo.data.check import check
+from hpo.study.request import Request
+from tests.support.command import hpo
+from tests.support.needs import real_data
+from tests.support.people import people
+from tests.support.tiny import tiny_table
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def drafted(table, *options):
+    ran = hpo("init", table, *options)
+    assert ran.status == 0, ran.err
+    return Request(ran.out.strip()).resolve().data
+
+
+def found(table, tmp_path, data=""):
+    table.to_csv("t.csv", index=False)
+    keys = (
+        'path = "t.csv"\ntarget = "outcome"\nsensitive = "sex"\nprivate = { column = "age", at_least = 40 }'
+    )
+    (tmp_path / "t.toml").write_text(f'[data]\n{keys}\ngroup = "family"\n{data}')
+    return [(each.kind, each.message) for each in check(Request("t.toml")).findings]
+
+
+def test_compas_keeps_nothing_that_was_recorded_after_the_outcome():
+    data = drafted(real_data("compas") / "compas-scores-two-years.csv")
+    assert (data.target.column, data.sensitive.column, data.private.column) == (
+        "two_year_recid",
+        "race",
+        "sex",
+    )
+    checked = check(Request("compas-scores-two-years.toml"))
+    assert sum(split.groups for split in checked.data.splits) == 7_214
+    inputs = set(checked.data.columns)
+    assert {"age", "priors_count", "c_charge_degree", "juv_fel_count"} <= inputs
+    assert not {"id", "end", "event", "priors_count.1", "in_custody"} & inputs
+    assert not [name for name in inputs if "recid" in name or name.startswith(("r_", "vr_"))]
+    assert {each.kind for each in checked.findings} <= {"small_cell"}
+
+
+def test_the_nih_table_becomes_a_study_of_images_by_patient():
+    folder = real_data("nih")
+    data = drafted(folder / "Data_Entry_2017_v2020.csv", "--sensitive", "patient age")
+    assert (data.kind, data.image, data.root, data.group) == (
+        "images",
+        "Image Index",
+        folder / "images",
+        "Patient ID",
+    )
+    assert (data.target.contains, data.sensitive.at_least, data.private.column) == (
+        "Effusion",
+        60,
+        "Patient Gender",
+    )
+
+
+def test_a_draft_is_valid_whatever_the_table_calls_things(tmp_path):
+    odd = 'a "b"\\\n[search] # \x7f'
+    table = people().assign(**{odd: 1}, fold=["train", "test"] * 200, sex=["x\ny = 1", "\x1b[31m'"] * 200)
+    table.to_csv("my data (2).csv", index=False)
+    data = drafted("my data (2).csv", "--out", "studies/one.toml")
+    assert odd in data.drop
+    assert data.split == "fold"
+    assert tomllib.loads((tmp_path / "studies/one.toml").read_text())["data"]["path"] == "../my data (2).csv"
+
+
+def test_a_strong_honest_input_is_not_dropped(tmp_path):
+    table = people(2000)
+    table["score"] = 2.6 * (table.outcome == "yes") + np.random.default_rng(1).normal(size=2000)
+    table.to_csv("t.csv", index=False)
+    assert "score" not in drafted("t.csv").drop
+    assert '# "score",  # consider' in (tmp_path / "t.toml").read_text()
+
+
+def test_init_replaces_a_file_only_when_told_to(tmp_path):
+    people().to_csv("t.csv", index=False)
+    (tmp_path / "t.toml").write_text("mine")
+    assert hpo("init", "t.csv").status == 2
+    assert (tmp_path / "t.toml").read_text() == "mine"
+    assert hpo("init", "t.csv", "--force").status == 0
+
+
+def test_sound_data_has_no_findings(tmp_path):
+    assert found(people(3000), tmp_path) == []
+
+
+def test_check_finds_answers_proxies_and_useless_inputs(tmp_path):
+    table = people(3000)
+    yes, rows = table.outcome == "yes", table.index
+    table = table.assign(
+        paid=np.where(yes, 900, 100) + rows % 50,
+        reminder=np.where(yes & (rows % 5 == 0), "sent", None),
+        title=np.where(table.sex == "Male", "Mr", "Ms"),
+        row_id=rows * 3,
+        seen="2024-01-" + (rows % 28 + 1).astype(str),
+    )
+    assert [(kind, message.split("'")[1]) for kind, message in found(table, tmp_path)] == [
+        ("gives_target_away", "paid"),
+        ("gives_target_away", "reminder"),
+        ("proxy", "title"),
+        ("poor_input", "row_id"),
+        ("poor_input", "seen"),
+    ]
+
+
+def test_a_cell_is_small_by_its_people_and_not_its_rows(tmp_path):
+    table = people(3000)
+    assert "small_cell" in dict(found(table.assign(family=table.index // 100), tmp_path))
+
+
+def test_check_prints_labels_as_text_and_creates_no_study(tmp_path):
+    found(people().assign(sex=["[bold]f", "\x1b[31mm"] * 200), tmp_path)
+    shown = hpo("check", "--study", "t.toml").out
+    assert "[bold]f" in shown
+    assert "\x1b" not in shown
+    assert "Expected time" in shown
+    report = json.loads(hpo("check", "--study", "t.toml", "--format", "json").out)
+    assert [split["rows"] for split in report["data"]["splits"]] == [240, 80, 80]
+    assert json.loads(hpo("status", "--format", "json").out) == []
+
+
+def test_the_expected_time_grows_with_the_budget(tmp_path):
+    short, long = (
+        check(Request(tiny_table(tmp_path), trials=trials)).expected_seconds for trials in (10, 10_000)
+    )
+    assert 0 < 10 * short < long
+
+
+def test_check_refuses_what_a_launch_would(tmp_path):
+    ran = hpo("check", "--study", tiny_table(tmp_path), "--set", "data.private=q")
+    assert (ran.status, ran.out) == (2, "")
+    assert "no column 'q'" in ran.err

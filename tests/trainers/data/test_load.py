@@ -1,0 +1,223 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from tests.support.people import loaded, people, settings_for
+from trainers.data import limits
+from trainers.data.load import load_samples
+from trainers.data.samples import Split
+from trainers.data.settings import DataSettings
+from trainers.data.summary import DataSummary, summarise
+from trainers.errors import InputError
+
+TABLE = people()
+FOLDS = np.repeat(["Train", "val", "TEST"], [240, 80, 80])
+
+
+def test_label_columns_are_no_inputs_unless_kept(tmp_path):
+    assert list(loaded(TABLE, tmp_path, drop="ratio").inputs) == ["city", "income", "score"]
+    assert "sex" in loaded(TABLE, tmp_path, keep="sex").inputs
+
+
+def test_neither_a_repeat_of_the_target_nor_a_saved_index_is_an_input(tmp_path):
+    pd.concat([TABLE, TABLE.outcome], axis=1).to_csv(tmp_path / "t.csv")
+    assert list(load_samples(settings_for(tmp_path / "t.csv"), tmp_path).inputs) == [
+        "city",
+        "income",
+        "ratio",
+        "score",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_splits_meet_their_shares_and_keep_groups_whole(tmp_path, seed):
+    table = TABLE.assign(family=np.random.default_rng(seed).integers(150, size=400))
+    samples = loaded(table, tmp_path, seed=seed, validation=0.25, test=0.15)
+    assert pd.Series(samples.split).groupby(table.family).nunique().max() == 1
+    assert np.bincount(samples.split) == pytest.approx([240, 100, 60], abs=8)
+
+
+def test_splits_follow_the_seed_and_not_the_order_of_rows(tmp_path):
+    split = loaded(TABLE, tmp_path).split
+    shuffled = TABLE.sample(frac=1, random_state=0)
+    assert (loaded(shuffled, tmp_path).split == split[shuffled.index]).all()
+    assert (loaded(TABLE, tmp_path, seed=1).split != split).mean() > 0.3
+
+
+@pytest.mark.parametrize("group", ["family", None])
+def test_scrambling_the_test_labels_changes_nothing_else(tmp_path, group):
+    keys = {"group": group, "skew": {"group": "female"}, "balanced": True}
+    before = loaded(TABLE, tmp_path, **keys)
+    test, scrambled = before.rows(Split.TEST), TABLE.copy()
+    for seed, name in enumerate(["outcome", "sex", "age"]):
+        scrambled.loc[test, name] = np.random.default_rng(seed).permutation(TABLE.loc[test, name])
+    after = loaded(scrambled, tmp_path, **keys)
+    assert (after.split == before.split).all()
+    assert (after.weight == before.weight)[before.split != Split.TEST].all()
+    assert after.notes == before.notes
+
+
+def test_a_split_column_is_obeyed_and_what_it_lacks_comes_from_training(tmp_path):
+    assert (
+        loaded(TABLE.assign(fold=FOLDS), tmp_path, split="fold").split.tolist()
+        == [0] * 240 + [1] * 80 + [2] * 80
+    )
+    samples = loaded(TABLE.assign(fold=["train"] * 300 + ["test"] * 100), tmp_path, split="fold")
+    assert samples.rows(Split.TEST).tolist() == list(range(300, 400))
+    assert len(samples.rows(Split.VALIDATION)) == 60
+
+
+def test_people_are_kept_together_even_if_nobody_named_the_column(tmp_path):
+    table = TABLE.rename(columns={"family": "PatientID"})
+    samples = loaded(table, tmp_path, group=None)
+    assert pd.Series(samples.split).groupby(table.PatientID).nunique().max() == 1
+    assert "'PatientID'" in samples.notes[0]
+    assert len(set(loaded(table, tmp_path, group="").group)) == 400
+
+
+def test_copied_rows_share_a_split(tmp_path):
+    samples = loaded(pd.concat([TABLE, TABLE[:100]]), tmp_path, group=None, drop="family")
+    assert (samples.split[:100] == samples.split[400:]).all()
+    assert (samples.group[:100] == samples.group[400:]).all()
+
+
+def test_a_copy_of_a_test_row_is_not_trained_on(tmp_path):
+    table = TABLE.assign(fold=FOLDS)
+    table = pd.concat([table, table[-10:].assign(fold="train")])
+    samples = loaded(table, tmp_path, group=None, drop="family", split="fold")
+    assert np.bincount(samples.split).tolist() == [240, 80, 80]
+    assert samples.notes == ("Rows left out because a later split holds a copy of their input: 10.",)
+
+
+@pytest.mark.parametrize("values", [2, 10])
+def test_people_who_agree_by_chance_are_not_copies(tmp_path, values):
+    answers = pd.DataFrame(np.random.default_rng(0).integers(values, size=(400, 3)), columns=list("abc"))
+    assert len(set(loaded(answers.join(TABLE[["outcome", "sex", "age"]]), tmp_path, group=None).group)) == 400
+
+
+def test_rows_without_a_target_are_left_out_and_others_may_lack_a_label(tmp_path):
+    table = TABLE.copy()
+    table.loc[:4, "outcome"], table.loc[5:11, "sex"], table.loc[20:22, "age"] = None, "?", np.nan
+    samples = loaded(table, tmp_path)
+    assert (len(samples), sum(samples.sensitive.codes < 0), sum(samples.private.codes < 0)) == (395, 7, 3)
+    assert [
+        count in note for count, note in zip(["5 of 400", "7 of", "3 of"], samples.notes, strict=True)
+    ] == [True] * 3
+
+
+def test_the_skew_thins_one_cell_and_balances_the_target(tmp_path):
+    plain, skewed = loaded(TABLE, tmp_path), loaded(TABLE, tmp_path, skew={"group": "Female", "keep": 0.2})
+    cell = (TABLE.outcome == "yes") & (TABLE.sex == "Female")
+    assert cell[skewed.split == Split.TRAIN].sum() == round(0.2 * cell[plain.split == Split.TRAIN].sum())
+    assert skewed.target.codes[skewed.rows(Split.TRAIN)].mean() == 0.5
+    assert (skewed.rows(Split.TRAIN, Split.SPARE) == plain.rows(Split.TRAIN)).all()
+
+
+def test_balancing_gives_every_cell_the_same_weight(tmp_path):
+    table = TABLE.assign(age=TABLE.age.mask(TABLE.index % 20 == 0))
+    samples = loaded(table, tmp_path, balanced=True)
+    table = table.assign(weight=samples.weight, split=samples.split, older=table.age >= 40)
+    held_out = table[table.split != Split.TRAIN]
+    totals = held_out.dropna(subset="age").groupby(["split", "outcome", "sex", "older"]).weight.sum()
+    assert totals.tolist() == pytest.approx([80 / 8] * 16)
+    assert not held_out.weight[held_out.age.isna()].any()
+    assert (table.weight[table.split == Split.TRAIN] == 1).all()
+
+
+def test_a_regression_has_quantities(tmp_path):
+    samples = loaded(TABLE, tmp_path, target="score", regression=True)
+    assert samples.target.values.tolist() == TABLE.score.tolist()
+    assert {cell.target for cell in summarise(samples).cells} == {None}
+
+
+def test_an_input_that_is_the_answer_is_noted_wherever_figures_are_shown(tmp_path):
+    assert "'paid'" in loaded(TABLE.assign(paid=TABLE.outcome.str.len()), tmp_path).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("columns", "keys", "cause"),
+    [
+        ({}, {"target": "outcom"}, "Did you mean 'outcome'"),
+        ({}, {"drop": ["cty"]}, "Did you mean 'city'"),
+        ({}, {"keep": "outcome"}, "cannot be an input"),
+        ({}, {"drop": ["city", "income", "ratio", "score"]}, "No column is left"),
+        ({}, {"skew": {"group": "Women"}}, "no class 'Women'"),
+        ({}, {"sensitive": "income"}, "more than the 100 classes"),
+        ({}, {"private": {"column": "age", "at_least": 200}}, "'age < 200' in every row"),
+        ({"outcome": "yes"}, {}, "'yes' in every row"),
+        ({"outcome": None}, {}, "All 400 rows are left out"),
+        ({"family": "one"}, {}, "split is empty"),
+        ({"sex": ["Mael", *TABLE.sex[1:]]}, {}, "has sex = 'Mael', which 1 of all 400"),
+        ({"outcome": TABLE.outcome.mask(TABLE.sex == "Male", "no")}, {}, "sex = 'Male' and outcome = 'yes'"),
+        ({"age": TABLE.age.mask(TABLE.sex == "Male", 20)}, {"balanced": True}, "cannot be balanced"),
+        ({"score": ["about 3", *TABLE.score[1:]]}, {}, "row 1 has 'about 3'"),
+        ({"score": ["3,5", *TABLE.score[1:]]}, {}, "row 1 has '3,5'"),
+        ({"score": [np.inf, *TABLE.score[1:]]}, {}, "row 1 has 'inf'"),
+        ({"fold": ["tset", *FOLDS[1:]]}, {"split": "fold"}, "row 1 has 'tset'"),
+        ({"fold": ["test", *FOLDS[1:]]}, {"split": "fold"}, "such as 'f000'"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(tmp_path, columns, keys, cause):
+    with pytest.raises(InputError, match=cause):
+        loaded(TABLE.assign(**columns), tmp_path, **keys)
+
+
+def test_too_many_categories_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CATEGORIES", 2)
+    with pytest.raises(InputError, match="'city' has more than the 2 categories"):
+        loaded(TABLE, tmp_path)
+
+
+def test_the_fingerprint_is_of_content_however_it_was_saved(tmp_path):
+    summary = summarise(loaded(TABLE, tmp_path))
+    assert DataSummary.model_validate_json(summary.model_dump_json()) == summary
+    assert sum(cell.rows for cell in summary.cells) == 400
+    retyped = TABLE.assign(sex=TABLE.sex.str.upper(), city=TABLE.city.str.replace("'", "’"))
+    retyped.iloc[:, ::-1].rename(columns=str.title).to_parquet(tmp_path / "other.parquet")
+    assert (
+        summary.differences(summarise(load_samples(settings_for(tmp_path / "other.parquet"), tmp_path))) == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("table", "keys", "difference"),
+    [
+        (TABLE.assign(score=[0, *TABLE.score[1:]]), {}, "the inputs differ"),
+        (TABLE.assign(outcome=TABLE.outcome[::-1].tolist()), {}, "the target's labels differ"),
+        (TABLE.drop(columns="city"), {}, "the input 'city' is missing"),
+        (TABLE[:-1], {}, "there are 399 rows instead of 400"),
+        (TABLE, {"seed": 1}, "the splits differ"),
+    ],
+)
+def test_a_change_of_the_data_is_named(tmp_path, table, keys, difference):
+    assert summarise(loaded(TABLE, tmp_path)).differences(summarise(loaded(table, tmp_path, **keys))) == [
+        difference
+    ]
+
+
+def test_settings_survive_json():
+    settings = settings_for(
+        "t.csv", sensitive=["sex", {"column": "age", "one_of": [1, True]}], skew={"group": "x"}
+    )
+    assert DataSettings.model_validate_json(settings.model_dump_json()) == settings
+
+
+@pytest.mark.parametrize(
+    "keys", [{"kind": "images"}, {"image": "f"}, {"private": {"skin_tone": "face"}}, {"test": 0.8}]
+)
+def test_settings_that_contradict_each_other_are_refused(keys):
+    with pytest.raises(ValidationError):
+        settings_for("t.csv", **keys)
+
+
+def test_data_that_has_moved_is_found_again(tmp_path):
+    for folder in "labels", "images":
+        (tmp_path / folder).mkdir()
+    table = tmp_path / "labels" / "t.csv"
+    table.touch()
+    old = settings_for(Path("/old/labels/t.csv"), kind="images", image="f", root=Path("/old/images"))
+    for place in tmp_path, table.parent, table:
+        assert (old.located(place).path, old.located(place).root) == (table, tmp_path / "images")
