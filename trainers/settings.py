@@ -1,9 +1,9 @@
 """The tables of a study file that say what is trained and how it is measured."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from trainers.data.settings import DataSettings
 from trainers.values import Value
@@ -40,7 +40,8 @@ class MetricSettings(Value):
 
 class TrainSettings(Value):
     method: Literal["alternating", "pass", "debias", "san"] = "alternating"
-    epochs: int = Field(8, ge=1)
+    epochs: int = Field(0, ge=0)
+    """0 stands for as many as the rows need."""
     batch_size: int = Field(256, ge=2)
     """Rows a step, over all the GPUs of a trial."""
     augment: bool = True
@@ -49,13 +50,67 @@ class TrainSettings(Value):
     """Of a backbone while it is fine-tuned. Every figure is measured in fp32."""
 
 
+class VerificationSettings(Value):
+    turn: int = Field(70, ge=1)
+    """Batches for which the discriminators, and then the head, learn in one round."""
+    discriminators: int = Field(5, ge=1, le=32)
+    """For each attribute."""
+    restart: int = Field(30, ge=1)
+    """Rounds after which the discriminators start anew."""
+    scale: float = Field(8.0, gt=0)
+    """Turns a cosine into a logit of the identity classifier."""
+
+
+MATCHING_FPR = {"pass": 1e-3, "san": 1e-2}
+"""The methods that are judged on pairs of faces, and the false positive rate that is usual for each."""
+
+
 class Setup(Value):
     """All that a trial depends on, apart from its own recipe."""
 
     data: DataSettings
     model: ModelSettings = ModelSettings()
-    metrics: MetricSettings = MetricSettings()
-    train: TrainSettings = TrainSettings()
+    train: TrainSettings = Field(TrainSettings(), validate_default=True)
+    metrics: MetricSettings = Field(MetricSettings(), validate_default=True)
+    verification: VerificationSettings = VerificationSettings()
+
+    @field_validator("train")
+    @classmethod
+    def _method_for_the_data(cls, train: TrainSettings, info: ValidationInfo) -> TrainSettings:
+        data = info.data.get("data")
+        if data is None or "method" in train.model_fields_set or not (data.identities or data.regression):
+            return train
+        return train.model_copy(update={"method": "debias" if data.regression else "pass"})
+
+    @field_validator("metrics")
+    @classmethod
+    def _metrics_for_the_method(cls, metrics: MetricSettings, info: ValidationInfo) -> MetricSettings:
+        if "train" not in info.data or (fpr := MATCHING_FPR.get(info.data["train"].method)) is None:
+            return metrics
+        usual = {"utility": "tpr", "gap": "tpr", "fpr": fpr}
+        metrics = MetricSettings.model_validate(usual | metrics.model_dump(exclude_unset=True))
+        if (metrics.utility, metrics.gap) != ("tpr", "tpr"):
+            raise ValueError("pairs of faces are judged by the TPR; leave utility and gap out")
+        if metrics.fpr > 0.1:
+            raise ValueError("pairs of faces are judged at an fpr of 0.1 or less")
+        return metrics
+
+    @model_validator(mode="after")
+    def _matches_people(self) -> Self:
+        if self.matches_faces and not self.data.identities:
+            raise ValueError(
+                f"train.method = {self.train.method!r} needs images of people: name the column that says "
+                "who is shown as both data.target and data.group"
+            )
+        if self.matches_faces and self.model.finetune:
+            raise ValueError("a face recogniser stays frozen; leave model.finetune out")
+        if self.model.arcface and not self.matches_faces:
+            raise ValueError("only studies of identities use a face recogniser; leave model.arcface out")
+        return self
+
+    @property
+    def matches_faces(self) -> bool:
+        return self.train.method in MATCHING_FPR
 
     @property
     def finetunes(self) -> bool:

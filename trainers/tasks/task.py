@@ -7,7 +7,9 @@ from typing import Protocol
 from accelerate import Accelerator
 
 from trainers.classification.task import Classification
-from trainers.data.samples import Samples
+from trainers.data.samples import Images, Samples
+from trainers.debias.regression import Regression
+from trainers.debias.task import Debiasing
 from trainers.inputs.prepare import prepare_inputs
 from trainers.recipe import Recipe
 from trainers.results import References, Result
@@ -35,5 +37,21 @@ def prepare(
     samples: Samples, setup: Setup, cache: Path, accelerator: Accelerator, progress: Progress = silent
 ) -> Task:
     """Do what all trials share, such as computing frozen features; `setup` has been through `settle`."""
+    if setup.matches_faces:
+        return _prepare_faces(samples, setup, cache, accelerator, progress)
     inputs = prepare_inputs(samples, setup, cache, accelerator.device, progress)
+    if setup.train.method == "debias":
+        return (Regression if setup.data.regression else Debiasing)(samples, inputs, setup, accelerator)
     return Classification(samples, inputs, setup, accelerator)
+
+
+def _prepare_faces(
+    samples: Samples, setup: Setup, cache: Path, accelerator: Accelerator, progress: Progress
+) -> Task:
+    # insightface brings OpenCV and onnxruntime, for which no other study has a use.
+    from trainers.verification.recogniser import Recogniser
+    from trainers.verification.task import Verification
+
+    assert isinstance(samples.inputs, Images)
+    recogniser = Recogniser(setup.model.arcface, accelerator.device)
+    return Verification(samples, recogniser.embed(samples.inputs, cache, progress), setup, accelerator)

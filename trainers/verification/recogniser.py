@@ -1,0 +1,128 @@
+"""insightface's ArcFace, frozen: faces are aligned, and each becomes one unit vector."""
+
+import hashlib
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
+from pathlib import Path
+from warnings import filterwarnings
+from zipfile import BadZipFile
+
+import numpy as np
+import onnxruntime
+import torch
+from filelock import FileLock
+from insightface import model_zoo
+from insightface.utils import face_align, storage
+from numpy.typing import NDArray
+
+from trainers.cache import cached_rows
+from trainers.data.images import open_image
+from trainers.data.samples import Images
+from trainers.data.skin_tone import FACE_FRAME, MEAN_LANDMARKS
+from trainers.errors import InputError
+from trainers.values import Floats, Progress, silent
+
+VERSION = 1
+"""Part of the cache's key: raise it when alignment changes."""
+
+SIDE = 112
+"""Of ArcFace's crop, in pixels."""
+
+DEFAULT_PACK, DEFAULT_FILE = "buffalo_l", "w600k_r50.onnx"
+CPU = torch.device("cpu")
+
+# norm_crop calls a method that scikit-image is retiring, which no user can act on.
+filterwarnings("ignore", category=FutureWarning, module="insightface")
+
+
+def align(path: Path, landmarks: Floats | None = None) -> NDArray[np.uint8]:
+    """ArcFace's crop as [112, 112, RGB]. Without landmarks, the image's shape must tell its framing."""
+    image = open_image(path)
+    if landmarks is None:
+        if image.width == image.height and image.width % SIDE == 0:
+            return np.array(image.reduce(image.width // SIDE))
+        if image.size != FACE_FRAME:
+            # A recogniser accepts any picture in silence, and then tells nobody apart.
+            raise InputError(
+                f"The image {path} has {image.width} × {image.height} pixels, so it is not known where its "
+                "face lies. Give crops made by insightface's norm_crop (112 × 112), or CelebA's aligned "
+                "images (178 × 218)."
+            )
+        landmarks = MEAN_LANDMARKS
+    return face_align.norm_crop(np.asarray(image), landmarks, SIDE)
+
+
+def aligned(images: Images, rows: range) -> NDArray[np.uint8]:
+    points = [None if images.landmarks is None else images.landmarks[row] for row in rows]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return np.stack(list(pool.map(align, images.paths[rows.start : rows.stop], points)))
+
+
+class Recogniser:
+    def __init__(self, path: Path | None, device: torch.device = CPU) -> None:
+        """`path` is an ONNX file; None stands for insightface's default, which is downloaded once."""
+        self.path = path or _default_weights()
+        self.model = _load(self.path, device)
+        on_gpu = "CUDAExecutionProvider" in self.model.session.get_providers()
+        # On a processor, one face at a time stays in the cache and is fastest.
+        self.at_once = 128 if on_gpu and not isinstance(self.model.input_shape[0], int) else 1
+
+    def __call__(self, crops: NDArray[np.uint8]) -> Floats:
+        """From [faces, height, width, RGB] to unit vectors."""
+        bgr = list(np.ascontiguousarray(crops[..., ::-1]))
+        vectors = np.concatenate(
+            [self.model.get_feat(bgr[at : at + self.at_once]) for at in range(0, len(bgr), self.at_once)]
+        )
+        return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)).astype(np.float32)
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.path.read_bytes()).hexdigest()
+
+    def embed(self, images: Images, cache: Path, progress: Progress = silent) -> Floats:
+        """A row for every image, computed once for all workers and studies."""
+        return cached_rows(
+            cache,
+            ["embeddings", VERSION, images.digest, self.digest()],
+            len(images.paths),
+            lambda rows: self(aligned(images, rows)),
+            doing="Embedding faces",
+            progress=progress,
+        )
+
+
+def _load(path: Path, device: torch.device) -> model_zoo.ArcFaceONNX:
+    fix = "Set model.arcface to a face recogniser's .onnx file, such as w600k_r50.onnx."
+    # Given any other name, insightface would search its own folders for something to load.
+    if not (path.is_file() and path.suffix == ".onnx"):
+        raise InputError(f"There is no ONNX file at {path}. {fix}")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 3  # the default model declares one output row, and warns of every batch
+    providers: list[object] = ["CPUExecutionProvider"]
+    if device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
+    try:
+        model = model_zoo.get_model(str(path.absolute()), providers=providers, sess_options=options)
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise InputError(f"{path} cannot be loaded: it is damaged, or reads no images. {fix}") from error
+    if not isinstance(model, model_zoo.ArcFaceONNX) or len(model.output_shape) != 2:
+        raise InputError(f"{path} does not turn a face into one vector. {fix}")
+    return model
+
+
+def _default_weights() -> Path:
+    root = Path.home() / ".insightface"
+    path = root / "models" / DEFAULT_PACK / DEFAULT_FILE
+    try:
+        root.mkdir(exist_ok=True)
+        # Workers start together, and insightface takes a half-unpacked folder for a finished one.
+        with FileLock(root / f"{DEFAULT_PACK}.lock"), redirect_stdout(sys.stderr):
+            if not path.exists():
+                storage.download("models", DEFAULT_PACK, force=True, root=str(root))
+    except (OSError, RuntimeError, BadZipFile) as error:
+        raise InputError(
+            f"insightface's default recogniser ({DEFAULT_PACK}, for non-commercial research) cannot be "
+            f"downloaded from GitHub. Put it at {path}, or set model.arcface to a recogniser's .onnx file."
+        ) from error
+    return path
