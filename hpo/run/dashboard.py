@@ -8,7 +8,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import optuna_dashboard
-from optuna.storages import InMemoryStorage
+from optuna.storages import BaseStorage, InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from hpo.front.front import Front
@@ -19,6 +19,7 @@ from trainers.errors import InputError
 HOST = "127.0.0.1"
 
 
+@BaseStorage.register
 class _Marked:
     """Optuna's storage, with the front's verdict on each trial. The verdict is never stored."""
 

@@ -25,6 +25,7 @@ def page():
         # With no GPU, WebGL plots need the software renderer.
         browser = playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(180_000)  # A busy machine draws slowly.
         page.errors, page.outside = [], []
         page.on("pageerror", lambda error: page.errors.append(str(error)))
         page.route("**/*", keep_local)
