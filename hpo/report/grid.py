@@ -1,0 +1,148 @@
+"""The paper's analysis of a grid: medians over bins of α and β, correlations, and the best by CSR.
+
+Every figure is of test rows. Medians and correlations pick nothing, so they count useless models too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal, NamedTuple, get_args
+
+import pandas as pd
+
+from hpo.front.front import Front
+from hpo.front.measures import PREFERENCES, csr
+from hpo.front.pick import preferred
+from hpo.front.records import Record
+from hpo.report.evidence import OBJECTIVES, Baseline, Estimate, Objective, Verdict, verdict
+from hpo.report.picks import best
+
+Bin = Literal["Baseline", "Low", "Medium", "High"]
+BINS: tuple[Bin, ...] = get_args(Bin)
+
+
+def bin_of(weight: float) -> Bin:
+    """The paper's bins are 0, 0.01–0.05, 0.1–0.5 and 1–10. Any other value joins the bin of its decade."""
+    return BINS[sum([weight > 0, weight >= 0.1, weight >= 1])]
+
+
+class Contrast(NamedTuple):
+    """One objective, beside the baseline's."""
+
+    objective: Objective
+    estimate: Estimate
+    baseline: Estimate
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict(self.objective, self.estimate, self.baseline)
+
+
+class Correlation(NamedTuple):
+    """Positive where the two improve together. NaN where either never varies."""
+
+    first: Objective
+    second: Objective
+    pearson: float
+    spearman: float
+    trials: int
+
+
+class Preferred(NamedTuple):
+    preference: str
+    weights: tuple[float, float, float]
+    record: Record
+    validation_csr: float
+    test_csr: float
+    baseline_csr: float
+    """On test rows, the median over its seeds."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    front: Front
+    baseline: Baseline
+
+    @classmethod
+    def of(cls, front: Front) -> "Grid | None":
+        """None for a search, and for a grid whose baseline is not complete."""
+        baseline = Baseline.of(front)
+        return cls(front, baseline) if baseline and front.definition.file.search.mode == "grid" else None
+
+    @property
+    def bins(self) -> dict[Bin, tuple[float, float]]:
+        """The bins that this grid fills, with their least and greatest weights."""
+        values = sorted(self.front.definition.file.search.grid)
+        members = {name: [value for value in values if bin_of(value) == name] for name in BINS}
+        return {name: (each[0], each[-1]) for name, each in members.items() if each}
+
+    @property
+    def variants(self) -> list[str]:
+        """The names in `Figures.extra`, but for those that only repeat an objective."""
+        trials = self.trials()
+        extras = self.baseline.records[0].result.test.extra
+        return [name for name in extras if not any(trials[name].equals(trials[each]) for each in OBJECTIVES)]
+
+    def trials(self) -> pd.DataFrame:
+        """A row for each complete trial: its two bins, `useless`, its objectives and its extras."""
+        return pd.DataFrame(
+            record.result.test.extra
+            | {objective: getattr(record.result.test, objective) for objective in OBJECTIVES}
+            | {"alpha": bin_of(record.recipe.alpha), "beta": bin_of(record.recipe.beta)}
+            | {"useless": self.front.useless(record)}
+            for record in self.front.records
+        )
+
+    def medians(self, measure: str) -> pd.DataFrame:
+        """Of an objective or a variant, with α's bins down and β's across. NaN where no trial is complete."""
+        medians = self.trials().groupby(["alpha", "beta"])[measure].median().unstack()
+        return medians.reindex(index=list(self.bins), columns=list(self.bins))
+
+    def contrast(self, objective: Objective, alpha: Bin, beta: Bin) -> Contrast | None:
+        """The median model of one pair of bins."""
+        estimates = [
+            Estimate.of(record.result.test, objective)
+            for record in self.front.records
+            if (bin_of(record.recipe.alpha), bin_of(record.recipe.beta)) == (alpha, beta)
+        ]
+        if not estimates:
+            return None
+        return Contrast(objective, Estimate.typical(estimates), self.baseline.estimate(objective))
+
+    def best(self) -> list[tuple[Record, Contrast]]:
+        """For each objective, the useful model that is best on validation rows."""
+        return [
+            (record, Contrast(each, Estimate.of(record.result.test, each), self.baseline.estimate(each)))
+            for each in (OBJECTIVES if self.front.members else ())
+            for record in [best(self.front.members, each)]
+        ]
+
+    def correlations(self, *, useful_only: bool = False) -> list[Correlation]:
+        """A few models that collapsed to guessing can make a correlation; `useful_only` shows if they did."""
+        kept = [r for r in self.front.records if not (useful_only and self.front.useless(r))]
+        costs = pd.DataFrame([record.result.test.costs for record in kept], columns=OBJECTIVES, dtype=float)
+        pearson, spearman = costs.corr(min_periods=3), costs.corr("spearman", min_periods=3)
+        return [
+            Correlation(a, b, float(pearson[a][b]), float(spearman[a][b]), len(kept))
+            for a, b in combinations(OBJECTIVES, 2)
+        ]
+
+    def preferred(self) -> list[Preferred]:
+        """Under each of the paper's preferences, the useful model with the best CSR on validation rows."""
+        return [
+            Preferred(
+                preference,
+                weights,
+                record,
+                float(self._csr("validation", weights)[record.trial]),
+                float(test[record.trial]),
+                float(test[[seed.trial for seed in self.baseline.records]].median()),
+            )
+            for preference, weights in (PREFERENCES.items() if self.front.members else ())
+            for record, test in [(preferred(self.front, weights), self._csr("test", weights))]
+        ]
+
+    def _csr(self, split: str, weights: Sequence[float]) -> "pd.Series[float]":
+        records = self.front.records
+        scores = csr([getattr(record.result, split) for record in records], weights)
+        return pd.Series(scores, index=[record.trial for record in records])

@@ -1,0 +1,136 @@
+"""Write a study's report: one page that works offline, and its tables as CSV in a folder beside it."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.offline import get_plotlyjs
+
+from hpo.front.words import gap_name, utility_name
+from hpo.report import findings, remarks, repeat
+from hpo.report.context import context
+from hpo.report.evidence import OBJECTIVES, Estimate, fooled, number
+from hpo.report.plots import checks, front, heatmaps
+from hpo.report.plots.theme import embedded
+from hpo.report.reading import Reading, refuse_unlike
+from hpo.report.tables import tables
+from hpo.report.volume import Scale
+from hpo.spreadsheet import write_csv
+from hpo.study.stored import Study
+from hpo.workspace import Workspace
+from trainers.errors import InputError
+from trainers.results import Chart
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("hpo.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters |= {
+    "number": number,
+    "many": remarks.many,
+    "with_range": remarks.with_range,
+    "weight": "{:.3g}".format,
+}
+TEMPLATES.tests |= {"fooled": fooled, "missing": pd.isna, "chart": lambda exhibit: isinstance(exhibit, Chart)}
+TEMPLATES.globals |= {
+    "OBJECTIVES": OBJECTIVES,
+    "estimate": Estimate.of,
+    "change": remarks.change,
+    "cautions": remarks.cautions,
+}
+
+
+def report(
+    study: Study | str | Path,
+    out: str | Path,
+    compare: Study | str | Path | None = None,
+    workspace: Workspace | None = None,
+) -> Path:
+    """Write the page `out`, and return its path. `compare` overlays another study of the same data."""
+    out = Path(out).expanduser()
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, and {out.name!r} does not end in .html. Change --out.")
+    first = study if isinstance(study, Study) else Study.open(study, workspace)
+    studies = [Reading.of(first)]
+    if compare is not None:
+        second = compare if isinstance(compare, Study) else Study.open(compare, first.workspace)
+        refuse_unlike(first, second)
+        studies.append(Reading.of(second))
+
+    scale = Scale.shared_by([each.front for each in studies])
+    frames, folder = tables(studies, scale), tables_folder(out)
+    again = repeat.Repeat.of(first.definition, studies[0].budget)
+    page = _render(studies, scale, frames, again, folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        out.write_text(page, encoding="utf-8")
+        (folder / repeat.FILE).write_text(again.text, encoding="utf-8")
+        for name, frame in frames.items():
+            if frame.empty:  # An earlier report's table must not pass for this one's.
+                (folder / f"{name}.csv").unlink(missing_ok=True)
+            else:
+                write_csv(frame, folder / f"{name}.csv")
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename or out}: {error.strerror}. Change --out.") from None
+    return out
+
+
+def tables_folder(page: Path) -> Path:
+    return page.with_name(f"{page.stem}-tables")
+
+
+def _render(
+    studies: list[Reading],
+    scale: Scale | None,
+    frames: dict[str, pd.DataFrame],
+    again: repeat.Repeat,
+    folder: Path,
+) -> str:
+    study, other = studies[0], studies[1] if len(studies) > 1 else None
+    return TEMPLATES.get_template("page.html").render(
+        study=study,
+        other=other,
+        studies=studies,
+        utility_name=utility_name(study.file),
+        gap_name=gap_name(study.file),
+        answers=findings.answers(study),
+        context=list(context(study, other, scale)),
+        scale=scale,
+        tables=frames,
+        plots={
+            name: embedded(plot, name) for name, plot in _plots(study, other, scale, frames).items() if plot
+        },
+        again=again,
+        folder=folder.name,
+        plotly=get_plotlyjs(),
+        version=version("fairfront"),
+    )
+
+
+def _plots(
+    study: Reading, other: Reading | None, scale: Scale | None, frames: dict[str, pd.DataFrame]
+) -> dict[str, go.Figure | None]:
+    if not study.front.records:
+        return {}
+    plots = {
+        "pairs": front.pairs(study, other),
+        "cube": front.cube(study, other),
+        "validation": checks.validation_against_test(study),
+        "adversary": checks.adversary_against_attacker(study),
+    }
+    if scale and study.baseline:
+        plots["groups"] = checks.groups(study, frames["groups"])
+        plots["progress"] = checks.progress(frames["hypervolume"], scale.of_sweep(study.front))
+    if study.grid:
+        plots["medians"] = heatmaps.objectives(study.grid, study.names)
+        plots |= {f"variants-{row}": plot for row, plot in enumerate(heatmaps.variants(study.grid))}
+    for pick in study.picks:
+        for index, exhibit in enumerate(pick.record.result.exhibits):
+            if isinstance(exhibit, Chart):
+                plots[f"exhibit-{pick.record.trial}-{index}"] = checks.chart(exhibit)
+    return plots

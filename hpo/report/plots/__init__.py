@@ -1,0 +1,1 @@
+"""The plots of a report. Each draws test figures, unless its axis says otherwise."""

@@ -1,0 +1,95 @@
+"""A study as a report reads it, once, so that workers who are still running cannot make the page disagree."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from hpo.front.front import Front
+from hpo.front.records import Record
+from hpo.front.words import gap_name, utility_name
+from hpo.report.evidence import Baseline, Objective
+from hpo.report.grid import Grid
+from hpo.report.picks import Picked, Role, picks
+from hpo.study.file import StudyFile
+from hpo.study.stored import Study
+from storage import Counts
+from trainers.data.summary import DataSummary
+from trainers.errors import InputError
+from trainers.results import GroupFigures
+
+
+@dataclass(frozen=True)
+class Reading:
+    front: Front
+    counts: Counts
+    budget: int
+    baseline: Baseline | None
+    picks: list[Picked]
+    bounds: dict[int, float]
+    """By trial, the certificates of the front. They hold together."""
+    grid: Grid | None
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        counts, front = study.queue.counts(), study.front()
+        baseline = Baseline.of(front)
+        chosen = picks(front, baseline) if baseline else []
+        return cls(
+            front, counts, study.queue.budget, baseline, chosen, front.bounds(front.members), Grid.of(front)
+        )
+
+    @property
+    def file(self) -> StudyFile:
+        return self.front.definition.file
+
+    @property
+    def data(self) -> DataSummary:
+        return self.front.definition.data
+
+    @property
+    def names(self) -> dict[Objective, str]:
+        """Short enough for an axis: without the clause that explains them."""
+        utility, gap = (re.split(r",| \(", name(self.file))[0] for name in (utility_name, gap_name))
+        return {"utility": utility, "fairness_gap": f"gap in {gap}", "attacker_accuracy": "attacker accuracy"}
+
+    @property
+    def groups(self) -> dict[str, tuple[GroupFigures, ...]]:
+        """On test rows, under the baseline and under each pick."""
+        picked = {
+            f"trial {p.record.trial}": p.record.result.test.groups for p in self.picks if not p.is_baseline
+        }
+        return {"baseline": self.baseline.groups} | picked if self.baseline else {}
+
+    @property
+    def models(self) -> dict[str, Record]:
+        """The baseline's seeds and the picks, by name."""
+        seeds = {f"baseline (trial {r.trial})": r for r in (self.baseline.records if self.baseline else ())}
+        return seeds | {f"trial {p.record.trial}": p.record for p in self.picks if not p.is_baseline}
+
+    def pick(self, role: Role) -> Picked:
+        return next(pick for pick in self.picks if role in pick.roles)
+
+
+def refuse_unlike(study: Study, other: Study) -> None:
+    """Two fronts can share axes only if the same things were measured, in the same way, on the same rows."""
+    if study.name == other.name:
+        raise InputError(f"{study.name!r} cannot be compared with itself. Name another study in --compare.")
+    ours, theirs = study.definition, other.definition
+    stated = theirs.file.metrics.model_dump()
+    differences = [
+        f"metrics.{key} is {stated[key]!r} instead of {value!r}"
+        for key, value in ours.file.metrics.model_dump().items()
+        if stated[key] != value
+    ]
+    differences += ours.data.differences(theirs.data)
+    # Perturbed faces are not scored as other models are, and their recogniser is the measure, not the model.
+    methods = ours.file.train.method, theirs.file.train.method
+    if methods.count("san") == 1:
+        differences.append(f"train.method is {methods[1]!r} instead of {methods[0]!r}")
+    elif "san" in methods and ours.recogniser != theirs.recogniser:
+        differences.append("model.arcface, which judges the faces, is another model")
+    if differences:
+        raise InputError(
+            f"{study.name!r} cannot be compared with {other.name!r}, in which {'; '.join(differences)}. "
+            "Compare studies with the same [data] and [metrics], or report on each alone."
+        )

@@ -1,0 +1,87 @@
+"""Hypervolume on one stated scale: taken on test rows, for the front that validation rows pick."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple, Self
+
+from hpo.front.front import Front, nondominated
+from hpo.front.measures import hypervolume
+from hpo.front.records import Record
+from hpo.report.evidence import Estimate, useful_sweep
+from trainers.results import Intervals, Objectives
+
+STEPS = 200
+"""At most so many points of a curve are worked out."""
+LEAST_SPAN = 0.01
+
+
+class Step(NamedTuple):
+    trials: int
+    validation: float
+    test: float
+
+
+@dataclass(frozen=True)
+class Scale:
+    best: Objectives
+    worst: Objectives
+
+    @classmethod
+    def shared_by(cls, fronts: Sequence[Front]) -> Self | None:
+        """From the best that was seen or can be, to what is had without trying. None without a baseline."""
+        floors = [front.references.test for front in fronts if front.references]
+        baselines = [front.baseline.result.test.intervals for front in fronts if front.baseline]
+        if not (floors and baselines):
+            return None
+        guess, chance = floors[0].guess_utility, floors[0].chance
+        utilities = [r.result.test.intervals.utility[1] for front in fronts for r in front.members]
+        utilities += [point.test.utility for front in fronts for point in useful_sweep(front)]
+        leaks = [each.attacker_on_input for each in floors] + [b.attacker_accuracy[1] for b in baselines]
+        return cls(
+            _point(max([guess + LEAST_SPAN, *utilities]), 0, chance),
+            _point(
+                guess,
+                max(LEAST_SPAN, *(baseline.fairness_gap[1] for baseline in baselines)),
+                max(chance + LEAST_SPAN, *leaks),
+            ),
+        )
+
+    def volume(self, points: Sequence[Objectives]) -> float:
+        return hypervolume(points, self.best, self.worst)
+
+    def of_front(self, front: Front) -> Estimate:
+        """Its limits put every figure at the worse end of its interval, and then at the better end."""
+        tests = [record.result.test for record in front.members]
+        low, high = (self.volume([_corner(test.intervals, good) for test in tests]) for good in (False, True))
+        return Estimate(self.volume(tests), low, high)
+
+    def of_sweep(self, front: Front) -> float | None:
+        """The rival's front is picked as the study's is."""
+        if not (sweep := useful_sweep(front)):
+            return None
+        picked = compress(sweep, nondominated([point.validation for point in sweep]))
+        return self.volume([point.test for point in picked])
+
+    def progress(self, front: Front) -> list[Step]:
+        """The front that the first trials would have given. On test rows it can shrink as well as grow."""
+        stride = max(1, -(-len(front.records) // STEPS))
+        steps = []
+        members: list[Record] = []
+        for start in range(0, len(front.records), stride):
+            batch = front.records[start : start + stride]
+            members += [r for r in batch if r.result.validation.utility >= front.least_utility]
+            members = list(compress(members, nondominated([r.result.validation for r in members])))
+            validation, test = [r.result.validation for r in members], [r.result.test for r in members]
+            steps.append(Step(batch[-1].trial + 1, self.volume(validation), self.volume(test)))
+        return steps
+
+
+def _point(utility: float, gap: float, attacker: float) -> Objectives:
+    return Objectives(utility=utility, fairness_gap=gap, attacker_accuracy=attacker)
+
+
+def _corner(intervals: Intervals, good: bool) -> Objectives:
+    return _point(
+        intervals.utility[good], intervals.fairness_gap[not good], intervals.attacker_accuracy[not good]
+    )

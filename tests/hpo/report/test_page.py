@@ -1,0 +1,154 @@
+import html
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from hpo.report.page import report
+from hpo.report.repeat import Repeat
+from hpo.run.worker import work
+from hpo.study.definition import Definition
+from hpo.study.request import Request, presets
+from hpo.study.stored import Study
+from hpo.workspace import Workspace
+from tests.support.command import hpo
+from tests.support.tiny import tiny_table
+from tests.support.worked import baseline, samples, store, trial
+from trainers.data.summary import summarise
+
+
+def words(page):
+    """What a reader sees."""
+    body = re.sub(r"<(script|style).*?</\1>", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", body)).split())
+
+
+def table(page, name):
+    return pd.read_csv(page.with_name(f"{page.stem}-tables") / f"{name}.csv")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "pages" / "report.html"
+
+
+@pytest.mark.parametrize("mode", ["pareto", "grid"])
+@pytest.mark.parametrize(
+    ("trials", "told"),
+    [
+        ([], "no trial is complete yet"),
+        ([None, trial((0.8, 0.1, 0.6))], "empty until the baseline"),
+        ([baseline((0.5, 0, 0.5))], "none of the 1 models does better than guessing"),
+        ([baseline()], "The most useful is the baseline itself"),
+    ],
+)
+def test_a_study_with_little_in_it_says_so(trials, told, mode, out):
+    store(trials, budget=8, settings={"search": {"mode": mode}})
+    assert hpo("report", "--study", "worked", "--out", out).status == 0
+    assert told in words(out)
+    assert "of its 8 trials are done" in words(out)
+    assert not re.search(r"\b(nan|inf|None)\b", words(out))
+
+
+def test_each_groups_error_rates_and_the_worst_group_are_given(out):
+    groups = {"women": (0.7, 0.6, 0.05), "men": (0.9, 0.8, 0.25), "others": (0.8, 0.75, 0.1)}
+    data = samples(target=("a", "b", "c"), groups=groups)
+    found = table(report(store([baseline(groups=groups)], data=data), out), "groups")
+    assert found["FNR"].tolist() == pytest.approx([0.4, 0.2, 0.25])
+    assert found["FPR"].tolist() == [0.05, 0.25, 0.1]
+    assert found["worst in"].fillna("").tolist() == ["utility, FNR", "FPR", ""]
+    assert "means over the 3 classes" in words(out)
+    assert table(out, "cells")[["train", "validation", "test"]].sum().tolist() == [400] * 3
+
+
+def test_a_regression_has_no_error_rates(out):
+    groups = {"women": (-0.2, None, None), "men": (0.9, None, None)}
+    settings = {"data": {"regression": True}, "train": {"method": "debias"}}
+    trials = [baseline((0.8, 1234.5, 0.7), groups=groups), trial((0.7, 2.5, 0.7), groups=groups, beta=0)]
+    report(store(trials, data=samples(target=()), settings=settings), out)
+    assert "R² reaches 0.800" in words(out)
+    assert "women 100 −0.200" in words(out)
+    assert "FNR" not in table(out, "groups")
+    assert "target" not in table(out, "cells")
+
+
+def test_a_table_of_an_earlier_report_is_not_left_beside_a_later_one(out):
+    report(store([baseline()], "grid", settings={"search": {"mode": "grid"}}), out)
+    assert len(table(out, "grid_medians")) == 1
+    report(store([baseline()]), out)
+    assert not list(out.parent.rglob("grid_*"))
+
+
+@pytest.mark.parametrize(
+    ("other", "named"),
+    [
+        ({"settings": {"metrics": {"gap": "tpr"}}}, "metrics.gap is 'tpr' instead of 'equalised_odds'"),
+        ({"data": samples(seed=1)}, "the target's labels differ"),
+        (
+            {"settings": {"data": {"kind": "celeba", "target": "identity"}, "train": {"method": "san"}}},
+            "train.method is 'san'",
+        ),
+    ],
+)
+def test_unlike_studies_are_not_compared(other, named, out):
+    store([baseline()])
+    store([baseline()], "other", **other)
+    status, _, err = hpo("report", "--study", "worked", "--compare", "other", "--out", out)
+    assert (status, named in err, out.exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        (["--study", "workd", "--out", "r.html"], "Did you mean 'worked'?"),
+        (["--study", "worked", "--out", "r.html", "--compare", "worked"], "with itself"),
+        (["--study", "worked", "--out", "people.csv"], "does not end in .html"),
+        (["--study", "worked", "--out", "people.csv/r.html"], "Cannot write"),
+    ],
+)
+def test_a_wrong_request_is_refused_and_loses_nothing(arguments, told, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    store([baseline()])
+    Path("people.csv").write_text("mine")
+    status, _, err = hpo("report", *arguments)
+    assert (status, told in err, Path("people.csv").read_text()) == (2, True, "mine")
+
+
+def test_a_report_needs_no_torch_and_tells_of_no_folder_or_database(postgres, out, monkeypatch):
+    monkeypatch.setenv("HPO_STORAGE", postgres.url)
+    store([baseline()], workspace=Workspace())
+    script = f"import sys; from hpo.report.page import report; report('worked', {str(out)!r})"
+    subprocess.run([sys.executable, "-c", f"{script}; assert 'torch' not in sys.modules"], check=True)
+    for file in filter(Path.is_file, out.parent.rglob("*")):
+        assert not re.search(r"postgres|127\.0\.0\.1|someone", file.read_text(encoding="utf-8")), file
+
+
+def test_the_pages_command_and_study_file_repeat_the_run(tmp_path, out, monkeypatch):
+    first = work(Request(tiny_table(tmp_path), trials=3))
+    report(first, out)
+    command = re.search(r'id="command">(.*?)<', out.read_text(encoding="utf-8"))[1]
+    monkeypatch.chdir(out.with_name("report-tables"))
+    # The launcher's own options, without a second process that would import torch again.
+    monkeypatch.setattr("hpo.run.launch.launch", lambda request, workspace, *_: work(request, workspace))
+    assert hpo(*shlex.split(command.replace("DIR", str(tmp_path)))[1:]).status == 0
+    again = Study.open("tiny_again")
+    assert again.definition.data.fingerprint == first.definition.data.fingerprint
+    pd.testing.assert_frame_equal(
+        again.front().frame(everything=True), table(out, "trials"), check_dtype=False, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("mode", ["pareto", "grid"])
+@pytest.mark.parametrize("preset", presets())
+def test_the_study_file_keeps_every_setting_and_the_first_population(preset, mode, tmp_path):
+    file = Request(preset, mode=mode).resolve()
+    definition = Definition.new(file, summarise(samples()), binary=True, workers=20)
+    (tmp_path / "study.toml").write_text(Repeat.of(definition, 100).text, encoding="utf-8")
+    search = file.search.model_copy(update={"trials": 100, "population": definition.population})
+    again = Request(tmp_path / "study.toml").resolve()
+    assert again.name == f"{preset}_again{'_grid' * (mode == 'grid')}"
+    assert again.model_dump() == file.model_copy(update={"name": again.name, "search": search}).model_dump()

@@ -1,0 +1,103 @@
+"""Stored studies whose figures are written down and not trained, so that a test knows every answer."""
+
+import numpy as np
+import pandas as pd
+
+from hpo.front.records import BASELINE, EPOCH, RECIPE, REFERENCES, RESULT
+from hpo.study.definition import Definition
+from hpo.study.file import StudyFile
+from hpo.study.stored import OBJECTIVES, Study
+from hpo.workspace import Workspace
+from trainers.data.samples import Labels, Quantities, Samples
+from trainers.data.summary import summarise
+from trainers.recipe import Recipe
+from trainers.results import Figures, Floors, GroupFigures, Objectives, References, Result, SweepPoint
+
+MARGIN = 0.01
+"""Every interval reaches this far on both sides."""
+
+
+def figures(point, groups=None, **rest):
+    """`point` is utility, gap and attacker. By default the groups' TPRs lie the gap apart, below 0.9."""
+    utility, gap, _ = point
+    objectives = dict(zip(OBJECTIVES, point, strict=True))
+    groups = groups or {"women": (utility, 0.9 - gap, 0.1), "men": (utility, 0.9, 0.1)}
+    return Figures(
+        **objectives,
+        intervals={name: (value - MARGIN, value + MARGIN) for name, value in objectives.items()},
+        groups=[
+            GroupFigures(name=name, rows=100, utility=own, tpr=tpr, fpr=fpr)
+            for name, (own, tpr, fpr) in groups.items()
+        ],
+        attackers={"linear": point[2]},
+        **rest,
+    )
+
+
+def trial(
+    validation, test=None, *, alpha=1, beta=1, bottleneck="none", certificate=None, exhibits=(), **rest
+):
+    """A recipe and its result. Unless `test` is given, the test rows agree with the validation rows."""
+    return (
+        Recipe(seed=0, alpha=alpha, beta=beta, lr=0.01, adversary_lr=0.01, bottleneck=bottleneck),
+        Result(
+            validation=figures(validation, **rest),
+            test=figures(test or validation, **rest),
+            releases="32 features" if bottleneck == "none" else f"a {bottleneck}",
+            certificate=certificate,
+            exhibits=exhibits,
+        ),
+    )
+
+
+def baseline(validation=(0.9, 0.2, 0.8), test=None, **rest):
+    return trial(validation, test, alpha=0, beta=0, **rest)
+
+
+def samples(target=("no", "yes"), groups=("women", "men"), name="sex", seed=0):
+    """With no classes in `target`, a regression's."""
+    random, rows = np.random.default_rng(seed), 1200
+
+    def labels(name, classes):
+        return Labels(name, random.integers(len(classes), size=rows), tuple(classes))
+
+    return Samples(
+        inputs=pd.DataFrame({"x": random.random(rows)}),
+        target=labels("hired", target) if target else Quantities("pay", random.random(rows)),
+        sensitive=labels(name, groups),
+        private=labels("health", ("ill", "well")),
+        group=np.arange(rows),
+        split=np.arange(rows) % 3,
+        weight=np.ones(rows),
+    )
+
+
+def store(trials, name="worked", *, data=None, sweep=(), budget=None, settings=None, workspace=None):
+    """The first trial is the baseline, and a trial that is None is left running. Guessing gives 0.5.
+
+    `sweep` holds pairs of a validation point and a test point.
+    """
+    tables = {"data": {"path": "/home/someone/people.csv", "target": "y", "sensitive": "s", "private": "p"}}
+    tables |= {key: tables.get(key, {}) | table for key, table in (settings or {}).items()}
+    file = StudyFile.of(tables | {"name": name})
+    definition = Definition.new(file, summarise(data or samples()), binary=True, workers=1)
+    workspace = workspace or Workspace()
+    queue = workspace.database.create(
+        name, definition.model_dump(mode="json"), budget or len(trials), OBJECTIVES
+    )
+
+    floors = Floors(guess_utility=0.5, chance=0.5, attacker_on_input=0.85, attacker_on_label=0.6)
+    points = [[Objectives(**dict(zip(OBJECTIVES, point, strict=True))) for point in pair] for pair in sweep]
+    references = References(
+        validation=floors,
+        test=floors,
+        sweep=[SweepPoint(threshold=(1 + i) / 10, validation=v, test=t) for i, (v, t) in enumerate(points)],
+    )
+    claims = queue.claim(len(trials), in_flight=None, propose=lambda study, _: study.ask())
+    for claim, worked in zip(claims, trials, strict=True):
+        if worked:
+            recipe, result = (part.model_dump(mode="json") for part in worked)
+            attrs = {RECIPE: recipe, RESULT: result, BASELINE: claim.number == 0, EPOCH: 1}
+            attrs |= {REFERENCES: references.model_dump(mode="json")} if claim.number == 0 else {}
+            queue.finish(claim, [result["validation"][objective] for objective in OBJECTIVES], attrs)
+    return Study.open(name, workspace)
