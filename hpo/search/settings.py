@@ -99,6 +99,8 @@ class SearchSettings(Value):
         settings = SearchSettings.model_validate(_defaults(setup) | stated)
         if setup.train.method == "debias" and settings.beta != (0, 0):
             raise ValueError("adversarial debiasing has no privacy adversary; leave beta out")
+        if setup.matches_faces and any(bottleneck.discrete for bottleneck in settings.bottleneck):
+            raise ValueError("faces are matched on features; let bottleneck be 'none' or, say, 'narrow 64'")
         if self.mode == "pareto":
             return settings
         # The grid is the paper's protocol on the paper's model: only α and β vary.
