@@ -27,7 +27,7 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
     file = request.resolve(workspace.database)
     samples = load_samples(file.data, workspace.cache, progress)
     data = summarise(samples)
-    settle(file, samples)
+    settled = settle(file, samples)
     if queue := workspace.database.open(file.name):
         Definition.of(queue).admit(file, data)
     machine = Machine.this()
@@ -37,5 +37,5 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
         findings=tuple(findings(samples, identities=file.data.identities)),
         trials=file.search.trials,
         workers=machine.workers(finetunes=file.finetunes),
-        expected_seconds=round(expected_seconds(file, samples, machine)),
+        expected_seconds=round(expected_seconds(settled, samples, machine)),
     )

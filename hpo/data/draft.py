@@ -38,14 +38,12 @@ utility = "balanced_accuracy"  # or "accuracy", "tpr"
 gap = "equalised_odds"         # or "accuracy", "tpr", "fpr", "demographic_parity"
 
 [train]
-epochs = {epochs}
 batch_size = {batch_size}
+# epochs = 8  # by default as many as suit the number of rows
 
 [search]
 trials = 64
 seed = 0"""
-STEPS = 600
-"""About as many training steps as a narrow code needs to settle."""
 
 
 def write_study(
@@ -112,9 +110,7 @@ def _lines(frame: pd.DataFrame, table: Path, out: Path, named: dict[str, str]) -
     yield "# A column of train, validation and test. Without one, 20% is drawn for each of the last two."
     yield f"split = {_toml(split)}" if split else '# split = "fold"'
     yield from [MODEL] if image else _input_lines(frame, free, chosen["target"])
-    batch_size = 256 if len(frame) >= 10_000 else 64
-    epochs = min(40, max(8, round(STEPS * batch_size / (0.6 * len(frame)))))
-    yield REST.format(epochs=epochs, batch_size=batch_size)
+    yield REST.format(batch_size=256 if len(frame) >= 10_000 else 64)
 
 
 def _input_lines(frame: pd.DataFrame, inputs: list[str], target: Attribute) -> Iterator[str]:

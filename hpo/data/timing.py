@@ -1,10 +1,11 @@
 """Roughly how long a study will take on this machine."""
 
-import time
+import timeit
+from collections.abc import Callable
 
 from hpo.run.machine import Machine
 from hpo.study.file import StudyFile
-from trainers.data.samples import Samples, Split
+from trainers.data.samples import Images, Samples, Split
 
 START = 15.0
 STEP = 0.003
@@ -17,21 +18,20 @@ BACKWARD = 3
 
 
 def expected_seconds(file: StudyFile, samples: Samples, machine: Machine) -> float:
-    """For the whole budget with the default workers and nothing cached; good to a factor of two or three."""
+    """For a settled study's whole budget, with the default workers and nothing cached."""
     workers, epochs = machine.workers(finetunes=file.finetunes), file.train.epochs
     training, validation = len(samples.rows(Split.TRAIN)), len(samples.rows(Split.VALIDATION))
     trial = STEP * epochs * training / file.train.batch_size + ATTACK + ATTACK_ROW * len(samples)
     once = START
-    if file.data.has_images:
-        image = _seconds_an_image(file)
+    if isinstance(samples.inputs, Images):
+        image = _recogniser_seconds(file, samples.inputs) if file.matches_faces else _backbone_seconds(file)
         once += len(samples) * (image + DECODE)
-        if file.finetunes:
+        if file.finetunes or file.train.method == "san":
             trial += image * (epochs * (BACKWARD * training + validation) + len(samples))
     return once + trial * file.search.trials / workers
 
 
-def _seconds_an_image(file: StudyFile) -> float:
-    """Measured on the study's backbone, which also stands in for the networks of the face methods."""
+def _backbone_seconds(file: StudyFile) -> float:
     import torch
 
     from trainers.inputs.backbone import Backbone
@@ -41,10 +41,17 @@ def _seconds_an_image(file: StudyFile) -> float:
     backbone = Backbone(file.model.model_copy(update={"pretrained": False})).to(device)
     size = file.model.image_size
     pixels = torch.zeros(images_at_once(size, device), size, size, 3, dtype=torch.uint8, device=device)
-    seconds = []
     with torch.no_grad():
-        for _ in range(2):  # The first pass also chooses kernels.
-            start = time.perf_counter()
-            backbone(pixels).cpu()
-            seconds.append(time.perf_counter() - start)
-    return min(seconds) / len(pixels)
+        return _seconds(lambda: backbone(pixels).cpu()) / len(pixels)
+
+
+def _recogniser_seconds(file: StudyFile, images: Images) -> float:
+    from trainers.verification.recogniser import Recogniser, aligned
+
+    recogniser, faces = Recogniser(file.model.arcface), aligned(images, range(4))
+    return _seconds(lambda: recogniser(faces)) / len(faces)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The better of two runs, since the first also chooses kernels."""
+    return min(timeit.repeat(work, repeat=2, number=1))

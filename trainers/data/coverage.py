@@ -47,6 +47,14 @@ def check_coverage(samples: Samples, *, identities: bool) -> None:
             _check_cells(samples, target, split)
 
 
+def unknown_notes(samples: Samples) -> list[str]:
+    return [
+        f"{labels.name!r} is unknown for {count:,} of the rows, which {measure} leaves out."
+        for labels, measure in ((samples.sensitive, "the gap"), (samples.private, "the attack"))
+        if (count := (labels.codes == UNKNOWN).sum())
+    ]
+
+
 def _check_cells(samples: Samples, target: Labels, split: Split) -> None:
     rows, sensitive = samples.rows(split), samples.sensitive
     for code in range(len(sensitive.classes)):

@@ -85,7 +85,7 @@ class Categories(Value):
         return len(self.known) + self.pools
 
     def encode(self, column: pd.Series, out: Floats) -> None:
-        codes = pd.Index(self.known, dtype="str").get_indexer(_categories(column))
+        codes = pd.Index(self.known, dtype="str").get_indexer(pd.Index(_categories(column)))
         rows = np.flatnonzero((codes >= 0) | self.pools)
         out[rows, codes[rows]] = 1
 

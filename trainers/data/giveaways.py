@@ -81,7 +81,8 @@ def _held_out_accuracy(bins: Ints, codes: Ints, half: np.ndarray, classes: int) 
         rare = np.bincount(bins[fitted], minlength=len(table)) <= 1
         table[rare] = table[rare].sum(axis=0)
         right[~fitted] = table.argmax(axis=1)[bins[~fitted]] == codes[~fitted]
-    return float(pd.Series(right).groupby(codes).mean().mean())
+    sizes = np.bincount(codes)
+    return float(np.mean(np.bincount(codes, right)[sizes > 0] / sizes[sizes > 0]))
 
 
 def _telling_flag(bins: Ints, codes: Ints, labels: Labels) -> str | None:

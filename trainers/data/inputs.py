@@ -8,7 +8,7 @@ import pandas as pd
 from trainers.data import limits
 from trainers.data.settings import DataSettings
 from trainers.data.tables import as_numbers, find_column, fold, keys_of, repeats_of
-from trainers.data.tables.cells import holds_numbers, spell
+from trainers.data.tables.cells import as_text, holds_numbers
 from trainers.data.tables.numbers import NO_NUMBER, is_code, parse_either
 from trainers.errors import InputError
 from trainers.values import Ints
@@ -40,7 +40,7 @@ def input_columns(table: pd.DataFrame, settings: DataSettings, *others: str | No
     index = {name for name in table.columns[:1] if name == "Unnamed: 0"}
     withheld, codes = ((labels | index) - kept) | named(*settings.drop), named(*settings.categorical)
     inputs = {
-        name: _as_text(table[name]) if name in codes else _checked(table[name])
+        name: _categories(table[name]) if name in codes else _checked(table[name])
         for name in sorted(table.columns, key=fold)  # So that the file's order of columns changes no result.
         if name not in withheld
     }
@@ -102,10 +102,10 @@ def _checked(column: pd.Series) -> pd.Series:
     if _is_mostly_numbers(column):
         fix = "Mend or empty that cell; if the values are codes, name the column in data.categorical."
         return as_numbers(column, fix)
-    return _as_text(column)
+    return _categories(column)
 
 
-def _as_text(column: pd.Series) -> pd.Series:
+def _categories(column: pd.Series) -> pd.Series:
     limits.within(
         column.nunique(),
         limits.CATEGORIES,
@@ -113,8 +113,4 @@ def _as_text(column: pd.Series) -> pd.Series:
         f"The column {column.name!r}",
         "Name it in data.drop.",
     )
-    return (
-        column
-        if column.dtype == "str"
-        else column.astype(object).map(spell, na_action="ignore").astype("str")
-    )
+    return as_text(column)

@@ -78,7 +78,7 @@ def _part(frame: pd.DataFrame, attribute: Attribute, tones: Tones, *, strict: bo
         for value in listed:
             class_index(labels, value)
     if attribute.classes is not None:
-        return Labels(name, pd.Index(_keys(listed)).unique().get_indexer(keys), listed)
+        return Labels(name, pd.Index(_keys(listed)).unique().get_indexer(pd.Index(keys)), listed)
     yes = " or ".join(listed)
     return _answers(name, keys, keys.isin(_keys(listed)), f"not {yes}" if len(listed) == 1 else "other", yes)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from trainers.data import limits
 from trainers.data.balance import balanced, skewed
-from trainers.data.coverage import check_classes, check_coverage
+from trainers.data.coverage import check_classes, check_coverage, unknown_notes
 from trainers.data.giveaways import giveaways_in
 from trainers.data.inputs import first_copies, input_columns
 from trainers.data.labels import Tones, label_column, labels_from
@@ -46,15 +46,12 @@ def load_samples(settings: DataSettings, cache: Path, progress: Progress = silen
         group=placed.unit,
         split=placed.split,
         weight=np.ones(len(rows)),
-        notes=(
-            *source.notes,
-            *placed.notes,
-            *_unknowns(sensitive, "the gap"),
-            *_unknowns(private, "the attack"),
-        ),
+        notes=(*source.notes, *placed.notes),
     )
     check_coverage(samples, identities=settings.identities)
-    samples = replace(samples, notes=(*samples.notes, *_answers_among_inputs(samples)))
+    samples = replace(
+        samples, notes=(*samples.notes, *unknown_notes(samples), *_answers_among_inputs(samples))
+    )
     if isinstance(target, Labels) and settings.skew:
         samples = skewed(samples, target, settings.skew, lots(_row_names(table), "skew", settings.seed))
         check_coverage(samples, identities=False)
@@ -113,7 +110,7 @@ def _place(source: Source, inputs: pd.DataFrame | Scan, settings: DataSettings) 
     table, notes = source.table, []
     if isinstance(inputs, Scan):
         _, first, inverse = np.unique(inputs.contents, return_index=True, return_inverse=True)
-        copies = first[inverse]
+        copies: Ints = first[inverse]
     else:
         copies = first_copies(inputs)
     people = _row_names(table)
@@ -122,7 +119,7 @@ def _place(source: Source, inputs: pd.DataFrame | Scan, settings: DataSettings) 
         people = named.fillna(people)
         if nameless := named.isna().sum():
             notes.append(f"Rows without a {source.group!r}, each taken for a group of its own: {nameless:,}.")
-    split = np.full(len(table), Split.TRAIN, np.int64)
+    split: Ints = np.full(len(table), Split.TRAIN, np.int64)
     if source.split:
         split = given_splits(label_column(table, source.split), people, source.group)
     rows = np.flatnonzero(split == pd.Series(split).groupby(copies).transform("max"))
@@ -148,9 +145,3 @@ def _answers_among_inputs(samples: Samples) -> list[str]:
 def _row_names(table: pd.DataFrame) -> pd.Series:
     # In capitals, which no group's key has.
     return "ROW " + table.index.to_series().astype("str")
-
-
-def _unknowns(labels: Labels, measure: str) -> list[str]:
-    count = (labels.codes == UNKNOWN).sum()
-    note = f"{labels.name!r} is unknown for {count:,} of the rows, which {measure} leaves out."
-    return [note] if count else []

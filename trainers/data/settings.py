@@ -17,15 +17,15 @@ class Attribute(Value):
 
     column: str | None = None
     at_least: float | None = None
-    one_of: tuple[str, ...] | None = Field(None, min_length=1)
-    contains: str | None = Field(None, min_length=1)
+    one_of: tuple[str, ...] | None = Field(default=None, min_length=1)
+    contains: str | None = Field(default=None, min_length=1)
     """Matched at the start of a word, so that "male" is not found in "female"."""
-    classes: tuple[str, ...] | None = Field(None, min_length=2)
+    classes: tuple[str, ...] | None = Field(default=None, min_length=2)
     """Only these classes, in this order; any other value counts as unknown."""
     skin_tone: Surface | None = None
-    cut: float | None = Field(None, gt=-90, lt=90)
+    cut: float | None = Field(default=None, gt=-90, lt=90)
     """Dark is an ITA of at most this many degrees: by default 28 for a face and 19 for a fundus."""
-    combine: tuple["Attribute", ...] | None = Field(None, min_length=1)
+    combine: tuple["Attribute", ...] | None = Field(default=None, min_length=1)
     """One class for each combination of these attributes' classes."""
 
     @model_validator(mode="before")
@@ -78,7 +78,7 @@ class Skew(Value):
 
     group: str
     """The class of the sensitive attribute whose positive rows are undersampled."""
-    keep: float = Field(0.25, ge=0, le=1)
+    keep: float = Field(default=0.25, ge=0, le=1)
     """The share of those rows that the model may train on."""
 
 
@@ -99,10 +99,10 @@ class DataSettings(Value):
     """The column that names the person behind a row. By default one like "patient_id"; "" for none."""
     split: str | None = None
     """A column of train, validation and test. A named data set knows its own."""
-    validation: float = Field(0.2, gt=0, lt=1)
-    test: float = Field(0.2, gt=0, lt=1)
+    validation: float = Field(default=0.2, gt=0, lt=1)
+    test: float = Field(default=0.2, gt=0, lt=1)
     """Shares of the rows, used for whichever of the two splits the data does not provide."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """Of the splits and the skew, so that studies with different `search.seed` share their rows."""
     drop: tuple[str, ...] = ()
     """Columns that are not inputs."""

@@ -36,10 +36,10 @@ def given_splits(column: pd.Series, people: pd.Series, group: str | None) -> Int
     """The splits that a column states, which have to keep each person on one side."""
     split = keys_of(column).map(SPELLINGS)
     if split.isna().any():
-        row = split.isna().idxmax()
-        found = "nothing" if pd.isna(column[row]) else repr(spell(column[row]))
+        row = int(column.index[split.isna()][0])
+        found = "nothing" if pd.isna(column.loc[row]) else repr(spell(column.loc[row]))
         raise InputError(
-            f"The column {column.name!r} should say train, validation or test, but row {int(row) + 1} "
+            f"The column {column.name!r} should say train, validation or test, but row {row + 1} "
             f"has {found}. Mend it, or take out data.split to have the rows split at random."
         )
     spans = split.groupby(people).nunique() > 1

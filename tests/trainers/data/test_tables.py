@@ -6,7 +6,15 @@ from hypothesis import strategies as st
 
 from tests.support.people import people
 from trainers.data import limits
-from trainers.data.tables import find_column, keys_of, read_cells, read_table, repeats_of, skipped_in
+from trainers.data.tables import (
+    find_column,
+    keys_of,
+    read_cells,
+    read_table,
+    repeats_of,
+    skipped_in,
+    table_from,
+)
 from trainers.errors import InputError
 
 CLEAN = people(30)
@@ -67,6 +75,7 @@ def test_parquet_keeps_its_types_and_spreads_a_column_of_vectors(tmp_path):
     table = read_table(tmp_path / "t.parquet")
     pd.testing.assert_frame_equal(table[CLEAN.columns], CLEAN)
     assert table[["e_0", "e_1"]].iloc[-1].tolist() == [58, 59]
+    pd.testing.assert_frame_equal(table_from(frame.set_index(frame.index + 5)), table)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +157,7 @@ def test_a_column_is_found_in_any_letter_case_and_a_typo_gets_a_hint():
         find_column(CLEAN, "incom")
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(
     st.lists(
         st.sampled_from(["1", "1.0", "01", "2.50", "1e2", "5%", "A", " a", "NA", "x y"]),

@@ -78,9 +78,10 @@ def _read_list(path: Path) -> pd.DataFrame:
         else:
             with path.open(encoding="utf-8-sig") as file:
                 counted = file.readline().strip().isdigit()
-            # The header has no name for the file column, which pandas then takes for the index.
-            options = {"skiprows": 1} if counted else {"header": None, "index_col": 0}
-            rows = pd.read_csv(path, sep=r"\s+", **options)  # type: ignore[call-overload]
+            if counted:  # The header has no name for the file column, which pandas then takes for the index.
+                rows = pd.read_csv(path, sep=r"\s+", skiprows=1)
+            else:
+                rows = pd.read_csv(path, sep=r"\s+", header=None, index_col=0)
         if rows.empty or not rows.index.is_unique:
             raise ValueError("no rows, or an image listed twice")
         return rows.astype(np.int64)

@@ -32,7 +32,7 @@ class Source:
             raise InputError(
                 f"All {len(unwanted):,} rows are left out because {why}. Check the data's path and columns."
             )
-        rows = np.flatnonzero(~unwanted)
+        rows = np.flatnonzero(~unwanted).tolist()
         return replace(
             self,
             table=self.table.iloc[rows],

@@ -37,6 +37,14 @@ def spell(value: object) -> str:
     return str(value).strip()
 
 
+def as_text(column: pd.Series) -> pd.Series:
+    return (
+        column
+        if column.dtype == "str"
+        else column.astype(object).map(spell, na_action="ignore").astype("str")
+    )
+
+
 def printable(text: str) -> str:
     """On one line, and without the control characters that a terminal would obey."""
     return "".join(character if character.isprintable() else " " for character in text)
@@ -51,7 +59,7 @@ def keys_of(column: pd.Series) -> pd.Series:
     keys = pd.Series([fold(spell(value)) for value in np.asarray(values)], dtype="str")
     if not holds_numbers(column):
         numbers = parse_either(keys).mask(is_code(keys)).dropna()
-        keys.loc[numbers.index] = [spell(number) for number in numbers]
+        keys.update(numbers.map(spell).astype("str"))
         keys = keys.mask(keys.isin(MISSING))
     return pd.Series(keys.array.take(codes, allow_fill=True), column.index, name=column.name)
 
@@ -64,7 +72,7 @@ def as_numbers(column: pd.Series, fix: str = "Mend that cell, or leave it empty.
     else:
         text = column.astype("str").str.strip()
         text = text.mask(text.str.lower().isin(NO_NUMBER))
-        numbers = parse_most(text).rename(column.name)
+        numbers = parse_most(text).rename(str(column.name))
         wrong = ~np.isfinite(numbers) & text.notna()
     if wrong.any():
         row = int(np.argmax(wrong))

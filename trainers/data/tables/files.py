@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from trainers.data.tables.cells import holds_numbers, spell
+from trainers.data.tables.cells import as_text, holds_numbers, spell
 from trainers.data.tables.grid import PREVIEW, check_size, filled, table_in
 from trainers.data.tables.numbers import Mark, typed
 from trainers.errors import InputError
@@ -33,22 +33,20 @@ class _Sheet:
 
 def read_table(path: Path) -> pd.DataFrame:
     """One row per data row, in order: columns of numbers as numbers, the rest as text, missing as NaN."""
-    sheet = _read(path)
-    frame = _named(sheet)
-    text = {name: frame[name].str.strip() for name in frame.columns if frame[name].dtype == "str"}
-    columns = {name: frame[name] for name in frame.columns} | typed(text, sheet.mark, path.name)
-    table = pd.DataFrame(columns)
-    table.attrs = frame.attrs
-    return table
+    return _typed(_read(path), path.name)
+
+
+def table_from(frame: pd.DataFrame) -> pd.DataFrame:
+    """A DataFrame as `read_table` would give it from a Parquet file."""
+    return _typed(_frame(frame, "The DataFrame"), "the DataFrame")
 
 
 def read_cells(path: Path) -> pd.DataFrame:
     """The rows and columns of `read_table`, with every cell as the text that the file holds."""
-    frame = _named(_read(path))
-    for name in frame.columns:
-        if frame[name].dtype != "str":
-            frame[name] = frame[name].astype(object).map(spell, na_action="ignore").astype("str")
-    return frame.fillna("")
+    sheet = _read(path)
+    cells = pd.DataFrame({name: as_text(column).fillna("") for name, column in _named(sheet)[0].items()})
+    cells.attrs = {"notes": sheet.notes}
+    return cells
 
 
 def skipped_in(table: pd.DataFrame) -> tuple[str, ...]:
@@ -129,13 +127,17 @@ def _parquet(path: Path) -> _Sheet:
     if path.is_file():
         metadata = pq.read_metadata(path)
         check_size(metadata.num_rows, metadata.num_columns, path.name)
-    frame = pd.read_parquet(path)
-    frame = frame.reset_index(drop=not any(frame.index.names))
+    return _frame(pd.read_parquet(path), path.name)
+
+
+def _frame(frame: pd.DataFrame, source: str) -> _Sheet:
+    frame = frame.reset_index(drop=not set(frame.index.names) - {None, *frame.columns})
     if frame.empty:
-        raise InputError(f"{path.name} has no rows.")
-    header, columns = [], []
+        raise InputError(f"{source} has no rows.")
+    header: list[str] = []
+    columns: list[pd.Series] = []
     for name, column in frame.items():
-        if column.dtype == object and isinstance(next(iter(column.dropna()), None), np.ndarray):
+        if column.dtype == object and isinstance(next(iter(column.dropna()), None), np.ndarray | list):
             vectors = _vectors(column)
             header += [f"{name}_{index}" for index in range(vectors.shape[1])]
             columns += [pd.Series(each) for each in vectors.T]
@@ -158,7 +160,16 @@ def _vectors(column: pd.Series) -> np.ndarray:
         ) from error
 
 
-def _named(sheet: _Sheet) -> pd.DataFrame:
+def _typed(sheet: _Sheet, source: str) -> pd.DataFrame:
+    columns, repeats = _named(sheet)
+    text = {name: column.str.strip() for name, column in columns.items() if column.dtype == "str"}
+    table = pd.DataFrame(columns | typed(text, sheet.mark, source))
+    table.attrs = {"notes": sheet.notes, "repeats": repeats}
+    return table
+
+
+def _named(sheet: _Sheet) -> tuple[dict[str, pd.Series], dict[str, str]]:
+    """The columns under distinct names, and the file's name for each that had to be renamed."""
     columns: dict[str, pd.Series] = {}
     repeats = {}
     taken = set(sheet.header)
@@ -171,6 +182,4 @@ def _named(sheet: _Sheet) -> pd.DataFrame:
         if copy:
             repeats[unique] = name
         columns[unique] = column
-    frame = pd.DataFrame(columns)
-    frame.attrs = {"notes": sheet.notes, "repeats": repeats}
-    return frame
+    return columns, repeats

@@ -17,15 +17,14 @@ NO_NUMBER = MISSING | {"-", "--", "–", "—", ".", "none", "missing", "#div/0!
 
 _CODE = r"0\d+|\d{16,}"
 """Digits that a number could not give back: a postcode's leading zero, a long identifier."""
+_DECIMAL_POINT = re.compile(r"\.(?!\d{3}\b)|\b0\.")
+"""A point that cannot be a thousands separator."""
 
 
 def parse(cells: pd.Series, mark: Mark) -> pd.Series:
     """Each cell's number when `mark` is the decimal mark, or NaN."""
-    if mark == ".":
-        try:
-            return pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)
-        except pa.ArrowInvalid:
-            pass  # Not plain numbers, which are read ten times faster.
+    if mark == "." and (plain := _plain(cells)) is not None:
+        return plain
     thousands = f"[{',' if mark == '.' else '.'}'’ ]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{2,3}})*{thousands}\d{{3}})"
     point = re.escape(mark)
@@ -34,8 +33,8 @@ def parse(cells: pd.Series, mark: Mark) -> pd.Series:
     percent = text.str.endswith("%", na=False)
     text = text.str.removesuffix("%").str.strip()
     valid = text.str.fullmatch(rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?", na=False)
-    plain = text.where(valid).str.replace(thousands, "", regex=True).str.replace(",", ".").astype(float)
-    return plain.mask(percent, plain / 100)
+    numbers = text.where(valid).str.replace(thousands, "", regex=True).str.replace(",", ".").astype(float)
+    return numbers.mask(percent, numbers / 100)
 
 
 def parse_either(cells: pd.Series) -> pd.Series:
@@ -67,7 +66,7 @@ def typed(columns: dict[str, pd.Series], usual: Mark | None, source: str) -> dic
             result[name] = cells.mask(cells.str.lower().isin(MISSING))
             continue
         numbers = options[0]
-        if not numbers.equals(options[-1]):
+        if len(options) > 1 and not numbers.equals(options[-1]):
             if mark is None:
                 row = int(np.argmax(numbers.notna() & (numbers != options[-1])))
                 raise InputError(
@@ -76,13 +75,17 @@ def typed(columns: dict[str, pd.Series], usual: Mark | None, source: str) -> dic
                     "Parquet, or as comma-separated text with decimal points."
                 )
             numbers = readings[name][mark]
-        whole = (numbers % 1 == 0).all() and numbers.abs().max() < 2**53
+        values = numbers.to_numpy()
+        whole = np.abs(values).max() < 2**53 and not (values % 1).any()
         result[name] = numbers.astype(np.int64) if whole else numbers
     return result
 
 
 def _readings(cells: pd.Series) -> dict[Mark, pd.Series]:
     """The column's numbers under each decimal mark that makes all of its cells numbers."""
+    # The usual case comes first, since an embedding has thousands of such columns.
+    if _DECIMAL_POINT.search(" ".join(cells.iloc[:20].dropna())) and (plain := _plain(cells)) is not None:
+        return {".": plain}
     given = cells.mask(cells.str.lower().isin(NO_NUMBER))
     known = given.dropna()
     if known.empty or is_code(known).any():
@@ -97,3 +100,11 @@ def _readings(cells: pd.Series) -> dict[Mark, pd.Series]:
         ):
             readings[mark] = numbers
     return readings
+
+
+def _plain(cells: pd.Series) -> pd.Series | None:
+    """The numbers, if all are written as programs write them."""
+    try:
+        return pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)
+    except pa.ArrowInvalid:
+        return None
