@@ -7,7 +7,7 @@ from hpo.report.evidence import Objective, Verdict, fooled, number, verdict
 from hpo.report.findings import Finding
 from hpo.report.grid import Bin, Grid
 from hpo.report.reading import Reading
-from hpo.report.remarks import change, listed, many, with_range
+from hpo.report.remarks import listed, many, with_range
 from hpo.report.volume import Scale
 
 FEW_ROWS = 30
@@ -61,8 +61,10 @@ def _effects(study: Reading, grid: Grid) -> Iterator[Finding]:
                 "The grid",
                 f"A {top.lower()} {weight} alone {does[effect.verdict]} the {study.names[aim]}",
                 f"The median is {effect.estimate}, against the baseline’s {effect.baseline}. The median "
-                f"{study.names['utility']} is {cost.estimate}: {change('utility', cost.verdict)}.",
-                "caution" if "worse" in (effect.verdict, cost.verdict) else "plain",
+                f"{study.names['utility']} is {cost.estimate}, against {cost.baseline}.",
+                "caution"
+                if effect.verdict == "worse" or cost.estimate.value < cost.baseline.low
+                else "plain",
             )
 
 

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from hpo.front.table import explain_empty
+from hpo.front.words import utility_name
 from hpo.report.evidence import Baseline, Objective, number
 from hpo.report.picks import Picked, Role
 from hpo.report.reading import Reading
@@ -31,8 +32,8 @@ def answers(study: Reading) -> list[Finding]:
 def _utility(study: Reading, baseline: Baseline, floors: Floors) -> Finding:
     name, pick = study.names["utility"], study.pick(Role.USEFUL)
     text = (
-        f"With no defence, the baseline’s {name} is {baseline.estimate('utility')}; guessing gives "
-        f"{number(floors.guess_utility)}.\n{_sentence(study, pick, Role.USEFUL, 'utility')}"
+        f"With no defence, the baseline has {baseline.estimate('utility')} in {utility_name(study.file)}; "
+        f"guessing gives {number(floors.guess_utility)}.\n{_sentence(study, pick, Role.USEFUL, 'utility')}"
     )
     if pick.estimate("utility").low <= floors.guess_utility:
         return Finding("Utility", "Not clearly better than guessing", text, "caution")

@@ -56,12 +56,13 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, and {out.name!r} does not end in .html. Change --out.")
     first = study if isinstance(study, Study) else Study.open(study, workspace)
-    studies = [Reading.of(first)]
+    stored = [first]
     if compare is not None:
-        second = compare if isinstance(compare, Study) else Study.open(compare, first.workspace)
-        refuse_unlike(first, second)
-        studies.append(Reading.of(second))
+        stored.append(compare if isinstance(compare, Study) else Study.open(compare, first.workspace))
+        refuse_unlike(first.definition, stored[1].definition)
 
+    # Counted first, so that a front which lacks a running study's last trials never passes as finished.
+    studies = [Reading.of(each.queue.counts(), each.queue.budget, each.front()) for each in stored]
     scale = Scale.shared_by([each.front for each in studies])
     frames, folder = tables(studies, scale), tables_folder(out)
     again = repeat.Repeat.of(first.definition, studies[0].budget)

@@ -70,6 +70,11 @@ class Picked:
             None if is_baseline else nearest_rival(front, record),
         )
 
+    @property
+    def title(self) -> str:
+        implied = {Role.FAIR_AT_PAR: Role.FAIR, Role.PRIVATE_AT_PAR: Role.PRIVATE}
+        return "; ".join(role for role in self.roles if implied.get(role) not in self.roles)
+
     def estimate(self, objective: Objective) -> Estimate:
         return Estimate.of(self.record.result.test, objective)
 

@@ -10,8 +10,8 @@ from hpo.front.words import gap_name, utility_name
 from hpo.report.evidence import Baseline, Objective
 from hpo.report.grid import Grid
 from hpo.report.picks import Picked, Role, picks
+from hpo.study.definition import Definition
 from hpo.study.file import StudyFile
-from hpo.study.stored import Study
 from storage import Counts
 from trainers.data.summary import DataSummary
 from trainers.errors import InputError
@@ -30,13 +30,10 @@ class Reading:
     grid: Grid | None
 
     @classmethod
-    def of(cls, study: Study) -> Self:
-        counts, front = study.queue.counts(), study.front()
+    def of(cls, counts: Counts, budget: int, front: Front) -> Self:
         baseline = Baseline.of(front)
         chosen = picks(front, baseline) if baseline else []
-        return cls(
-            front, counts, study.queue.budget, baseline, chosen, front.bounds(front.members), Grid.of(front)
-        )
+        return cls(front, counts, budget, baseline, chosen, front.bounds(front.members), Grid.of(front))
 
     @property
     def file(self) -> StudyFile:
@@ -49,7 +46,7 @@ class Reading:
     @property
     def names(self) -> dict[Objective, str]:
         """Short enough for an axis: without the clause that explains them."""
-        utility, gap = (re.split(r",| \(", name(self.file))[0] for name in (utility_name, gap_name))
+        utility, gap = (re.split(r",| \(| at ", name(self.file))[0] for name in (utility_name, gap_name))
         return {"utility": utility, "fairness_gap": f"gap in {gap}", "attacker_accuracy": "attacker accuracy"}
 
     @property
@@ -70,11 +67,11 @@ class Reading:
         return next(pick for pick in self.picks if role in pick.roles)
 
 
-def refuse_unlike(study: Study, other: Study) -> None:
+def refuse_unlike(ours: Definition, theirs: Definition) -> None:
     """Two fronts can share axes only if the same things were measured, in the same way, on the same rows."""
-    if study.name == other.name:
-        raise InputError(f"{study.name!r} cannot be compared with itself. Name another study in --compare.")
-    ours, theirs = study.definition, other.definition
+    name, other = ours.file.name, theirs.file.name
+    if name == other:
+        raise InputError(f"{name!r} cannot be compared with itself. Name another study in --compare.")
     stated = theirs.file.metrics.model_dump()
     differences = [
         f"metrics.{key} is {stated[key]!r} instead of {value!r}"
@@ -90,6 +87,6 @@ def refuse_unlike(study: Study, other: Study) -> None:
         differences.append("model.arcface, which judges the faces, is another model")
     if differences:
         raise InputError(
-            f"{study.name!r} cannot be compared with {other.name!r}, in which {'; '.join(differences)}. "
+            f"{name!r} cannot be compared with {other!r}, in which {'; '.join(differences)}. "
             "Compare studies with the same [data] and [metrics], or report on each alone."
         )

@@ -6,7 +6,7 @@ from hpo.report.evidence import OBJECTIVES, Estimate, Objective, Verdict, fooled
 from hpo.report.picks import Picked
 from hpo.report.reading import Reading
 
-GROUPS_NAMED = 3
+GROUPS_NAMED = 2
 
 
 def many(count: int, noun: str) -> str:

@@ -19,7 +19,10 @@ class Repeat(NamedTuple):
     @classmethod
     def of(cls, definition: Definition, budget: int) -> Self:
         file = definition.file
-        tables = file.model_dump(mode="json", exclude_none=True)
+        unused = {"verification": not file.data.identities, "san": file.train.method != "san"}
+        tables = file.model_dump(
+            mode="json", exclude_none=True, exclude={key for key in unused if unused[key]}
+        )
         # Under its own name the study would only be resumed.
         tables["name"] = (
             f"{file.name.removesuffix('_grid')[:80]}_again{'_grid' * (file.search.mode == 'grid')}"

@@ -63,22 +63,21 @@ def _sweep(study: Reading) -> pd.DataFrame:
 
 
 def _groups(study: Reading) -> pd.DataFrame:
-    rows = []
-    for model, groups in study.groups.items():
-        costs = {
-            "utility": [-group.utility for group in groups],
-            "FNR": [1 - group.tpr for group in groups if group.tpr is not None],
-            "FPR": [group.fpr for group in groups if group.fpr is not None],
-        }
-        for index, group in enumerate(groups):
-            worst = [rate for rate, each in costs.items() if each and each[index] == max(each) > min(each)]
-            rows.append(
-                {"model": model, "group": group.name, "rows": group.rows, "utility": group.utility}
-                | {"TPR": group.tpr, "FNR": None if group.tpr is None else 1 - group.tpr, "FPR": group.fpr}
-                | group.extra
-                | {"worst in": ", ".join(worst)}
-            )
-    return pd.DataFrame(rows).dropna(axis="columns", how="all")
+    table = pd.DataFrame(
+        {"model": model, "group": group.name, "rows": group.rows, "utility": group.utility}
+        | {"TPR": group.tpr, "FNR": None if group.tpr is None else 1 - group.tpr, "FPR": group.fpr}
+        | group.extra
+        for model, groups in study.groups.items()
+        for group in groups
+    ).dropna(axis="columns", how="all")
+    if table.empty:
+        return table
+    if study.file.data.identities:  # A group's TPR is then its utility, and its FPR is fixed.
+        table = table.drop(columns=["TPR", "FNR", "FPR"], errors="ignore")
+    costs = table.filter(["utility", "FNR", "FPR"]).assign(utility=-table["utility"])
+    by_model = costs.groupby(table["model"])
+    worst = (costs == by_model.transform("max")) & (costs > by_model.transform("min"))
+    return table.assign(**{"worst in": [", ".join(costs.columns[row]) for row in worst.to_numpy()]})
 
 
 def _attackers(study: Reading) -> pd.DataFrame:

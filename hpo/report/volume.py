@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from hpo.front.front import Front, nondominated
 from hpo.front.measures import hypervolume
 from hpo.front.records import Record
-from hpo.report.evidence import Estimate, useful_sweep
+from hpo.report.evidence import Baseline, Estimate, useful_sweep
 from trainers.results import Intervals, Objectives
 
 STEPS = 200
@@ -31,18 +31,19 @@ class Scale:
     def shared_by(cls, fronts: Sequence[Front]) -> Self | None:
         """From the best that was seen or can be, to what is had without trying. None without a baseline."""
         floors = [front.references.test for front in fronts if front.references]
-        baselines = [front.baseline.result.test.intervals for front in fronts if front.baseline]
+        baselines = list(filter(None, map(Baseline.of, fronts)))
         if not (floors and baselines):
             return None
         guess, chance = floors[0].guess_utility, floors[0].chance
         utilities = [r.result.test.intervals.utility[1] for front in fronts for r in front.members]
         utilities += [point.test.utility for front in fronts for point in useful_sweep(front)]
-        leaks = [each.attacker_on_input for each in floors] + [b.attacker_accuracy[1] for b in baselines]
+        leaks = [each.attacker_on_input for each in floors]
+        leaks += [baseline.estimate("attacker_accuracy").high for baseline in baselines]
         return cls(
             _point(max([guess + LEAST_SPAN, *utilities]), 0, chance),
             _point(
                 guess,
-                max(LEAST_SPAN, *(baseline.fairness_gap[1] for baseline in baselines)),
+                max(LEAST_SPAN, *(baseline.estimate("fairness_gap").high for baseline in baselines)),
                 max(chance + LEAST_SPAN, *leaks),
             ),
         )

@@ -1,17 +1,21 @@
-"""Stored studies whose figures are written down and not trained, so that a test knows every answer."""
+"""Studies whose figures are written down and not trained, so that a test knows every answer."""
 
 import numpy as np
+import optuna
 import pandas as pd
 
+from hpo.front.front import Front
 from hpo.front.records import BASELINE, EPOCH, RECIPE, REFERENCES, RESULT
+from hpo.report.reading import Reading
 from hpo.study.definition import Definition
 from hpo.study.file import StudyFile
 from hpo.study.stored import OBJECTIVES, Study
 from hpo.workspace import Workspace
+from storage import Counts
 from trainers.data.samples import Labels, Quantities, Samples
 from trainers.data.summary import summarise
 from trainers.recipe import Recipe
-from trainers.results import Figures, Floors, GroupFigures, Objectives, References, Result, SweepPoint
+from trainers.results import Figures, Floors, GroupFigures, References, Result, SweepPoint
 
 MARGIN = 0.01
 """Every interval reaches this far on both sides."""
@@ -72,32 +76,46 @@ def samples(target=("no", "yes"), groups=("women", "men"), name="sex", seed=0):
     )
 
 
-def store(trials, name="worked", *, data=None, sweep=(), budget=None, settings=None, workspace=None):
+def read(trials, name="worked", *, data=None, sweep=(), budget=None, settings=None):
+    """What a report would read of the study that `store` makes, with no database between."""
+    complete = []
+    for number, worked in enumerate(trials):
+        if worked:
+            complete.append(optuna.create_trial(values=[0, 0, 0], user_attrs=_attrs(number, *worked, sweep)))
+            complete[-1].number = number
+    front = Front.of(complete, definition(name, data, settings))
+    return Reading.of(Counts(complete=len(complete)), budget or len(trials), front)
+
+
+def store(trials, name="worked", *, data=None, sweep=(), budget=None, settings=None):
     """The first trial is the baseline, and a trial that is None is left running. Guessing gives 0.5.
 
     `sweep` holds pairs of a validation point and a test point.
     """
-    tables = {"data": {"path": "/home/someone/people.csv", "target": "y", "sensitive": "s", "private": "p"}}
-    tables |= {key: tables.get(key, {}) | table for key, table in (settings or {}).items()}
-    file = StudyFile.of(tables | {"name": name})
-    definition = Definition.new(file, summarise(data or samples()), binary=True, workers=1)
-    workspace = workspace or Workspace()
-    queue = workspace.database.create(
-        name, definition.model_dump(mode="json"), budget or len(trials), OBJECTIVES
-    )
-
-    floors = Floors(guess_utility=0.5, chance=0.5, attacker_on_input=0.85, attacker_on_label=0.6)
-    points = [[Objectives(**dict(zip(OBJECTIVES, point, strict=True))) for point in pair] for pair in sweep]
-    references = References(
-        validation=floors,
-        test=floors,
-        sweep=[SweepPoint(threshold=(1 + i) / 10, validation=v, test=t) for i, (v, t) in enumerate(points)],
-    )
+    workspace, stored = Workspace(), definition(name, data, settings).model_dump(mode="json")
+    queue = workspace.database.create(name, stored, budget or len(trials), OBJECTIVES)
     claims = queue.claim(len(trials), in_flight=None, propose=lambda study, _: study.ask())
     for claim, worked in zip(claims, trials, strict=True):
         if worked:
-            recipe, result = (part.model_dump(mode="json") for part in worked)
-            attrs = {RECIPE: recipe, RESULT: result, BASELINE: claim.number == 0, EPOCH: 1}
-            attrs |= {REFERENCES: references.model_dump(mode="json")} if claim.number == 0 else {}
-            queue.finish(claim, [result["validation"][objective] for objective in OBJECTIVES], attrs)
+            values = [getattr(worked[1].validation, objective) for objective in OBJECTIVES]
+            queue.finish(claim, values, _attrs(claim.number, *worked, sweep))
     return Study.open(name, workspace)
+
+
+def definition(name="worked", data=None, settings=None):
+    tables = {"data": {"path": "/home/someone/people.csv", "target": "y", "sensitive": "s", "private": "p"}}
+    tables |= {key: tables.get(key, {}) | table for key, table in (settings or {}).items()}
+    file = StudyFile.of(tables | {"name": name})
+    return Definition.new(file, summarise(data or samples()), binary=True, workers=1)
+
+
+def _attrs(number, recipe, result, sweep):
+    floors = Floors(guess_utility=0.5, chance=0.5, attacker_on_input=0.85, attacker_on_label=0.6)
+    points = [[dict(zip(OBJECTIVES, point, strict=True)) for point in pair] for pair in sweep]
+    swept = [SweepPoint(threshold=(1 + i) / 10, validation=v, test=t) for i, (v, t) in enumerate(points)]
+    values = {RECIPE: recipe, RESULT: result}
+    values |= {} if number else {REFERENCES: References(validation=floors, test=floors, sweep=swept)}
+    return {key: value.model_dump(mode="json") for key, value in values.items()} | {
+        BASELINE: not number,
+        EPOCH: 1,
+    }

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from hpo.front.records import Record
 from hpo.report.evidence import OBJECTIVES, fooled
-from hpo.report.plots.front import label
+from hpo.report.plots.layers import label
 from hpo.report.plots.theme import BLUE, COLOURS, FAINT, INK, MUTED, RED, panels, plain, single
 from hpo.report.reading import Reading
 from trainers.results import Chart

@@ -1,9 +1,9 @@
 """A grid's medians over the bins of α and β."""
 
 from collections.abc import Mapping
-from math import isnan
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
 from hpo.report.evidence import OBJECTIVES, number
@@ -20,7 +20,7 @@ def objectives(grid: Grid, names: Mapping[Any, str]) -> go.Figure:
     colours = {}
     for objective in OBJECTIVES:
         baseline = grid.baseline.estimate(objective)
-        furthest = (grid.medians(objective) - baseline.value).abs().max(axis=None)
+        furthest = np.nanmax(np.abs(grid.medians(objective).to_numpy() - baseline.value))
         # A change within the baseline's own interval stays pale, even if it is the largest there is.
         reach = max(furthest, 2 * (baseline.high - baseline.low))
         colours[str(objective)] = {
@@ -52,7 +52,7 @@ def _row(grid: Grid, colours: Mapping[str, dict[str, Any]], names: Mapping[Any, 
             x=ticks,
             y=ticks,
             z=medians.to_numpy().tolist(),
-            text=medians.map(lambda median: "" if isnan(median) else number(median)).to_numpy().tolist(),
+            text=medians.map(lambda median: "" if np.isnan(median) else number(median)).to_numpy().tolist(),
             texttemplate="%{text}",
             textfont={"size": 14, "color": INK},
             hoverinfo="skip",
@@ -63,6 +63,8 @@ def _row(grid: Grid, colours: Mapping[str, dict[str, Any]], names: Mapping[Any, 
             col=column,
             **colouring,
         )
-    figure.update_xaxes(title_text="β, against the privacy adversary", showgrid=False, showline=False)
-    figure.update_yaxes(showgrid=False, showline=False)
+    figure.update_xaxes(
+        title_text="β, against the privacy adversary", showgrid=False, showline=False, ticks=""
+    )
+    figure.update_yaxes(showgrid=False, showline=False, ticks="")
     return figure.update_yaxes(title_text="α, against the fairness adversary", col=1)

@@ -4,16 +4,15 @@ from hpo.report import findings
 from hpo.report.context import context
 from hpo.report.evidence import Estimate, verdict
 from hpo.report.picks import Role
-from hpo.report.reading import Reading
 from hpo.report.volume import Scale
-from tests.support.worked import baseline, samples, store, trial
+from tests.support.worked import baseline, read, samples, trial
 from trainers.results import Certificate
 
 
 def found(trials, other=None, **options):
     """By topic."""
-    study = Reading.of(store(trials, **options))
-    other = other and Reading.of(store(other, "other"))
+    study = read(trials, **options)
+    other = other and read(other, "other")
     scale = Scale.shared_by([each.front for each in (study, other) if each])
     return {each.topic: each for each in (*findings.answers(study), *context(study, other, scale))}
 
@@ -36,15 +35,13 @@ def test_a_difference_counts_only_where_intervals_do_not_meet(objective, low, ex
 def test_models_are_picked_on_validation_rows_whatever_the_test_rows_say():
     lucky = trial((0.9, 0.1, 0.7), (0.99, 0.0, 0.5))
     honest = trial((0.91, 0.05, 0.6), (0.8, 0.15, 0.75))
-    (pick,) = Reading.of(store([baseline(), lucky, honest])).picks
+    (pick,) = read([baseline(), lucky, honest]).picks
     assert (pick.record.trial, pick.roles) == (2, tuple(Role))
     assert pick.verdicts == {"utility": "worse", "fairness_gap": "better", "attacker_accuracy": "better"}
 
 
 def test_a_model_that_only_guesses_is_never_the_fairest():
-    study = Reading.of(
-        store([baseline(), trial((0.5, 0, 0.5)), trial((0.7, 0.1, 0.7)), trial((0.895, 0.15, 0.8))])
-    )
+    study = read([baseline(), trial((0.5, 0, 0.5)), trial((0.7, 0.1, 0.7)), trial((0.895, 0.15, 0.8))])
     assert study.pick(Role.FAIR).record.trial == 2
     assert study.pick(Role.FAIR_AT_PAR).record.trial == 3
 

@@ -4,8 +4,7 @@ from scipy import stats
 
 from hpo.report.context import context
 from hpo.report.grid import Grid, bin_of
-from hpo.report.reading import Reading
-from tests.support.worked import baseline, store, trial
+from tests.support.worked import baseline, read, trial
 
 GRID = {"search": {"mode": "grid", "grid": [0, 0.01, 1, 10]}}
 
@@ -26,7 +25,7 @@ def study():
         cell(10, 0, (0.50, 0.00, 0.50), (0.5, 0.0, 0.5)),
         cell(0, 10, (0.88, 0.25, 0.77), (0.85, 0.2, 0.55)),
     ]
-    return Reading.of(store(trials, settings=GRID))
+    return read(trials, settings=GRID)
 
 
 def test_the_papers_weights_fall_in_the_papers_bins():
@@ -35,7 +34,7 @@ def test_the_papers_weights_fall_in_the_papers_bins():
 
 
 def test_a_search_is_no_grid():
-    assert Grid.of(store([baseline()]).front()) is None
+    assert Grid.of(read([baseline()]).front) is None
 
 
 def test_medians_are_of_test_rows_with_alpha_down_and_beta_across(study):

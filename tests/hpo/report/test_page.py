@@ -9,16 +9,17 @@ import pandas as pd
 import pytest
 
 from hpo.report.page import report
+from hpo.report.reading import refuse_unlike
 from hpo.report.repeat import Repeat
 from hpo.run.worker import work
 from hpo.study.definition import Definition
 from hpo.study.request import Request, presets
 from hpo.study.stored import Study
-from hpo.workspace import Workspace
 from tests.support.command import hpo
 from tests.support.tiny import tiny_table
-from tests.support.worked import baseline, samples, store, trial
+from tests.support.worked import baseline, definition, samples, store, trial
 from trainers.data.summary import summarise
+from trainers.errors import InputError
 
 
 def words(page):
@@ -36,14 +37,13 @@ def out(tmp_path):
     return tmp_path / "pages" / "report.html"
 
 
-@pytest.mark.parametrize("mode", ["pareto", "grid"])
 @pytest.mark.parametrize(
-    ("trials", "told"),
+    ("trials", "mode", "told"),
     [
-        ([], "no trial is complete yet"),
-        ([None, trial((0.8, 0.1, 0.6))], "empty until the baseline"),
-        ([baseline((0.5, 0, 0.5))], "none of the 1 models does better than guessing"),
-        ([baseline()], "The most useful is the baseline itself"),
+        ([], "pareto", "no trial is complete yet"),
+        ([None, trial((0.8, 0.1, 0.6))], "grid", "empty until the baseline"),
+        ([baseline((0.5, 0, 0.5))], "grid", "none of the 1 models does better than guessing"),
+        ([baseline()], "pareto", "The most useful is the baseline itself"),
     ],
 )
 def test_a_study_with_little_in_it_says_so(trials, told, mode, out):
@@ -77,10 +77,11 @@ def test_a_regression_has_no_error_rates(out):
 
 
 def test_a_table_of_an_earlier_report_is_not_left_beside_a_later_one(out):
-    report(store([baseline()], "grid", settings={"search": {"mode": "grid"}}), out)
-    assert len(table(out, "grid_medians")) == 1
-    report(store([baseline()]), out)
-    assert not list(out.parent.rglob("grid_*"))
+    (folder := out.with_name("report-tables")).mkdir(parents=True)
+    for name in "grid_csr.csv", "mine.csv":
+        (folder / name).touch()
+    report(store([], budget=1), out)
+    assert {file.name for file in folder.iterdir()} == {"mine.csv", "cells.csv", "splits.csv", "study.toml"}
 
 
 @pytest.mark.parametrize(
@@ -94,11 +95,10 @@ def test_a_table_of_an_earlier_report_is_not_left_beside_a_later_one(out):
         ),
     ],
 )
-def test_unlike_studies_are_not_compared(other, named, out):
-    store([baseline()])
-    store([baseline()], "other", **other)
-    status, _, err = hpo("report", "--study", "worked", "--compare", "other", "--out", out)
-    assert (status, named in err, out.exists()) == (2, True, False)
+def test_unlike_studies_are_not_compared(other, named):
+    refuse_unlike(definition(), definition("alike", settings={"train": {"epochs": 1}}))
+    with pytest.raises(InputError, match=named):
+        refuse_unlike(definition(), definition("other", **other))
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_unlike_studies_are_not_compared(other, named, out):
 )
 def test_a_wrong_request_is_refused_and_loses_nothing(arguments, told, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    store([baseline()])
+    store([], budget=1)
     Path("people.csv").write_text("mine")
     status, _, err = hpo("report", *arguments)
     assert (status, told in err, Path("people.csv").read_text()) == (2, True, "mine")
@@ -120,7 +120,7 @@ def test_a_wrong_request_is_refused_and_loses_nothing(arguments, told, tmp_path,
 
 def test_a_report_needs_no_torch_and_tells_of_no_folder_or_database(postgres, out, monkeypatch):
     monkeypatch.setenv("HPO_STORAGE", postgres.url)
-    store([baseline()], workspace=Workspace())
+    store([baseline()])
     script = f"import sys; from hpo.report.page import report; report('worked', {str(out)!r})"
     subprocess.run([sys.executable, "-c", f"{script}; assert 'torch' not in sys.modules"], check=True)
     for file in filter(Path.is_file, out.parent.rglob("*")):

@@ -3,14 +3,14 @@ import pytest
 
 from hpo.report import volume
 from hpo.report.volume import Scale
-from tests.support.worked import baseline, store, trial
+from tests.support.worked import baseline, read, trial
 
 
 def test_the_volume_is_of_test_rows_for_the_front_that_validation_rows_pick():
     picked = trial((0.9, 0.01, 0.55), (0.705, 0.105, 0.675))
     better_on_test_alone = trial((0.8, 0.1, 0.7), (0.9, 0.0, 0.5))
     weak = baseline((0.91, 0.2, 0.8), (0.9, 0.2, 0.85))
-    front = store([weak, picked, better_on_test_alone]).front()
+    front = read([weak, picked, better_on_test_alone]).front
     scale = Scale.shared_by([front])
     assert scale.best.costs == pytest.approx((-0.91, 0, 0.5))
     assert scale.worst.costs == pytest.approx((-0.5, 0.21, 0.86))
@@ -27,13 +27,13 @@ def test_the_rival_is_picked_on_validation_rows_too():
     kept = (0.8, 0.1, 0.6), (0.705, 0.105, 0.675)
     lucky = (0.7, 0.15, 0.7), (0.9, 0.0, 0.5)
     useless = (0.55, 0.0, 0.5), (0.9, 0.0, 0.5)
-    front = store([baseline()], sweep=[kept, lucky, useless]).front()
+    front = read([baseline()], sweep=[kept, lucky, useless]).front
     assert Scale.shared_by([front]).of_sweep(front) == pytest.approx(0.5**3)
 
 
 def test_compared_studies_share_one_scale_whichever_comes_first():
     fronts = [
-        store([baseline(point)], name).front()
+        read([baseline(point)], name).front
         for name, point in (("a", (0.9, 0.1, 0.8)), ("b", (0.8, 0.3, 0.8)))
     ]
     scale = Scale.shared_by(fronts)
@@ -45,7 +45,7 @@ def test_compared_studies_share_one_scale_whichever_comes_first():
 def test_progress_never_falls_on_validation_rows_and_ends_at_the_front(steps, monkeypatch):
     monkeypatch.setattr(volume, "STEPS", steps)
     points = np.random.default_rng(0).uniform((0.5, 0, 0.5), (0.9, 0.2, 0.8), size=(18, 2, 3)).tolist()
-    front = store([baseline(), *(trial(*pair) for pair in points)]).front()
+    front = read([baseline(), *(trial(*pair) for pair in points)]).front
     scale = Scale.shared_by([front])
     trials, validation, test = zip(*scale.progress(front), strict=True)
     assert len(trials) == min(steps, 19)
