@@ -1,8 +1,8 @@
 """optuna-dashboard on a workspace. It has no login and can delete studies, so it serves this machine only."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from socketserver import ThreadingMixIn
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -21,7 +21,7 @@ HOST = "127.0.0.1"
 
 @BaseStorage.register
 class _Marked:
-    """Optuna's storage, with the front's verdict on each trial. The verdict is never stored."""
+    """Optuna's storage, with a mark on the trials that the front leaves out as useless. It is never stored."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._database = workspace.database
@@ -36,14 +36,24 @@ class _Marked:
         trials: list[FrozenTrial] = self._database.optuna.get_all_trials(study_id, False)
         if queue := self._database.open(self.get_study_name_from_id(study_id)):
             front = Front.of(trials, Definition.of(queue))
-            members = {record.trial for record in front.members}
             for record in front.records:
                 trial, useless = trials[record.trial], front.useless(record)
-                verdict = "useless" if useless else "on the front" if record.trial in members else "dominated"
-                trial.user_attrs = {"front": verdict, **trial.user_attrs}
+                trial.user_attrs = {"useless": useless, **trial.user_attrs}
                 # The dashboard greys out a trial that breaks a constraint, and keeps it off its own front.
                 trial.system_attrs["constraints"] = [float(useless)]
         return [trial for trial in trials if states is None or trial.state in states]
+
+
+def _without_useless_best(view: Callable[..., Any]) -> Callable[..., Any]:
+    """A Bottle plugin. Unlike the plots, the list of best trials takes no notice of constraints."""
+
+    def filtered(**arguments: Any) -> Any:
+        answer = view(**arguments)
+        if isinstance(answer, dict) and "best_trials" in answer:
+            answer["best_trials"] = [one for one in answer["best_trials"] if not any(one["constraints"])]
+        return answer
+
+    return filtered
 
 
 class _Server(ThreadingMixIn, WSGIServer):
@@ -58,6 +68,7 @@ class _Quiet(WSGIRequestHandler):
 def dashboard(workspace: Workspace, port: int) -> WSGIServer:
     """A server that is listening; call its `serve_forever`. Port 0 takes any that is free."""
     app = optuna_dashboard.wsgi(_Marked(workspace), workspace.artifacts.store)
+    cast(Any, app).install(_without_useless_best)
 
     def local_only(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         # A page on another site can reach 127.0.0.1 through the user's browser, under a name of its own.

@@ -1,0 +1,46 @@
+import time
+
+import pytest
+import safetensors.torch
+from accelerate import Accelerator
+
+from hpo.study.stored import Study
+from storage import Counts
+from tests.support.chaos import Chaos
+from tests.support.tiny import tiny_table
+from trainers.data.load import load_samples
+from trainers.tasks.task import prepare
+
+
+@pytest.mark.parametrize(
+    ("trials", "workers", "faults"), [(18, 3, 4), pytest.param(200, 8, 30, marks=pytest.mark.long)]
+)
+def test_faults_cost_no_result_and_leave_nothing_running(
+    postgres, tmp_path, monkeypatch, trials, workers, faults
+):
+    monkeypatch.setenv("HPO_STORAGE", postgres.url)
+    monkeypatch.setenv("HPO_GRACE_SECONDS", str(max(4, workers)))
+    arguments = ["--study", tiny_table(tmp_path), "--trials", trials, "--workers", workers]
+    chaos = Chaos(postgres, "tiny", arguments, workers, seed=0)
+    started = time.monotonic()
+    chaos.run(faults, seconds=300 + 10 * trials)
+    seconds = time.monotonic() - started
+
+    study = Study.open("tiny")
+    records, stored = study.front().records, study.queue.trials()
+    assert chaos.done.total() == faults
+    assert [worker.exitcode for worker in chaos.workers] == [0] * workers
+    assert all(worker.exitcode == {"SIGKILL": -9, "SIGTERM": 143}[fault] for worker, fault in chaos.ended)
+    assert study.queue.counts() == Counts(complete=trials)
+    assert len({record.recipe for record in records}) == len(stored) == trials
+    assert {n: (stored[n].values, stored[n].user_attrs) for n in chaos.results} == chaos.results
+
+    cache = study.workspace.cache
+    task = prepare(load_samples(study.file.data, cache), study.file, cache, Accelerator())
+    for record in records:
+        weights = safetensors.torch.load(study.workspace.artifacts.get(record.checkpoint))
+        assert task.score(record.recipe, weights) == record.result
+
+    ((retries,),) = postgres.sql("SELECT sum(deaths) FROM fairfront_leases")
+    assert retries > 0
+    print(f"{trials} trials in {seconds:.0f} s through {dict(chaos.done)}, with {retries} retries")
