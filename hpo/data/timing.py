@@ -10,7 +10,7 @@ from trainers.data.samples import Images, Samples, Split
 START = 15.0
 STEP = 0.003
 """Seconds of one core for a training step of a small model and its adversaries."""
-ATTACK, ATTACK_ROW = 2.0, 1e-4
+ATTACK, ATTACK_ROW = 4.0, 1e-4
 """Seconds of one core for a trial's attackers: at the least, and for each row."""
 DECODE = 0.002
 BACKWARD = 3
