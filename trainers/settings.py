@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from trainers.data.settings import DataSettings
 from trainers.values import Value
@@ -61,6 +61,21 @@ class VerificationSettings(Value):
     """Turns a cosine into a logit of the identity classifier."""
 
 
+class SanSettings(Value):
+    size: int = Field(112, ge=16, le=112, multiple_of=4)
+    """The side of a perturbed face, in pixels. The recogniser's crop has 112."""
+    encoder: tuple[PositiveInt, PositiveInt] = (8, 12)
+    decoder: tuple[PositiveInt, PositiveInt] = (256, 128)
+    """The autoencoder's channels on the way down, and on the way up."""
+    pretraining: PositiveInt = 4
+    """Epochs in which the autoencoder learns only to reproduce faces."""
+    auxiliary: int = Field(16, ge=2, le=256)
+    """Channels in the first layer of the gender classifiers and the auxiliary matcher."""
+    auxiliary_epochs: PositiveInt = 5
+    charted: int = Field(1000, ge=20, le=2000)
+    """The most test faces behind the matcher's ROC curves. The objectives use all of them."""
+
+
 MATCHING_FPR = {"pass": 1e-3, "san": 1e-2}
 """The methods that are judged on pairs of faces, and the false positive rate that is usual for each."""
 
@@ -73,6 +88,7 @@ class Setup(Value):
     train: TrainSettings = Field(TrainSettings(), validate_default=True)
     metrics: MetricSettings = Field(MetricSettings(), validate_default=True)
     verification: VerificationSettings = VerificationSettings()
+    san: SanSettings = SanSettings()
 
     @field_validator("train")
     @classmethod

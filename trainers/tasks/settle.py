@@ -18,7 +18,7 @@ STEPS = 600
 def settle(setup: S, samples: Samples) -> S:
     """Refuse what would fail every trial, and decide what is left to the machine.
 
-    For a table this imports no torch. For images it loads the frozen network, whose weights may be downloaded.
+    For a table this imports no torch. For images it loads the frozen network, which may be downloaded.
     """
     if setup.matches_faces:
         _check_faces(setup, samples)
@@ -49,6 +49,11 @@ def _check_faces(setup: Setup, samples: Samples) -> None:
     from trainers.verification.recogniser import Recogniser, aligned
 
     assert isinstance(samples.inputs, Images)
+    if setup.train.method == "san" and len(samples.private.classes) != 2:
+        raise InputError(
+            f"A semi-adversarial network swaps two classes, and {samples.private.name!r} has "
+            f"{len(samples.private.classes)}. Name two of them in data.private's classes."
+        )
     for split in Split.VALIDATION, Split.TEST:
         PairJudge(samples, samples.rows(split), setup.metrics)
     Recogniser(setup.model.arcface)(aligned(samples.inputs, range(1)))

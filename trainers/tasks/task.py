@@ -49,9 +49,12 @@ def _prepare_faces(
     samples: Samples, setup: Setup, cache: Path, accelerator: Accelerator, progress: Progress
 ) -> Task:
     # insightface brings OpenCV and onnxruntime, for which no other study has a use.
+    from trainers.san.task import Perturbation
     from trainers.verification.recogniser import Recogniser
     from trainers.verification.task import Verification
 
     assert isinstance(samples.inputs, Images)
     recogniser = Recogniser(setup.model.arcface, accelerator.device)
+    if setup.train.method == "san":
+        return Perturbation(samples, recogniser, setup, cache, accelerator, progress)
     return Verification(samples, recogniser.embed(samples.inputs, cache, progress), setup, accelerator)

@@ -9,7 +9,7 @@ from trainers.data.samples import Labels, Samples, Split
 from trainers.errors import InputError
 from trainers.metrics import bootstrap
 from trainers.metrics.decisions import Fairness
-from trainers.metrics.privacy import Attack
+from trainers.metrics.privacy import Leak
 from trainers.results import Floors, GroupFigures, References
 from trainers.settings import MetricSettings
 from trainers.values import Floats, Ints
@@ -120,11 +120,11 @@ def judges(samples: Samples, embeddings: Floats, metrics: MetricSettings) -> tup
     return validation, test
 
 
-def floors(attack: Attack, undefended: Floats, metrics: MetricSettings) -> References:
+def floors(undefended: tuple[Leak, Leak], chance: float, metrics: MetricSettings) -> References:
     """A matcher that guesses accepts genuine pairs as often as impostors."""
     validation, test = (
-        Floors(guess_utility=metrics.fpr, chance=attack.chance, attacker_on_input=leak.accuracy)
-        for leak in attack(undefended)
+        Floors(guess_utility=metrics.fpr, chance=chance, attacker_on_input=leak.accuracy)
+        for leak in undefended
     )
     return References(validation=validation, test=test)
 

@@ -86,7 +86,7 @@ class Verification:
         )
 
     def references(self, recipe: Recipe, weights: Weights) -> References:
-        return floors(self.attack, self.inputs.undefended(), self.setup.metrics)
+        return floors(self.attack(self.inputs.undefended()), self.attack.chance, self.setup.metrics)
 
     def _networks(self, recipes: Sequence[Recipe]) -> Networks:
         width = head_width(recipes[0].bottleneck, self.inputs.width)
