@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo install lint test test-long
 
 demo: install ## Search on Adult, in SQLite, and print the front.
-	$(BIN)/hpo launch --study adult
+	$(BIN)/hpo launch --study adult --trials 32
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal

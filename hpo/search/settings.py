@@ -55,7 +55,6 @@ class SearchSettings(Value):
     sampler: Literal["nsga2", "nsga3", "tpe", "gp", "random"] = "nsga2"
     population: int | None = Field(None, ge=2)
     """By default sized to the budget. Never less than the number of workers that create the study."""
-    early_stopping: bool = False
 
     alpha: Range = (0.01, 10.0)
     """On a log scale; exactly 0 is tried too."""
@@ -108,7 +107,7 @@ class SearchSettings(Value):
         if trials > self.grid_size:
             raise ValueError(f"the grid has {self.grid_size} trials; leave search.trials out, or lower it")
         paper = {"bottleneck": (Bottleneck(),), "threshold": (0.5, 0.5), "adversary_steps": (1,)}
-        return settings.model_copy(update={"trials": trials, "early_stopping": False, **paper})
+        return settings.model_copy(update={"trials": trials, **paper})
 
 
 def _defaults(setup: Setup) -> dict[str, object]:

@@ -74,7 +74,7 @@ class Request:
         """A new study that starts from a stored one's settings, under another name or in the other mode."""
         tables = origin.file.model_dump(mode="json")
         if self.mode not in (None, origin.file.search.mode):
-            for key in "trials", "bottleneck", "threshold", "adversary_steps", "early_stopping":
+            for key in "trials", "bottleneck", "threshold", "adversary_steps":
                 del tables["search"][key]
         return StudyFile.of(self._overridden(tables) | {"name": name})
 

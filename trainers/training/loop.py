@@ -40,7 +40,7 @@ class Validation:
     loss: float
     """The least marks the epoch to keep. It is not finite once the trial has diverged."""
     estimate: Objectives | None = None
-    """A cheap reading of the objectives, to stop hopeless trials early. It is never reported."""
+    """The objectives so far, with the training's own adversary as the attacker. It is never reported."""
 
 
 class Method(nn.Module, ABC):
