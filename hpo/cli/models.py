@@ -77,7 +77,10 @@ def predict(
     folder: FolderArgument,
     data: Annotated[Path, typer.Argument(metavar="INPUT", help="A table, an image or a folder of images.")],
     file: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE.csv", help="Default: standard output.")
+        Path | None,
+        typer.Option(
+            "--out", metavar="FILE.csv", help="Default: standard output. For perturbed faces, a new folder."
+        ),
     ] = None,
     image: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="The column of file names; twice for pairs.")
@@ -112,7 +115,7 @@ def evaluate(
 
     model = load(folder, runtime)
     with Display(err) as display:
-        found = model.evaluate(table, image=image, root=root, progress=display)
+        found = model.evaluate(table, image=image or (), root=root, progress=display)
     if form == "json":
         print(found.model_dump_json(indent=2))
         return

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hpo.export.figures import group_rows
+from hpo.export.figures import group_rows, number
 from hpo.front.front import Front
 from hpo.front.pick import Pick
 from hpo.study.definition import LOCATIONS
@@ -75,7 +75,7 @@ class Card:
             trim_blocks=True,
             keep_trailing_newline=True,
         )
-        pages.filters["figure"] = "{:.3f}".format
+        pages.filters |= {"figure": "{:.3f}".format, "number": number}
         definition, record = self.front.definition, self.pick.record
         return pages.get_template(f"{CARD}.jinja").render(
             card=self,

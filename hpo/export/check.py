@@ -1,5 +1,6 @@
 """Is the exported model the one that was measured? It is run from its folder on the raw test rows."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,6 @@ from trainers.data.samples import Samples, Split
 from trainers.errors import InputError
 from trainers.release.evaluation import fairness
 from trainers.release.model import load
-from trainers.release.readers import part_of
 from trainers.release.runtimes import RUNTIMES, Runtime
 from trainers.results import Figures
 from trainers.values import Progress, Value
@@ -29,10 +29,8 @@ def reproduce(folder: Path, samples: Samples, recorded: Figures, progress: Progr
     rows, found, released = samples.rows(Split.TEST), [], []
     for runtime in RUNTIMES:
         model = load(folder, runtime)
-        outputs = model.outputs(
-            part_of(samples.inputs, rows),
-            lambda _, done, total, doing=f"Checking the export in {runtime}": progress(doing, done, total),
-        )
+        doing = f"Checking the export in {runtime}"
+        outputs = model.judged(samples, rows, partial(_as, progress, doing))
         measured = fairness(model.manifest, samples, rows, outputs)
         for name, now, then, interval in (
             ("utility", measured.utility, recorded.utility, recorded.intervals.utility),
@@ -45,13 +43,17 @@ def reproduce(folder: Path, samples: Samples, recorded: Figures, progress: Progr
         found.append(Reproduced(runtime=runtime, utility=measured.utility, fairness_gap=measured.gap))
         released.append(outputs["z"])
 
-    first, second = (own.reshape(len(rows), -1).astype(np.float32) for own in released)
+    first, second = released
     apart = np.linalg.norm(first - second, axis=1) > 0.02 * np.linalg.norm(first, axis=1).mean() + 1e-6
     if apart.sum() > 1 + len(rows) / 100:
         raise _differs(
             f"torch and ONNX release other features for {apart.sum():,} of {len(rows):,} test rows"
         )
     return found
+
+
+def _as(progress: Progress, doing: str, _: str, done: int, total: int) -> None:
+    progress(doing, done, total)
 
 
 def _differs(how: str) -> InputError:

@@ -39,7 +39,7 @@ def export(
     record = picked.record
     if record.checkpoint is None:
         raise InputError(
-            f"`hpo clean` has removed the weights of trial {record.trial}. Export a trial that is on the front."
+            f"`hpo clean` has removed the weights of trial {record.trial}. Export one that is on the front."
         )
 
     with staged(Path(out)) as folder:

@@ -17,7 +17,7 @@ def group_rows(figures: Figures) -> list[list[str]]:
     for group in figures.groups:
         rates = {} if group.tpr is None else {"TPR": group.tpr, "FNR": 1 - group.tpr, "FPR": group.fpr}
         numbers = {"utility": group.utility} | rates | group.extra
-        shown = {name: _number(value) for name, value in numbers.items() if value is not None}
+        shown = {name: number(value) for name, value in numbers.items() if value is not None}
         rows.append({"group": group.name, "rows": f"{group.rows:,}"} | shown)
     return [list(rows[0]), *(list(row.values()) for row in rows)]
 
@@ -47,6 +47,6 @@ def show(
     console.print()
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     """Three decimals, or more where those would hide a small rate such as a false match rate."""
     return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:,.3f}"

@@ -97,7 +97,7 @@ def _within(front: Front, given: dict[str, float | None]) -> Pick:
         raise InputError(
             f"No useful model is sure to have {wanted}. The nearest is trial {best.trial}, whose upper "
             f"confidence limits on validation rows are {found}, at utility "
-            f"{best.result.validation.utility:.3f}. Loosen the limits, or export it with --trial {best.trial}."
+            f"{best.result.validation.utility:.3f}. Loosen the limits, or take --trial {best.trial}."
         )
     return Pick(
         best,

@@ -10,6 +10,9 @@ from trainers.classification.labels import Weighted
 from trainers.settings import Gap
 from trainers.training.stacked import Linear, Stacked, Streams
 
+SHARPNESS = 4.0
+"""Where c starts. Training is short, and the gap is in decisions, not in mean scores."""
+
 
 class Adversary(Stacked, ABC):
     """A linear guess from what it is shown of the predictor's outputs."""
@@ -41,7 +44,7 @@ class OnScores(Adversary):
         scores = 1 if target.classes == 2 else target.classes
         super().__init__(scores * (3 if gap in ("equalised_odds", "accuracy") else 1), sensitive, streams)
         self.target, self.gap = target, gap
-        self.c = nn.Parameter(torch.ones(len(streams), 1, 1))
+        self.c = nn.Parameter(torch.full((len(streams), 1, 1), SHARPNESS))
 
     def seen(self, outputs: Tensor, threshold: Tensor, rows: Tensor) -> Tensor:
         y = F.one_hot(self.target.labels[rows], self.target.classes)

@@ -4,9 +4,9 @@ the adversary steps down   its own loss
 the predictor steps down   g − proj_a(g) − α·a,   for each parameter tensor apart
 """
 
-import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
@@ -74,15 +74,19 @@ class Projected(Method):
         self.model_adam.apply_gradients(steps, batch.decay)
 
     def validate(self) -> list[Validation]:
-        model, adversary, judge = self.networks.model, self.networks.adversary, self.judge
+        """The task's loss, plus α times what an adversary could gain from the gap: about half its square.
+
+        The training's own adversary lags behind, and would pick the epoch in which it lagged most.
+        """
+        model, judge = self.networks.model, self.judge
         outputs = model.run(self.inputs, judge.rows).logits
         if isinstance(judge, Judge) and judge.metrics.utility == "tpr":
             scores = positive_score(outputs).nan_to_num().cpu().numpy()
             model.threshold.copy_(torch.tensor([judge.threshold_at_fpr(own) for own in scores]))
         rows = torch.as_tensor(judge.rows, device=self.alpha.device)[None]
-        # An adversary that does worse than a blind guess is only confused, which earns nothing.
-        hidden = adversary(outputs, model.threshold, rows).clamp(max=math.log(adversary.sensitive.classes))
-        return [Validation(loss) for loss in (self.task_loss(outputs, rows) - self.alpha * hidden).tolist()]
+        gaps = np.array([judge.objectives(own)[1] for own in model.decide(outputs).cpu().numpy()])
+        losses = self.task_loss(outputs, rows).cpu().numpy() + self.alpha.cpu().numpy() * gaps**2 / 2
+        return [Validation(loss) for loss in losses.tolist()]
 
     def _gradients(self, losses: Tensor) -> Sequence[Tensor]:
         weights = self.model_adam.weights

@@ -25,26 +25,32 @@ class QuantityJudge:
         self.rows, self.metrics, self.units = rows, metrics, samples.group[rows]
         self.names = samples.sensitive.classes
         self.target = samples.target.values[rows]
+        self.centre, self.spread = self.target.mean(), self.target.std()
         sensitive = samples.sensitive.codes[rows]
         self.group = np.where(sensitive == UNKNOWN, len(self.names), sensitive)
         for group, name in enumerate(self.names):
             if len(np.unique(self.target[self.group == group])) < 2:
                 raise InputError(
-                    f"{samples.target.name} does not vary among the scored rows with {samples.sensitive.name} "
+                    f"{samples.target.name} does not vary in the scored rows with {samples.sensitive.name} "
                     f"{name!r}, so that group's R² cannot be measured. Add rows, or merge the small classes."
                 )
 
+    def objectives(self, predicted: Floats) -> tuple[float, float]:
+        """Utility and the gap."""
+        sums = self._tallies(predicted).sum(0).reshape(-1, len(MOMENTS))
+        return float(_explained(sums.sum(0))), float(np.ptp(self._compared(sums)))
+
     def measure(self, predicted: Floats) -> Fairness:
-        confidence, centre, spread = self.metrics.confidence, self.target.mean(), self.target.std()
-        tallies = self._tallies((self.target - centre) / spread, (predicted.astype(float) - centre) / spread)
+        confidence, centre, spread = self.metrics.confidence, self.centre, self.spread
+        utility, gap = self.objectives(predicted)
+        tallies = self._tallies(predicted)
         sums = tallies.sum(0).reshape(-1, len(MOMENTS))
         draws = bootstrap.resample(tallies, self.units).reshape(-1, *sums.shape)
-        utility, means = float(_explained(sums.sum(0))), self._compared(sums)
         return Fairness(
             utility,
-            float(np.ptp(means)),
+            gap,
             bootstrap.interval(utility, _explained(draws.sum(1)), confidence, (-np.inf, 1)),
-            bootstrap.gap_interval(means, self._compared(draws), confidence, np.inf),
+            bootstrap.gap_interval(self._compared(sums), self._compared(draws), confidence, np.inf),
             tuple(
                 GroupFigures(
                     name=name,
@@ -60,8 +66,9 @@ class QuantityJudge:
             ),
         )
 
-    def _tallies(self, target: Floats, predicted: Floats) -> sparse.csr_array:
+    def _tallies(self, predicted: Floats) -> sparse.csr_array:
         """[rows, groups × moments]: what each row adds to its group's sums."""
+        target, predicted = ((own - self.centre) / self.spread for own in (self.target, predicted))
         error, count, width = predicted - target, len(target), len(MOMENTS)
         values = np.c_[np.ones(count), target, target**2, predicted, error, error**2]
         columns = self.group[:, None] * width + np.arange(width)

@@ -17,9 +17,7 @@ class CrossFit(Attack):
     """The study's attackers, with folds that guess every test row once. No person is on both sides."""
 
     def __init__(self, samples: Samples, confidence: float, device: torch.device) -> None:
-        self.private, self.units = samples.private.codes, samples.group
-        self.chance = 1 / len(samples.private.classes)
-        self.confidence, self.device = confidence, device
+        super().__init__(samples, confidence, device)
         self.training = np.flatnonzero(self.private != UNKNOWN)
         self.scored = np.intersect1d(self.training, samples.rows(Split.TEST))
 
@@ -28,7 +26,7 @@ class CrossFit(Attack):
         if counts.min() < FOLDS:
             raise InputError(
                 f"Only {counts.min()} people have {samples.private.name} "
-                f"{samples.private.classes[counts.argmin()]!r}, and attackers cannot be trained and scored on "
+                f"{samples.private.classes[counts.argmin()]!r}, and attackers cannot be measured on "
                 f"fewer than {FOLDS}. Give more rows."
             )
         # Dealt out class by class, so that every fold learns from every class.

@@ -21,7 +21,7 @@ from trainers.verification.pairs import Faces
 class Evaluation(Figures):
     rows: int
     attacker_bound: float | None
-    """For a discrete release: what these rows prove about every attacker, however much it has to learn from."""
+    """For a discrete release: what these rows prove of every attacker, however much it learns from."""
     notes: tuple[str, ...]
     """What a reader of the figures must know."""
 
@@ -34,12 +34,12 @@ def fairness(manifest: Manifest, samples: Samples, rows: Ints, outputs: Outputs)
             return Judge(samples, rows, metrics).measure(outputs["prediction"])
         case "regression":
             return QuantityJudge(samples, rows, metrics).measure(outputs["prediction"])
-        case "verification":
+        case "verification" | "perturbation":
             assert manifest.threshold is not None
-            distinct = without_copies(np.arange(len(rows)), outputs["z"])
-            released = torch.from_numpy(outputs["z"][distinct])
-            judge = PairJudge(samples, rows[distinct], metrics)
-            return judge.measure(Faces(released, released), manifest.threshold)[0]
+            probes, references = (outputs.get(side, outputs["z"]) for side in ("probes", "references"))
+            distinct = without_copies(np.arange(len(rows)), references)
+            faces = Faces(torch.from_numpy(probes[distinct]), torch.from_numpy(references[distinct]))
+            return PairJudge(samples, rows[distinct], metrics).measure(faces, manifest.threshold)[0]
 
 
 def evaluate(manifest: Manifest, samples: Samples, outputs: Outputs, notes: Sequence[str]) -> Evaluation:
@@ -53,11 +53,16 @@ def evaluate(manifest: Manifest, samples: Samples, outputs: Outputs, notes: Sequ
     leak = attack.leak(outputs["z"], discrete=discrete)
     if attack.learning_rows < 0.8 * protocol.attackers_rows:
         weaker = (
-            f"The attackers learnt from {attack.learning_rows:,} rows here and from {protocol.attackers_rows:,} "
-            f"in the study, where they reached {protocol.attacker_accuracy:.3f}. With fewer rows they are "
-            "weaker, so a lower figure here is no sign of better privacy."
+            f"The attackers learnt from {attack.learning_rows:,} rows here, and from "
+            f"{protocol.attackers_rows:,} in the study, where they reached {protocol.attacker_accuracy:.3f}. "
+            "With fewer rows they are weaker, so a lower figure here is no sign of better privacy."
         )
         notes = [weaker, *notes]
+    if manifest.architecture.kind == "perturbation":
+        notes = [
+            f"No CNN is retrained here, as it was for the study's {protocol.attacker_accuracy:.3f}.",
+            *notes,
+        ]
     return Evaluation(
         **dict(figures(measured, leak)),
         rows=len(rows),

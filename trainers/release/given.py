@@ -12,7 +12,7 @@ import pandas as pd
 from trainers.data.images import SUFFIXES
 from trainers.data.samples import Images
 from trainers.data.sets.own import image_paths
-from trainers.data.tables import as_numbers, find_column, fold, read_table, skipped_in
+from trainers.data.tables import as_numbers, find_column, fold, read_table, skipped_in, table_from
 from trainers.errors import InputError
 
 Data = pd.DataFrame | Path | str
@@ -34,12 +34,7 @@ class Given:
     @classmethod
     def of(cls, data: Data, root: Path | str | None, *, images: bool) -> Self:
         if isinstance(data, pd.DataFrame):
-            if data.empty:
-                raise InputError("The DataFrame is empty. It needs rows and columns.")
-            table = data.rename(columns=str)
-            if (repeated := table.columns[table.columns.duplicated()]).size:
-                raise InputError(f"The DataFrame has two columns called {repeated[0]!r}. Rename one of them.")
-            return cls(table, Path(root or "."))
+            return cls(table_from(data).set_axis(data.index), Path(root or "."))
         path = Path(data).expanduser()
         is_image = path.suffix.lower() in SUFFIXES
         if not images and (is_image or (path.is_dir() and path.suffix != ".parquet")):
@@ -82,8 +77,10 @@ class Given:
             )
         return found[0]
 
-    def pair_columns(self, named: Sequence[str]) -> list[str]:
+    def pair_columns(self, named: str | Sequence[str]) -> list[str]:
         """The two columns of a table of pairs, or none if it is no such table."""
+        if isinstance(named, str):
+            return []
         found = [find_column(self.table, name) for name in named] or self._image_columns()
         return found if len(found) == 2 else []
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trainers.data.balance import balanced
+from trainers.data.coverage import unknown_notes
 from trainers.data.inputs import first_copies, person_columns
 from trainers.data.labels import Tones, label_column, labels_from
 from trainers.data.samples import UNKNOWN, Images, Labels, Quantities, Samples, Split
@@ -63,12 +64,7 @@ def labelled(given: pd.DataFrame, raw: Raw, manifest: Manifest, cache: Path, pro
         test = np.unpackbits(np.frombuffer(bytes.fromhex(protocol.test_rows), np.uint8), count=len(samples))
         samples = replace(samples, split=np.where(test, Split.TEST, Split.TRAIN))
         caution = OWN_DATA.format(test.sum())
-    unknowns = [
-        f"{labels.name!r} is unknown for {count:,} rows, which do not count in {measure}."
-        for labels, measure in ((samples.sensitive, "the gap"), (samples.private, "the attack"))
-        if (count := (labels.codes == UNKNOWN).sum())
-    ]
-    samples = replace(samples, notes=(caution, *source.notes, *unknowns))
+    samples = replace(samples, notes=(caution, *source.notes, *unknown_notes(samples)))
     if protocol.balanced and isinstance(samples.target, Labels):
         return balanced(samples, samples.target)
     return samples
@@ -94,7 +90,7 @@ def _target(table: pd.DataFrame, manifest: Manifest) -> Labels | Quantities:
 
 
 def _people(table: pd.DataFrame, group: str | None) -> Ints:
-    """By the study's rule: the column that it names, else one like "patient_id". A nameless row stands alone."""
+    """From the column that the study names, else one like "patient_id". A nameless row stands alone."""
     names = person_columns(table) if group is None else [group] * bool(group)
     if not names:
         return np.arange(len(table))

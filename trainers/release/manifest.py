@@ -39,7 +39,17 @@ class Verifier(Value):
     width: int
 
 
-Architecture = Annotated[Predictor | Verifier, Field(discriminator="kind")]
+class Autoencoder(Value):
+    """The sizes of a semi-adversarial network, and of the classifier that guesses a gender for it."""
+
+    kind: Literal["perturbation"] = "perturbation"
+    size: int
+    encoder: tuple[int, int]
+    decoder: tuple[int, int]
+    auxiliary: int
+
+
+Architecture = Annotated[Predictor | Verifier | Autoencoder, Field(discriminator="kind")]
 
 
 class Label(Value):
@@ -77,7 +87,7 @@ class Manifest(Value):
     """A score above it is a positive decision, or a match. The network holds it too."""
     releases: str
     protocol: Protocol
-    files: dict[str, str] = {}
+    files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of every other file of the export."""
 
     @property

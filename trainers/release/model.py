@@ -1,7 +1,7 @@
 """An exported model, opened from its folder."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -10,11 +10,11 @@ from warnings import warn
 import numpy as np
 import pandas as pd
 
-from trainers.data.samples import Images
+from trainers.data.samples import Images, Samples
 from trainers.errors import InputError
 from trainers.release.given import IMAGE, Data, Given
 from trainers.release.manifest import Manifest
-from trainers.release.readers import RECOGNISER, FaceReader, Raw, TableReader, size_of
+from trainers.release.readers import RECOGNISER, Block, Raw, TableReader, part_of, size_of
 from trainers.release.runtimes import RUNTIMES, Outputs, Runtime
 from trainers.values import Ints, Progress, silent
 
@@ -29,17 +29,23 @@ def load(folder: Path | str, runtime: Runtime = "onnx") -> "Model":
     """Open what `export` wrote. Neither the study's database nor its data is needed."""
     if runtime not in RUNTIMES:
         raise InputError(f"There is no runtime {runtime!r}. Choose 'onnx' or 'torch'.")
-    return Model(Path(folder).expanduser().absolute(), runtime)
+    folder = Path(folder).expanduser().absolute()
+    manifest = Manifest.read(folder)
+    if manifest.architecture.kind == "perturbation":
+        from trainers.release.perturbing import Perturbing
+
+        return Perturbing(folder, manifest, runtime)
+    return Model(folder, manifest, runtime)
 
 
 class Model:
     """Its methods take a DataFrame or a path. Where a table names images, `image` is their column if that
     is not plain, and `root` their folder if that is not the table's."""
 
-    def __init__(self, folder: Path, runtime: Runtime) -> None:
-        self.folder, self.manifest = folder, Manifest.read(folder)
+    def __init__(self, folder: Path, manifest: Manifest, runtime: Runtime) -> None:
+        self.folder, self.manifest = folder, manifest
         self._run = RUNTIMES[runtime](self.manifest, folder)
-        if isinstance(self.manifest.reader, FaceReader):
+        if RECOGNISER in self.manifest.files:
             self.manifest.require(folder / RECOGNISER)
 
     def predict(
@@ -57,12 +63,10 @@ class Model:
         To a verification model, two columns of images are pairs: `score` is their cosine, and
         `prediction` is 1 for one person.
         """
-        given, named = self._given(data, root, note), [image] if isinstance(image, str) else image
-        if self.manifest.architecture.kind == "verification" and (sides := given.pair_columns(named)):
+        given = self._given(data, root, note)
+        if self.manifest.architecture.kind == "verification" and (sides := given.pair_columns(image)):
             return self._pairs(given, sides, progress)
-        if len(named) > 1:
-            raise InputError("Give --image once. Only a verification model takes it twice, for pairs.")
-        raw, names = self._raw(given, next(iter(named), None), note)
+        raw, names = self._raw(given, image, note)
         outputs = self.outputs(raw, progress)
         columns = {IMAGE: names, "prediction": self._named(outputs), "score": outputs.get("score")}
         index = given.table.index
@@ -74,7 +78,7 @@ class Model:
         self,
         data: Data,
         *,
-        image: str | None = None,
+        image: str | Sequence[str] = (),
         root: Path | str | None = None,
         progress: Progress = silent,
     ) -> "Evaluation":
@@ -87,20 +91,23 @@ class Model:
         raw, _ = self._raw(given, image, notes.append)
         with TemporaryDirectory() as cache:
             samples = labelled(given.table, raw, self.manifest, Path(cache), progress)
-        return evaluate(self.manifest, samples, self.outputs(samples.inputs, progress), notes)
+        return evaluate(
+            self.manifest, samples, self.judged(samples, np.arange(len(samples)), progress), notes
+        )
 
-    def outputs(self, raw: Raw, progress: Progress = silent) -> Outputs:
-        """The network's own outputs, in which a prediction is a class's number."""
-        parts = list(self.blocks(raw, progress))
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    def judged(self, samples: Samples, rows: Ints, progress: Progress = silent) -> Outputs:
+        """What the figures of `rows` are measured on."""
+        return self.outputs(part_of(samples.inputs, rows), progress)
 
-    def blocks(self, raw: Raw, progress: Progress = silent) -> Iterator[Outputs]:
-        done = 0
+    def outputs(self, raw: Raw, progress: Progress = silent, *more: Block) -> Outputs:
+        """The network's own, in which a prediction is a class's number. `more` are its further inputs."""
+        parts, done = [], 0
         for block in self.manifest.reader.blocks(raw, self.folder):
             progress("Running the model", done, size_of(raw))
-            yield self._run(block)
+            parts.append(self._run(block, *(own[done : done + len(block)] for own in more)))
             done += len(block)
         progress("Running the model", done, done)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _pairs(self, given: Given, sides: list[str], progress: Progress) -> pd.DataFrame:
         place, paths = pd.factorize(pd.Series([path for side in sides for path in given.images(side).paths]))
@@ -115,11 +122,13 @@ class Model:
             note(text)
         return given
 
-    def _raw(self, given: Given, image: str | None, note: Note) -> tuple[Raw, pd.Series | None]:
+    def _raw(self, given: Given, image: str | Sequence[str], note: Note) -> tuple[Raw, pd.Series | None]:
         """The inputs and, if they are images, their names."""
-        reader = self.manifest.reader
+        reader, named = self.manifest.reader, [image] if isinstance(image, str) else image
+        if len(named) > 1:
+            raise InputError("Give --image once. Only a verification model takes it twice, to score pairs.")
         if not isinstance(reader, TableReader):
-            column = given.image_column(image, reader.column)
+            column = given.image_column(next(iter(named), None), reader.column)
             return given.images(column), given.table[column]
         for text in reader.surprises(given.table):
             note(text)

@@ -5,16 +5,18 @@ from torch import Tensor, nn
 from trainers.classification.model import Classifier, Layout, positive_score
 from trainers.debias.regression import Regressor
 from trainers.inputs.vectors import Standardise
-from trainers.release.manifest import Manifest, Verifier
+from trainers.release.manifest import Autoencoder, Manifest, Verifier
 from trainers.release.readers import ImageReader
-from trainers.settings import ModelSettings
+from trainers.san.networks import Perturber
+from trainers.settings import ModelSettings, SanSettings
 from trainers.training.stacked import Streams
 from trainers.verification.head import Head
 
 
 class Network(nn.Module):
+    inputs: tuple[str, ...] = ("inputs",)
     outputs: tuple[str, ...]
-    """The names of the tensors that `forward` returns. Each has a row for every input."""
+    """The names of the tensors that `forward` takes and returns. All have the same rows."""
 
 
 class Classifying(Network):
@@ -57,11 +59,25 @@ class Verifying(Network):
         return (self.model(embeddings[None])[0],)
 
 
+class Perturbing(Network):
+    inputs = "inputs", "gender"
+    outputs = ("z",)
+
+    def __init__(self, model: Perturber) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, faces: Tensor, gender: Tensor) -> tuple[Tensor, ...]:
+        return (self.model(faces, gender),)
+
+
 def build(manifest: Manifest, backbone: nn.Module | None = None) -> Network:
     """Untrained, but for the `backbone` if one is given."""
     sizes, reader = manifest.architecture, manifest.reader
     if isinstance(sizes, Verifier):
         return Verifying(Head(sizes.inputs, sizes.width)).eval()
+    if isinstance(sizes, Autoencoder):
+        return Perturbing(Perturber(SanSettings(**sizes.model_dump(exclude={"kind"})))).eval()
     frozen: nn.Module = nn.Identity()
     stem: nn.Module = nn.Identity()
     if sizes.backbone and isinstance(reader, ImageReader):

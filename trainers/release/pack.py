@@ -22,6 +22,7 @@ from trainers.release.manifest import (
     GRAPH,
     WEIGHTS,
     Architecture,
+    Autoencoder,
     Label,
     Manifest,
     Predictor,
@@ -29,8 +30,16 @@ from trainers.release.manifest import (
     Verifier,
 )
 from trainers.release.networks import Network, build
-from trainers.release.readers import RECOGNISER, Block, FaceReader, ImageReader, Reader, TableReader, part_of
-from trainers.release.runtimes import INPUT
+from trainers.release.readers import (
+    RECOGNISER,
+    Block,
+    FaceReader,
+    GreyFaceReader,
+    ImageReader,
+    Reader,
+    TableReader,
+    part_of,
+)
 from trainers.results import Result
 from trainers.settings import Setup
 from trainers.training.stacked import Weights, restore
@@ -79,11 +88,14 @@ def _parts(
     if not isinstance(samples.inputs, Images):
         encoder = TableEncoder.fit(samples.inputs.iloc[samples.rows(Split.TRAIN)])
         return TableReader(encoder=encoder), _predictor(samples, setup, recipe, encoder.width), None
-    if setup.train.method == "pass":
+    if setup.matches_faces:
         from trainers.verification.recogniser import Recogniser
 
         recogniser = Recogniser(setup.model.arcface)
         shutil.copyfile(recogniser.path, folder / RECOGNISER)
+        if setup.train.method == "san":
+            sizes = Autoencoder(**setup.san.model_dump(include=set(Autoencoder.model_fields)))
+            return GreyFaceReader(column=setup.data.image, size=sizes.size), sizes, None
         inputs = recogniser.model.output_shape[1]
         head = Verifier(inputs=inputs, width=head_width(recipe.bottleneck, inputs))
         return FaceReader(column=setup.data.image), head, None
@@ -137,15 +149,17 @@ def _protocol(
 
 
 def _write_graph(network: Network, example: Block, path: Path) -> None:
+    # A further input is a label's code for each row.
+    examples = torch.from_numpy(example), *(torch.arange(len(example)) for _ in network.inputs[1:])
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 network,
-                (torch.from_numpy(example),),
-                input_names=[INPUT],
+                examples,
+                input_names=network.inputs,
                 output_names=network.outputs,
-                dynamic_shapes=({0: "rows"},),
+                dynamic_shapes=({0: "rows"},) * len(examples),
                 opset_version=OPSET,
                 verbose=False,
             )

@@ -84,7 +84,23 @@ class FaceReader(Value):
             yield recogniser(aligned(raw, rows[start : start + step]))
 
 
-Reader = Annotated[TableReader | ImageReader | FaceReader, Field(discriminator="kind")]
+class GreyFaceReader(Value):
+    kind: Literal["grey faces"] = "grey faces"
+    column: str | None
+    size: int
+
+    def blocks(self, raw: Raw, folder: Path) -> Iterator[Block]:
+        """uint8 [faces, size, size], aligned."""
+        from trainers.san.faces import grey
+        from trainers.verification.recogniser import aligned
+
+        assert isinstance(raw, Images)
+        rows, step = range(len(raw.paths)), 16
+        for start in rows[::step]:
+            yield grey(aligned(raw, rows[start : start + step]), self.size)
+
+
+Reader = Annotated[TableReader | ImageReader | FaceReader | GreyFaceReader, Field(discriminator="kind")]
 
 
 def size_of(raw: Raw) -> int:

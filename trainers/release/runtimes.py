@@ -9,9 +9,8 @@ from trainers.release.readers import Block
 
 Runtime = Literal["onnx", "torch"]
 Outputs = dict[str, Block]
-Run = Callable[[Block], Outputs]
-
-INPUT = "inputs"
+Run = Callable[..., Outputs]
+"""From a block of each of the network's inputs."""
 
 
 def in_onnx(manifest: Manifest, folder: Path) -> Run:
@@ -25,8 +24,12 @@ def in_onnx(manifest: Manifest, folder: Path) -> Run:
     # Between blocks the cores are needed for decoding images.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(folder / GRAPH, options, providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    return lambda block: dict(zip(names, session.run(names, {INPUT: block}), strict=True))
+    inputs, outputs = ([each.name for each in ends] for ends in (session.get_inputs(), session.get_outputs()))
+
+    def run(*blocks: Block) -> Outputs:
+        return dict(zip(outputs, session.run(outputs, dict(zip(inputs, blocks, strict=True))), strict=True))
+
+    return run
 
 
 def in_torch(manifest: Manifest, folder: Path) -> Run:
@@ -44,8 +47,8 @@ def in_torch(manifest: Manifest, folder: Path) -> Run:
     network.to(device)
 
     @torch.no_grad()
-    def run(block: Block) -> Outputs:
-        tensors = network(send(torch.from_numpy(block), device))
+    def run(*blocks: Block) -> Outputs:
+        tensors = network(*(send(torch.from_numpy(block), device) for block in blocks))
         return {name: tensor.cpu().numpy() for name, tensor in zip(network.outputs, tensors, strict=True)}
 
     return run

@@ -1,0 +1,34 @@
+"""The reported privacy of an exported model, put to attackers from outside."""
+
+import pytest
+from accelerate import Accelerator
+
+from hpo.run.fit import fit
+from hpo.study.request import Request
+from tests.support.outsiders import outside_attackers
+from tests.support.planted import recipe
+from trainers.data.load import load_samples
+from trainers.data.samples import Split
+from trainers.release.model import load
+from trainers.release.pack import pack
+from trainers.tasks.task import prepare
+
+
+def test_no_other_family_of_attacker_beats_the_reported_figure(tmp_path):
+    file = Request("adult", settings={"train.epochs": 2}).resolve()
+    samples = load_samples(file.data, tmp_path / "cache")
+    task = prepare(samples, file, tmp_path / "cache", Accelerator(cpu=True))
+    # Features that were trained to mislead one attacker are where a weak set of attackers would show.
+    defended = recipe(beta=1, lr=0.005, adversary_lr=0.005, bottleneck="narrow 2")
+    (best,) = fit(task, [defended], file.train)
+    result = task.score(defended, best.weights)
+
+    (folder := tmp_path / "model").mkdir()
+    pack(folder, samples, file, defended, result, best.weights, ("accuracy", "TPR"))
+    frame = load(folder).predict(samples.inputs, note=print)
+    rows = samples.rows(Split.TEST)
+    right = (frame["prediction"] == ">50K") == samples.target.codes
+    assert right[rows].mean() == pytest.approx(result.test.utility, abs=2e-4)
+
+    strongest = max(outside_attackers(frame[["z0", "z1"]].to_numpy(), samples).values())
+    assert 0.55 < strongest <= result.test.attacker_accuracy + 0.02

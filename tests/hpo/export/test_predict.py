@@ -1,0 +1,83 @@
+"""`hpo predict` on tables as they come."""
+
+import json
+import shutil
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.command import hpo
+from tests.support.exports import loans
+from trainers.release.model import load
+
+
+@pytest.fixture
+def table(tmp_path):
+    loans(50, seed=1)[["savings", "hours", "job"]].to_csv(tmp_path / "new.csv", index=False)
+    return tmp_path / "new.csv"
+
+
+def test_rows_keep_their_order_and_need_no_database(coded, table, home):
+    ran = hpo("predict", coded.folder, table)
+    backwards = load(coded.folder).predict(pd.read_csv(table)[::-1])
+    assert backwards.index.tolist() == list(range(49, -1, -1))
+    pd.testing.assert_frame_equal(pd.read_csv(StringIO(ran.out)), backwards.sort_index(), check_dtype=False)
+    assert not home.exists()
+
+
+def test_a_table_saved_another_way_gives_the_same_file(coded, table, tmp_path):
+    frame = pd.read_csv(table).rename(columns=str.upper).iloc[:, ::-1]
+    frame["JOB"] = " " + frame["JOB"].str.title()
+    frame.to_csv(tmp_path / "german.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig")
+    assert hpo("predict", coded.folder, tmp_path / "german.csv") == hpo("predict", coded.folder, table)
+
+
+def test_what_training_never_saw_is_predicted_and_reported(coded):
+    frame = pd.DataFrame({"savings": [1, np.nan, 9e9], "hours": 0, "job": ["pilot", "pilot", "nurse"]})
+    with pytest.warns(UserWarning, match="rows") as caught:
+        predicted = load(coded.folder).predict(frame)
+    assert predicted.notna().all(axis=None)
+    assert [str(warning.message)[:26] for warning in caught] == [
+        "In 2 of 3 rows, 'job' has ",
+        "In 1 of 3 rows, 'savings' ",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("savings,job\n1,nurse\n", "no column 'hours'"),
+        ("savings,hours,job\n1,many,nurse\n", "row 1 has 'many'"),
+    ],
+)
+def test_a_wrong_table_leaves_earlier_predictions_alone(coded, tmp_path, text, message):
+    (tmp_path / "wrong.csv").write_text(text)
+    (tmp_path / "out.csv").write_text("earlier")
+    ran = hpo("predict", coded.folder, tmp_path / "wrong.csv", "--out", tmp_path / "out.csv")
+    assert (ran.status, (tmp_path / "out.csv").read_text()) == (2, "earlier")
+    assert message in ran.err
+
+
+def test_the_input_and_the_model_are_never_overwritten(coded, table):
+    for path in table, coded.folder / "model.onnx":
+        before = path.read_bytes()
+        assert hpo("predict", coded.folder, table, "--out", path).status == 2
+        assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(("name", "runtime"), [("model.onnx", "onnx"), ("model.safetensors", "torch")])
+def test_damaged_weights_are_refused(coded, table, tmp_path, name, runtime):
+    folder = shutil.copytree(coded.folder, tmp_path / "model")
+    (folder / name).write_bytes((folder / name).read_bytes()[:-1] + b"\xff")
+    ran = hpo("predict", folder, table, "--runtime", runtime)
+    assert ran.status == 2
+    assert "is not the file that was exported" in ran.err
+
+
+def test_a_later_format_and_a_folder_without_a_model_are_explained(coded, table, tmp_path):
+    assert "holds no exported model" in hpo("predict", tmp_path, table).err
+    manifest = json.loads((coded.folder / "model.json").read_text(encoding="utf-8"))
+    (tmp_path / "model.json").write_text(json.dumps(manifest | {"format": 2}))
+    assert "Upgrade fairfront" in hpo("predict", tmp_path, table).err

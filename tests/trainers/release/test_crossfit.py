@@ -1,0 +1,31 @@
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from tests.support.planted import samples
+from trainers.data.samples import Split
+from trainers.release.crossfit import CrossFit
+
+
+def crossfit(private, group):
+    rows = samples(private, private, private, group=group)
+    return CrossFit(replace(rows, split=np.full(len(group), Split.TEST)), 0.95, torch.device("cpu"))
+
+
+def test_every_labelled_row_is_guessed_once_by_attackers_who_never_saw_its_person():
+    random = np.random.default_rng(0)
+    group = random.integers(150, size=600)
+    private = np.where(random.random(600) < 0.1, -1, np.where(group < 5, 2, group % 2))
+    folds = crossfit(private, group).folds
+    assert sorted(np.concatenate([fold.guess for fold in folds])) == np.flatnonzero(private >= 0).tolist()
+    for fold in folds:
+        assert not set(group[fold.guess]) & set(group[fold.known])
+        assert set(private[fold.learn]) == {0, 1, 2}
+
+
+def test_a_leak_that_no_line_can_read_is_found():
+    released = np.random.default_rng(0).normal(size=(600, 2)).astype(np.float32)
+    leak = crossfit((released.prod(1) > 0) * 1, np.arange(600)).leak(released, discrete=False)
+    assert leak.attackers["linear"] < 0.65
+    assert leak.accuracy > 0.9
