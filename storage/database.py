@@ -18,7 +18,7 @@ from storage.queue import Queue
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 _CREATION_LOCK = 0  # A study's own lock is its id, which starts at 1.
-_NAME = tables.optuna_studies.c.study_name
+_studies = tables.optuna_studies.c
 
 
 def connect(url: str | None, home: Path, *, wait: float = 0) -> "Database":
@@ -48,13 +48,16 @@ class Database:
     def names(self) -> list[str]:
         if not self._link.patiently(self._link.has_schema):
             return []
-        return sorted(name for (name,) in self._link.read(select(_NAME).select_from(tables.existing_studies)))
+        return sorted(
+            name
+            for (name,) in self._link.read(select(_studies.study_name).select_from(tables.existing_studies))
+        )
 
     def open(self, name: str) -> Queue | None:
         if not self._link.patiently(self._link.has_schema):
             return None
         found = self._link.read(
-            select(tables.studies).select_from(tables.existing_studies).where(name == _NAME)
+            select(tables.studies).select_from(tables.existing_studies).where(_studies.study_name == name)
         )
         if not found:
             return None
@@ -78,7 +81,7 @@ class Database:
             self._link.create_schema()
             storage = self._link.optuna
             with self._link.locked(_CREATION_LOCK, stall=300) as (connection, _):
-                if connection.scalar(select(_NAME).where(name == _NAME)):
+                if connection.scalar(select(_studies.study_name).where(_studies.study_name == name)):
                     return
                 study = optuna.create_study(
                     storage=storage,

@@ -1,7 +1,8 @@
 """Who holds which trial: the queue's rules, each applied inside one locked transaction."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import optuna
@@ -65,6 +66,7 @@ class Counts:
 
 
 Lease = Row[Any]
+Propose = Callable[[optuna.Study, int], optuna.Trial]
 
 
 class Ledger:
@@ -77,7 +79,7 @@ class Ledger:
     def __init__(
         self, connection: Connection, study: optuna.Study, row: Row[Any], now: float, grace: float
     ) -> None:
-        self._connection, self._study, self._grace = connection, study, grace
+        self.connection, self._study, self._grace = connection, study, grace
         self._id: int = row.study_id
         self.budget: int = row.budget
         self.forgiven: int = row.forgiven
@@ -85,10 +87,10 @@ class Ledger:
         self.amend(clock=self._clock, touched=now)
 
     def amend(self, **values: float) -> None:
-        self._connection.execute(update(studies).where(studies.c.study_id == self._id).values(values))
+        self.connection.execute(update(studies).where(studies.c.study_id == self._id).values(values))
 
     def counts(self) -> Counts:
-        return Counts.of(self._connection.execute(Counts.query(self._id)))
+        return Counts.of(self.connection.execute(Counts.query(self._id)))
 
     def failing(self, counts: Counts) -> bool:
         return counts.failed - self.forgiven >= counts.finished + SPARE_FAILURES
@@ -96,19 +98,29 @@ class Ledger:
     def find(self, *conditions: ColumnElement[bool], state: TrialState | None = None) -> list[Lease]:
         query = select(leases, optuna_trials.c.number, _STATE).select_from(_TRIALS)
         query = query.where(leases.c.study_id == self._id, *conditions).order_by(leases.c.proposal)
-        return list(self._connection.execute(query if state is None else query.where(state.name == _STATE)))
+        return list(
+            self.connection.execute(query if state is None else query.where(_STATE.in_([state.name])))
+        )
 
     def write(self, proposal: int, **values: Any) -> None:
         which = leases.c.study_id == self._id, leases.c.proposal == proposal
-        self._connection.execute(update(leases).where(*which).values(values))
+        self.connection.execute(update(leases).where(*which).values(values))
 
-    def add(self, trial: optuna.Trial, proposal: int, worker: str, token: str) -> None:
-        row = {"proposal": proposal, "trial_id": trial._trial_id, "worker": worker, "token": token}
-        self._connection.execute(insert(leases).values(study_id=self._id, **row))
-
-    def grant(self, lease: Lease, worker: str, token: str) -> None:
-        self._study._storage.set_trial_state_values(lease.trial_id, TrialState.RUNNING)
-        self.write(lease.proposal, worker=worker, token=token)
+    def deal(self, room: int, counts: Counts, propose: Propose, worker: str, token: str) -> None:
+        """Lease up to `room` trials: first those that wait, then new ones."""
+        waiting = self.find(state=TrialState.WAITING)[:room] if counts.waiting else []
+        # A last attempt runs alone, so that a trial which kills its worker takes no other along.
+        alone = [lease for lease in waiting if lease.deaths == RETRIES][:1]
+        for lease in alone or waiting:
+            self._study._storage.set_trial_state_values(lease.trial_id, TrialState.RUNNING)
+            self.write(lease.proposal, worker=worker, token=token)
+        if alone or self.failing(counts):
+            return
+        proposed = sum(astuple(counts))
+        for index in range(proposed, proposed + room - len(waiting)):
+            trial = propose(self._study, index)
+            row = {"proposal": index, "trial_id": trial._trial_id, "worker": worker, "token": token}
+            self.connection.execute(insert(leases).values(study_id=self._id, **row))
 
     def requeue(self, lease: Lease, *, died: bool) -> None:
         """Take a trial from its worker. It stays the same trial, with its parameters and attributes."""
@@ -126,19 +138,19 @@ class Ledger:
     def hear(self, worker: str) -> None:
         """Renew all of a worker's leases."""
         which = workers.c.study_id == self._id, workers.c.worker == worker
-        if not self._connection.execute(update(workers).where(*which).values(heard=self._clock)).rowcount:
+        if not self.connection.execute(update(workers).where(*which).values(heard=self._clock)).rowcount:
             row = {"study_id": self._id, "worker": worker, "heard": self._clock}
-            self._connection.execute(insert(workers).values(row))
+            self.connection.execute(insert(workers).values(row))
 
     def dismiss(self, worker: str, *, died: bool) -> None:
         for lease in self.find(leases.c.worker == worker, state=TrialState.RUNNING):
             self.requeue(lease, died=died)
         which = workers.c.study_id == self._id, workers.c.worker == worker
-        self._connection.execute(delete(workers).where(*which))
+        self.connection.execute(delete(workers).where(*which))
 
     def living(self) -> list[str]:
         """Dismiss the workers that have been silent for the grace period, and name the others."""
-        rows = self._connection.execute(select(workers).where(workers.c.study_id == self._id)).all()
+        rows = self.connection.execute(select(workers).where(workers.c.study_id == self._id)).all()
         silent = {row.worker for row in rows if self._clock - row.heard > self._grace}
         for worker in silent:
             self.dismiss(worker, died=True)

@@ -96,7 +96,8 @@ class Link:
         # An error that is not the driver's comes from Optuna trying on in a transaction that was lost.
         passing = True
         if isinstance(error, DBAPIError) and error.orig:
-            error, passing = error.orig, self.backend.may_pass(error.orig)
+            error = error.orig
+            passing = self.backend.may_pass(error)
         cause = str(error).strip().partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
         kind = Unreachable if passing else StorageError
         return kind(f"Cannot use the database {self.backend.label}: {cause}. {self.backend.advice}")

@@ -18,14 +18,12 @@ from sqlalchemy import Row, delete, func, select
 
 from storage.artifacts import ATTRIBUTE, describe
 from storage.errors import StorageError, TooManyFailures
-from storage.leases import RETRIES, Claim, Counts, Lease, Ledger, grace_seconds
+from storage.leases import Claim, Counts, Lease, Ledger, Propose, grace_seconds
 from storage.link import OUTAGE_SECONDS, Link
 from storage.tables import existing_studies, leases, optuna_system_attrs, studies
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-
-Propose = Callable[[optuna.Study, int], optuna.Trial]
 
 
 class Queue:
@@ -93,23 +91,14 @@ class Queue:
         def claim(ledger: Ledger) -> list[Claim] | None:
             ledger.hear(self._worker)
             peers = max(workers, len(ledger.living()))
+            counts = ledger.counts()
+            left = min(ledger.budget - counts.finished, in_flight or ledger.budget)
+            if left > 0 and ledger.failing(counts) and not counts.running + counts.waiting:
+                return None
             # The commit of an earlier attempt may have arrived although its answer did not.
             if not ledger.find(leases.c.token == token):
-                counts = ledger.counts()
-                left = min(ledger.budget - counts.finished, in_flight or ledger.budget)
-                room = max(0, min(limit, left - counts.running, math.ceil(left / peers)))
-                if counts.waiting and (waiting := ledger.find(state=TrialState.WAITING)[:room]):
-                    # A last attempt runs alone, so that a trial which kills its worker takes no other along.
-                    alone = [lease for lease in waiting if lease.deaths == RETRIES][:1]
-                    for lease in alone or waiting:
-                        ledger.grant(lease, self._worker, token)
-                    room = 0 if alone else room - len(waiting)
-                if not ledger.failing(counts):
-                    proposed = counts.finished + counts.running + counts.waiting + counts.failed
-                    for index in range(proposed, proposed + room):
-                        ledger.add(propose(self.study, index), index, self._worker, token)
-                elif left > 0 and not counts.running + counts.waiting:
-                    return None
+                room = min(limit, left - counts.running, math.ceil(left / peers))
+                ledger.deal(max(room, 0), counts, propose, self._worker, token)
             attrs = self.study._storage.get_trial_user_attrs
             return [
                 Claim(lease.number, lease.proposal, attrs(lease.trial_id), lease.checkpoint, token)
@@ -178,7 +167,7 @@ class Queue:
         """Forget a finished trial's artifact, before it is removed from its store."""
         attrs = optuna_system_attrs
         which = attrs.c.trial_id == trial._trial_id, attrs.c.key == ATTRIBUTE + artifact
-        self._change(lambda ledger: ledger._connection.execute(delete(attrs).where(*which)))
+        self._change(lambda ledger: ledger.connection.execute(delete(attrs).where(*which)))
         trial.system_attrs.pop(ATTRIBUTE + artifact, None)
 
     def heartbeat(self) -> None:

@@ -21,7 +21,7 @@ HOST = "127.0.0.1"
 
 @BaseStorage.register
 class _Marked:
-    """Optuna's storage, with a mark on the trials that the front leaves out as useless. It is never stored."""
+    """Optuna's storage, with a mark, never stored, on the trials that the front leaves out as useless."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._database = workspace.database

@@ -45,7 +45,11 @@ def launch(
     with display or Display() as shown, Crew(workspace, machine) as crew:
         shown.say(f"Checking the data of {file.name}.")
         crew.start(job.model_copy(update={"lower_budget": lowers, "forgive": True}), slot=0)
-        _Supervisor(job, workspace, crew, shown).run()
+        try:
+            _Supervisor(job, workspace, crew, shown).run()
+        except (KeyboardInterrupt, SystemExit):
+            shown.say("Waiting for the workers to hand their trials back. Another Ctrl-C kills them.")
+            raise
     return Study.open(file.name, workspace, request.data)
 
 

@@ -25,7 +25,7 @@ class Ranks:
 
             # Orders travel apart from gradients. A rank may wait days for its next one, while a
             # collective on GPUs times out in minutes.
-            self._orders = torch.distributed.new_group(backend="gloo", timeout=timedelta(days=20))
+            self._orders: Any = torch.distributed.new_group(backend="gloo", timeout=timedelta(days=20))
 
     @cached_property
     def accelerator(self) -> "Accelerator":

@@ -57,11 +57,18 @@ def test_workers_share_the_last_trials(tmp_path):
     assert [len(early), len(claim(queues[1], 16)), len(claim(queues[2], 16))] == [3, 3, 3]
 
 
-def test_a_budget_rises_and_never_falls(tmp_path):
+def test_raising_a_budget_never_lowers_it(tmp_path):
     queue = join(None, tmp_path, budget=4)
     queue.raise_budget(6)
     queue.raise_budget(2)
     assert join(None, tmp_path).budget == len(claim(queue, 10)) == 6
+
+
+def test_a_budget_is_lowered_no_further_than_the_trials_under_way(tmp_path):
+    queue = join(None, tmp_path, budget=100)
+    claim(queue, 3)
+    queue.lower_budget(2)
+    assert (queue.budget, claim(queue)) == (3, [])
 
 
 def test_a_trial_handed_back_comes_first_and_unchanged_however_often(url, tmp_path):

@@ -1,6 +1,5 @@
 """One worker of two real ranks. `accelerate launch --cpu` starts only one, so `debug_launcher` stands in."""
 
-import os
 import subprocess
 import sys
 
