@@ -104,7 +104,7 @@ def _adversaries(study: Reading) -> Finding | None:
     )
     undefended = study.baseline.estimate("attacker_accuracy")
     if only := sum(test.intervals.attacker_accuracy[1] >= undefended.low for test in tests):
-        text += f"In {only:,} it was only fooled: they are not clearly more private than the baseline. "
+        text += f"In {only:,} it was only fooled, with no clear gain in privacy over the baseline. "
     text += "Privacy on this page is always the fresh attacker’s figure."
     headline = f"The training’s own adversary was fooled in {many(len(tests), 'trial')}"
     return Finding("Adversaries", headline, text, "caution")

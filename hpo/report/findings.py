@@ -77,9 +77,10 @@ def _at_what_cost(topic: str, gain: str, text: str, pick: Picked) -> Finding:
         text += (
             f"\nThe baseline’s decision alone, at another threshold, keeps up with trial {pick.record.trial}."
         )
-    if pick.keeps_utility:
-        return Finding(topic, f"{gain}, at the baseline’s utility", text, "gain")
-    return Finding(topic, f"{gain}, at a cost in utility", text, "caution")
+    cost = f"a cost of {number(pick.cost)} in utility" if pick.cost else "the baseline’s utility"
+    return Finding(
+        topic, f"{gain}, at {cost}", text, "caution" if pick.verdicts["utility"] == "worse" else "gain"
+    )
 
 
 def _sentence(study: Reading, pick: Picked, role: Role, objective: Objective) -> str:

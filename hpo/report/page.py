@@ -130,8 +130,8 @@ def _plots(
     if study.grid:
         plots["medians"] = heatmaps.objectives(study.grid, study.names)
         plots |= {f"variants-{row}": plot for row, plot in enumerate(heatmaps.variants(study.grid))}
-    for pick in study.picks:
-        for index, exhibit in enumerate(pick.record.result.exhibits):
+    for record in study.exhibited.values():
+        for index, exhibit in enumerate(record.result.exhibits):
             if isinstance(exhibit, Chart):
-                plots[f"exhibit-{pick.record.trial}-{index}"] = checks.chart(exhibit)
+                plots[f"exhibit-{record.trial}-{index}"] = checks.chart(exhibit)
     return plots

@@ -22,6 +22,8 @@ from hpo.report.evidence import (
 )
 from trainers.results import SweepPoint
 
+STILL_MATCHES = 0.9
+
 
 class Role(StrEnum):
     USEFUL = "most useful"
@@ -46,10 +48,10 @@ class Picked:
     roles: tuple[Role, ...]
     is_baseline: bool
     verdicts: dict[Objective, Verdict]
-    keeps_utility: bool
-    """Within the baseline's interval or above. Intervals that merely meet would hide a real loss."""
+    cost: float
+    """The utility that it gives up, or 0 within the baseline's interval. Overlap alone can hide a loss."""
     harms: tuple[Harm, ...]
-    """If it is offered as fairer, the groups that paid for that."""
+    """If its gap is the narrower, clearly or not, the groups that paid for it."""
     rival: SweepPoint | None
 
     @classmethod
@@ -58,14 +60,15 @@ class Picked:
         verdicts = {
             each: verdict(each, Estimate.of(test, each), baseline.estimate(each)) for each in OBJECTIVES
         }
-        fairer = verdicts["fairness_gap"] == "better" or Role.FAIR in roles or Role.FAIR_AT_PAR in roles
+        fairer = test.fairness_gap < baseline.estimate("fairness_gap").value
+        utility = baseline.estimate("utility")
         lost = harms(baseline.groups, test.groups, front.definition.file.metrics.gap)
         return cls(
             record,
             tuple(roles),
             is_baseline,
             verdicts,
-            test.utility >= baseline.estimate("utility").low,
+            utility.value - test.utility if test.utility < utility.low else 0,
             tuple(lost if fairer and not is_baseline else ()),
             None if is_baseline else nearest_rival(front, record),
         )
@@ -102,3 +105,17 @@ def picks(front: Front, baseline: Baseline) -> list[Picked]:
         Picked.of(record, [role for role in chosen if chosen[role] is record], front, baseline)
         for record in {record.trial: record for record in chosen.values()}.values()
     ]
+
+
+def most_misleading(front: Front, baseline: Baseline) -> Record | None:
+    """Of the defended models with exhibits, the one whose own adversary does worst on validation rows.
+
+    A perturbed face that only flips a classifier's answer hides nothing from a fresh attacker, and so misses
+    the front; yet it is what the reader came to see. One that keeps most of the utility goes first.
+    """
+    least = STILL_MATCHES * baseline.estimate("utility", "validation").value
+    return min(
+        (record for record in front.records if record.result.exhibits and record.recipe.beta > 0),
+        key=lambda r: (r.result.validation.utility < least, r.result.validation.adversary_accuracy or 0),
+        default=None,
+    )

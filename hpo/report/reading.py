@@ -9,7 +9,7 @@ from hpo.front.records import Record
 from hpo.front.words import gap_name, utility_name
 from hpo.report.evidence import Baseline, Objective
 from hpo.report.grid import Grid
-from hpo.report.picks import Picked, Role, picks
+from hpo.report.picks import Picked, Role, most_misleading, picks
 from hpo.study.definition import Definition
 from hpo.study.file import StudyFile
 from storage import Counts
@@ -59,9 +59,19 @@ class Reading:
 
     @property
     def models(self) -> dict[str, Record]:
-        """The baseline's seeds and the picks, by name."""
+        """The baseline's seeds, the picks and the models exhibited, by name."""
         seeds = {f"baseline (trial {r.trial})": r for r in (self.baseline.records if self.baseline else ())}
-        return seeds | {f"trial {p.record.trial}": p.record for p in self.picks if not p.is_baseline}
+        shown = [*(pick.record for pick in self.picks), *self.exhibited.values()]
+        return seeds | {f"trial {record.trial}": record for record in shown if record not in seeds.values()}
+
+    @property
+    def exhibited(self) -> dict[str, Record]:
+        """The models whose exhibits are drawn, by the reason why."""
+        shown = {pick.title: pick.record for pick in self.picks if pick.record.result.exhibits}
+        misleading = self.baseline and most_misleading(self.front, self.baseline)
+        if misleading and misleading not in shown.values():
+            return {"misleads its own adversary most": misleading} | shown
+        return shown
 
     def pick(self, role: Role) -> Picked:
         return next(pick for pick in self.picks if role in pick.roles)

@@ -82,7 +82,7 @@ def _groups(study: Reading) -> pd.DataFrame:
 
 def _attackers(study: Reading) -> pd.DataFrame:
     rows = [
-        {"model": model, "releases": record.result.releases, "own adversary": test.adversary_accuracy}
+        {"model": model, "own adversary": test.adversary_accuracy}
         | {"strongest attacker": test.attacker_accuracy, "certified bound": study.bounds.get(record.trial)}
         | test.attackers
         for model, record in study.models.items()

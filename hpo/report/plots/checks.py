@@ -110,7 +110,7 @@ def progress(table: pd.DataFrame, rival: float | None) -> go.Figure:
         figure.add_scatter(
             x=[0, int(table["trials"].max())],
             y=[rival, rival],
-            name="baseline’s decision, by threshold",
+            name="the baseline’s threshold sweep",
             mode="lines",
             line={"color": INK, "width": 1.2, "dash": "dash"},
             hovertemplate="%{y:.3f}<extra></extra>",

@@ -117,7 +117,7 @@ def _floors(figure: go.Figure, study: Reading, x: Objective, y: Objective, colum
     gains = [utility - floors.guess_utility for utility in shown] or [0]
     # Far below every model, the line would only squeeze the front against the top.
     if y == "utility" and min(gains) <= 0.6 * max(gains):
-        words = {"text": "guessing", "font": font}
+        words = {"text": "guessing" if column == 1 else "", "font": font}
         figure.add_hline(floors.guess_utility, annotation=words, annotation_position="top", **style)
     if x == "attacker_accuracy":
         lines = {
@@ -127,6 +127,6 @@ def _floors(figure: go.Figure, study: Reading, x: Objective, y: Objective, colum
         }
         for name, value in lines.items():
             if value is not None:
-                words = {"text": name, "font": font, "textangle": -90}
+                upright = {"text": name, "font": font, "textangle": -90}
                 side = f"{'bottom' if y == 'utility' else 'top'} {'right' if name == 'chance' else 'left'}"
-                figure.add_vline(value, annotation=words, annotation_position=side, **style)
+                figure.add_vline(value, annotation=upright, annotation_position=side, **style)

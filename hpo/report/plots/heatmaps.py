@@ -63,8 +63,7 @@ def _row(grid: Grid, colours: Mapping[str, dict[str, Any]], names: Mapping[Any, 
             col=column,
             **colouring,
         )
-    figure.update_xaxes(
-        title_text="β, against the privacy adversary", showgrid=False, showline=False, ticks=""
-    )
+    figure.update_xaxes(title_text="β, the weight of privacy", showgrid=False, showline=False, ticks="")
     figure.update_yaxes(showgrid=False, showline=False, ticks="")
-    return figure.update_yaxes(title_text="α, against the fairness adversary", col=1)
+    aim = "matching" if grid.front.definition.file.train.method == "san" else "fairness"
+    return figure.update_yaxes(title_text=f"α, the weight of {aim}", col=1)

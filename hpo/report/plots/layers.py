@@ -84,7 +84,7 @@ def layers(study: Reading, other: Reading | None) -> Iterator[Layer]:
         )
     if sweep := useful_sweep(front):
         yield Layer(
-            "baseline’s decision, by threshold",
+            "threshold sweep",
             [point.test for point in sweep],
             [f"the baseline’s decision at {point.threshold:.2f}" for point in sweep],
             {"color": RIVAL, "size": 3},

@@ -6,7 +6,7 @@ from hpo.report.evidence import Estimate, verdict
 from hpo.report.picks import Role
 from hpo.report.volume import Scale
 from tests.support.worked import baseline, read, samples, trial
-from trainers.results import Certificate
+from trainers.results import Certificate, Gallery
 
 
 def found(trials, other=None, **options):
@@ -54,7 +54,9 @@ def test_a_gain_on_validation_rows_alone_is_no_gain():
     assert all(each.tone != "gain" for each in told.values())
 
 
-@pytest.mark.parametrize(("utility", "cost"), [(0.895, "at the baseline’s"), (0.885, "at a cost in")])
+@pytest.mark.parametrize(
+    ("utility", "cost"), [(0.895, "at the baseline’s"), (0.885, "at a cost of 0.015 in")]
+)
 def test_a_clear_gain_is_told_with_its_cost(utility, cost):
     code = trial(
         (utility, 0.2, 0.55),
@@ -122,3 +124,14 @@ def test_an_unfinished_study_and_small_cells_are_told():
     told = found([baseline(), None], budget=8, data=samples(groups=list("abcdefghijkl")))
     assert told["Unfinished"].text == "1 of its 8 trials are done."
     assert "of the 24 cells" in told["Data"].text
+
+
+def test_perturbed_faces_are_shown_even_if_no_perturbing_model_reaches_the_front():
+    faces = (Gallery(title="Faces", caption="", strips={}),)
+    trials = [
+        trial((utility, 0.2, 0.99), adversary_accuracy=own, exhibits=faces)
+        for utility, own in ((0.88, 0.6), (0.85, 0.3), (0.7, 0.1))
+    ]
+    study = read([baseline(exhibits=faces), *trials])
+    assert [record.trial for record in study.exhibited.values()] == [2, 0]
+    assert list(study.models) == ["baseline (trial 0)", "trial 2"]
