@@ -1,5 +1,6 @@
 """The front as a person reads it in a terminal."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from rich import box
@@ -20,7 +21,7 @@ def show(front: Front, console: Console, *, everything: bool = False) -> None:
     file = front.definition.file
     console.print(
         f"{file.name}: {len(front.members)} of {len(front.records)} trials are on the front. "
-        f"Picked on validation rows; shown on test rows, with {file.metrics.confidence:.0%} intervals."
+        f"Picked on validation rows; shown on test rows, with {file.metrics.confidence:.0%} intervals.\n"
     )
     beside = [front.baseline] if front.baseline and front.baseline not in shown else []
     table = _table(front, [*beside, *shown], front.bounds(shown))
@@ -58,21 +59,15 @@ def advice(front: Front) -> list[str]:
 
 
 def _table(front: Front, records: Sequence[Record], bounds: dict[int, float]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=0)
+    for heading in "trial", "α", "β", "releases", "utility ↑", "gap ↓", "attacker ↓", "own", "bound":
+        table.add_column(heading, no_wrap=True)
     members = {record.trial for record in front.members}
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in "trial", "α", "β", "releases", "utility ↑", "gap ↓", "attacker ↓", "own", "bound", "":
-        table.add_column(heading, justify="right" if heading in ("trial", "α", "β") else "left", no_wrap=True)
     for record in records:
         recipe, test = record.recipe, record.result.test
-        marks = {
-            "baseline": record.baseline,
-            "useless": front.useless(record),
-            "dominated": record.trial not in members
-            and not front.useless(record)
-            and front.baseline is not None,
-        }
+        off = "" if record.trial in members else "x" if front.useless(record) else "-"
         table.add_row(
-            str(record.trial),
+            f"{record.trial}{'*' * record.baseline}{off}",
             _weight(recipe.alpha),
             _weight(recipe.beta),
             record.result.releases if recipe.bottleneck.kind == "none" else str(recipe.bottleneck),
@@ -80,8 +75,8 @@ def _table(front: Front, records: Sequence[Record], bounds: dict[int, float]) ->
             _figure(test.fairness_gap, test.intervals.fairness_gap),
             _figure(test.attacker_accuracy, test.intervals.attacker_accuracy),
             "" if test.adversary_accuracy is None else f"{test.adversary_accuracy:.2f}",
-            f"{bounds[record.trial]:.3f}" if record.trial in bounds else "",
-            ", ".join(mark for mark, applies in marks.items() if applies),
+            # A limit that was rounded down would claim more than is proved.
+            f"{math.ceil(1000 * bounds[record.trial]) / 1000:.3f}" if record.trial in bounds else "",
         )
     return table
 
@@ -91,12 +86,14 @@ def _weight(value: float) -> str:
 
 
 def _figure(value: float, interval: Interval) -> str:
-    low, high = (f"{limit:.3f}".removeprefix("0") for limit in interval)
-    return f"{value:.3f} ({low}–{high})"
+    """With the longer side of its interval, so that the table fits in 80 columns."""
+    margin = max(value - interval[0], interval[1] - value)
+    return f"{value:.3f} ±{f'{margin:.3f}'.removeprefix('0')}"
 
 
 def _legend(front: Front, shown: Sequence[Record]) -> Iterator[str]:
     file, references = front.definition.file, front.references
+    yield "\n* the baseline, - dominated, x useless. ± is the longer side of the interval."
     guessing = f"; guessing gives {references.test.guess_utility:.3f}" if references else ""
     yield f"utility: {utility_name(file)}{guessing}. gap: in {gap_name(file)}."
     if references:
