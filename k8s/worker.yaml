@@ -48,7 +48,7 @@ spec:
         - name: worker
           image: fairfront:0.1.0
           command: [python, -P, -m, hpo]
-          # --workers repeats `parallelism`: a new study makes its population at least that large.
+          # --workers sizes a new study's population. To scale a running Job, change only `parallelism`.
           args: [worker, --wait=600, --study=celeba_age, --workers=8]
           env:
             - name: HPO_STORAGE

@@ -1,4 +1,3 @@
-import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -80,8 +79,9 @@ def test_every_manifest_makes_its_pods_under_restricted_pod_security(empty):
     assert empty.get("secrets") == []
 
 
+@pytest.mark.parametrize("free_gpus", [3, pytest.param(8, marks=pytest.mark.long)])
 def test_eight_pods_finish_a_study_from_a_laptop_with_no_data_and_no_database(
-    empty, postgres, tmp_path, monkeypatch
+    empty, postgres, tmp_path, monkeypatch, free_gpus
 ):
     url = f"postgresql://hpo@127.0.0.1:{postgres.server.port}/{postgres.name}"
     empty.create("Secret", "hpo-database", stringData={"url": url, "password": PASSWORD})
@@ -109,14 +109,10 @@ def test_eight_pods_finish_a_study_from_a_laptop_with_no_data_and_no_database(
     options = "--workers=8", "--trials=8", "--set=train.epochs=2", "--set=search.population=2"
     with launching(empty, "--study", tmp_path / "tiny_study.toml", *options) as launched:
         pods = empty.workers(8)
-        workers = [empty.start(pod, node) for pod in pods]
-        try:
-            empty.report(pods[0], "Running", {"running": {}})
-            logs = [worker.communicate(timeout=600)[1] for worker in workers]
-        finally:
-            for worker in workers:
-                worker.kill()
-        assert [worker.returncode for worker in workers] == [0] * 8, logs
+        empty.report(pods[0], "Running", {"running": {}})
+        # A Pod that had to wait for a GPU finds the study done, and must still succeed.
+        workers = empty.run(pods[:free_gpus], node) + empty.run(pods[free_gpus:], node)
+        assert [worker.returncode for worker in workers] == [0] * 8, workers
         for pod in pods:
             empty.report_exit(pod, 0)
         ran = launched.result(timeout=120)
@@ -126,7 +122,7 @@ def test_eight_pods_finish_a_study_from_a_laptop_with_no_data_and_no_database(
     assert any((node / "shared/artifacts").iterdir())
     assert (ran.status, ran.out) == (0, hpo("front", "--study=tiny_study", "--storage", postgres.url).out)
     assert "Zq7" in PASSWORD
-    assert "Zq7" not in json.dumps([ran, logs, pods, [w.args for w in workers], study.queue.definition])
+    assert "Zq7" not in str([ran, pods, workers, study.queue.definition])
 
 
 def test_what_the_namespace_lacks_is_named_before_anything_is_submitted(empty):

@@ -137,8 +137,20 @@ class Namespace:
         state = {"exitCode": status, "reason": "Error" if status else "Completed", "message": log[-2048:]}
         self.report(pod, "Failed" if status else "Succeeded", {"terminated": state}, **fields)
 
-    def start(self, pod, node):
-        """The Pod's command, arguments and environment as a local process. Volumes are folders of `node`."""
+    def run(self, pods, node):
+        """Each Pod's command, arguments and environment as a local process. Volumes are folders of `node`."""
+        processes = [self._start(pod, node) for pod in pods]
+        try:
+            logs = [process.communicate(timeout=600)[1] for process in processes]
+        finally:
+            for process in processes:
+                process.kill()
+        return [
+            subprocess.CompletedProcess(process.args, process.returncode, stderr=log)
+            for process, log in zip(processes, logs, strict=True)
+        ]
+
+    def _start(self, pod, node):
         (container,) = pod["spec"]["containers"]
         volumes = {volume["name"]: volume for volume in pod["spec"]["volumes"]}
         mounts = {mount["mountPath"]: node / mount["name"] for mount in container["volumeMounts"]}
