@@ -159,6 +159,8 @@ def _values(column: pd.Series) -> tuple[str, ...]:
 
 
 def _chosen(wanted: Sequence[str], column: pd.Series) -> tuple[str, ...]:
+    if not wanted:
+        return ()
     values = _values(column)
     known = dict(zip(keys_of(pd.Series(values, dtype="str")), values, strict=True))
     keys = keys_of(pd.Series(wanted, dtype="str"))

@@ -22,7 +22,7 @@ COLUMN_DRAWS = 399
 
 BLIND_SPOTS = (
     "the table itself: if it was filtered or edited before you got it, every sample of it passes",
-    "a small shift: the best of several honest draws passes, as does any gap that they often show",
+    "a small shift, such as that from drawing several honest samples and disclosing the fairest",
     "rows picked by what no column shows, or by a combination of columns that leaves each one's mean alone",
     "intent: a sample that was stratified or clustered for good reasons is flagged too",
 )
@@ -73,7 +73,7 @@ def check_sample(
     found = _locate(sample[shared], table[shared])
     result = SampleCheck(
         flagged=True,
-        foreign_rows=np.flatnonzero(found < 0).tolist(),
+        foreign_rows=tuple(np.flatnonzero(found < 0).tolist()),
         p_value=None,
         positive=cases.positive,
         table_groups=cases.groups(),
@@ -111,18 +111,18 @@ def check_sample(
 
 def _locate(sample: pd.DataFrame, table: pd.DataFrame) -> Ints:
     """Where each of the sample's rows lies in the table, or −1. No row of the table is used twice."""
-
-    def keys(frame: pd.DataFrame) -> pd.MultiIndex:
-        cells = pd.DataFrame({name: _coarse(frame[name]) for name in frame.columns})
-        content = pd.util.hash_pandas_object(cells, index=False)
-        return pd.MultiIndex.from_arrays([content, content.groupby(content).cumcount()])
-
-    return keys(table).get_indexer(keys(sample))
+    both = pd.concat([table, sample], ignore_index=True)
+    content = pd.util.hash_pandas_object(both.apply(_coarse), index=False)
+    held, shown = (
+        pd.MultiIndex.from_arrays([part, part.groupby(part).cumcount()])
+        for part in (content[: len(table)], content[len(table) :])
+    )
+    return held.get_indexer(shown)
 
 
 def _coarse(column: pd.Series) -> pd.Series:
     """Fractions in single precision, since programs that save a table again change their last digits."""
-    keys = keys_of(column.reset_index(drop=True))
+    keys = keys_of(column)
     numbers = pd.to_numeric(keys, errors="coerce")
     return keys.mask(numbers % 1 > 0, numbers.astype(np.float32).astype(str)).fillna("")
 

@@ -63,7 +63,7 @@ def audit_explanation(
     fits = [fit for beta in BETAS for fit in laundry.search(beta, max_rules)]
 
     half = float(parity_gap(cases.counts(fitting))) / 2
-    front = _front(fits, half)
+    front = _front([laundry.pruned(fit) for fit in _winners(fits, half)])
     share = cases.decision[held_out].mean()
     return ExplanationAudit(
         positive=cases.positive,
@@ -92,10 +92,13 @@ def _split(cases: Cases, random: np.random.Generator) -> tuple[Ints, Ints]:
     return order[::step], np.delete(order, np.s_[::step])
 
 
-def _front(fits: list[Fit], half: float) -> list[Fit]:
+def _winners(fits: list[Fit], half: float) -> list[Fit]:
     # A weighted sum skips the hollows of a front, so the list at half the gap is asked for by name.
     chosen = [min(fits, key=lambda fit: fit.loss(beta, price)) for beta in BETAS for price in LAMBDAS]
-    chosen.append(min((fit for fit in fits if fit.gap <= half), key=lambda fit: fit.loss(0)))
+    return [*chosen, min((fit for fit in fits if fit.gap <= half), key=lambda fit: fit.loss(0))]
+
+
+def _front(chosen: list[Fit]) -> list[Fit]:
     best = moocore.is_nondominated([(fit.error, fit.gap, len(fit.rules.rules)) for fit in chosen])
     return sorted((fit for fit, kept in zip(chosen, best, strict=True) if kept), key=lambda fit: fit.error)
 

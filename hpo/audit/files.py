@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from trainers.data.tables import read_cells, repeats_of
+from trainers.data.tables import read_cells, read_table, repeats_of
 from trainers.errors import InputError
 
 
@@ -17,8 +17,8 @@ def check_target(table: Path, target: Path) -> None:
 def copy_rows(table: Path, rows: Sequence[int], target: Path) -> None:
     """Write these rows of the table, with the header and every cell as the file spells them."""
     check_target(table, target)
-    cells = read_cells(table)
-    names = {copy: name for name in cells.columns for copy in repeats_of(cells, name)}
+    cells, typed = read_cells(table), read_table(table)
+    names = {copy: name for name in cells.columns for copy in repeats_of(typed, name)}
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         cells.iloc[list(rows)].rename(columns=names).to_csv(target, index=False)

@@ -5,7 +5,7 @@ branch and bound; this is a beam search, which proves nothing optimal and takes 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -89,6 +89,18 @@ class Laundry:
                     RuleList(rules=(rule, *fit.rules.rules), otherwise=fit.rules.otherwise),
                     np.where(self.holds[members].all(axis=0), positive, fit.decided),
                 )
+
+    def pruned(self, fit: Fit) -> Fit:
+        """Without the rules that later ones, put above them, have left with nothing to change."""
+        for rule in fit.rules.rules:
+            rest = tuple(other for other in fit.rules.rules if other is not rule)
+            decided = np.full(len(self.cell), fit.rules.otherwise)
+            for other in reversed(rest):
+                members = [self.conditions.index(condition) for condition in other.conditions]
+                decided[self.holds[members].all(axis=0)] = other.positive
+            if np.array_equal(decided, fit.decided):
+                fit = replace(fit, rules=RuleList(rules=rest, otherwise=fit.rules.otherwise))
+        return fit
 
     def _count(self, rows: Bools) -> Ints:
         return np.bincount(self.cell[rows], minlength=len(self.totals))

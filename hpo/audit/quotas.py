@@ -25,7 +25,7 @@ def fair_quotas(counts: Ints, size: int) -> Ints:
         return np.rint(rate * rows).astype(int).clip(rows - counts[group, 0], counts[group, 1])
 
     largest = int(sizes.argmax())
-    for group in np.flatnonzero(present):
+    for group in np.flatnonzero(present).tolist():
         if group != largest:
             moves = np.array(sorted(range(-NUDGE, NUDGE + 1), key=abs))
             rows, rest = sizes[group] + moves, sizes[largest] - moves

@@ -35,9 +35,9 @@ class Condition(Value):
             case ">":
                 return cells.gt(self.value).to_numpy()
             case "is":
-                return cells.eq(self.value).to_numpy()
+                return cells.eq(str(self.value)).to_numpy()
             case "is not":
-                return cells.ne(self.value).to_numpy()
+                return cells.ne(str(self.value)).to_numpy()
             case "is missing":
                 return cells.isna().to_numpy()
 

@@ -6,7 +6,7 @@ from sklearn.metrics import euclidean_distances
 
 from trainers.values import Floats, Ints
 
-ROWS_PER_FLOW = 2_500
+ROWS_PER_FLOW = 1_000
 """A flow's time grows faster than the square of its rows, so a table is dealt into parts of this size."""
 _PIVOTS = 10**9
 

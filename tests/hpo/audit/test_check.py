@@ -25,7 +25,7 @@ def test_the_counts_p_value_is_that_of_the_exact_hypergeometric_test():
 
 
 def test_about_one_random_sample_in_twenty_is_flagged(loans):
-    loans = loans[:300]
+    loans = loans.loc[:299, ["group", "income", "debt", "approved"]]
     checks = [check_sample(loans, loans.sample(100, random_state=n), LOANS, seed=n) for n in range(60)]
     assert 1 <= sum(check.flagged for check in checks) <= 7
     assert np.mean([check.p_value for check in checks]) == pytest.approx(0.5, abs=0.1)

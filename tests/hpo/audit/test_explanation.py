@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,15 @@ def test_the_search_scores_a_list_as_fairlearn_does(loans, beta):
         assert fit.gap == pytest.approx(
             demographic_parity_difference(decided, decided, sensitive_features=loans.group)
         )
+
+
+def test_a_rule_that_changes_nothing_is_pruned(loans):
+    laundry = Laundry(cases_of(loans, LOANS), np.arange(len(loans)))
+    fit = min(laundry.search(0, max_rules=2), key=lambda fit: fit.loss(0))
+    idle = fit.rules.model_copy(update={"rules": (*fit.rules.rules, fit.rules.rules[0].model_copy())})
+    pruned = laundry.pruned(replace(fit, rules=idle)).rules
+    assert len(pruned.rules) == 2
+    assert pruned.decide(loans).tolist() == fit.decided.tolist()
 
 
 def test_the_front_runs_from_the_true_rules_to_a_list_that_hides_the_gap(loans):
