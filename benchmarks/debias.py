@@ -34,8 +34,11 @@ def point(found: Result | SweepPoint) -> Point:
     return Point(*((own.utility, own.fairness_gap) for own in (found.validation, found.test)))
 
 
-def fairlearns(study: Study, seed: int) -> list[Point]:
-    """On the same rows and encoded inputs, with the same hidden layer, batches and epochs."""
+def fairlearns(study: Study) -> list[Point]:
+    """On the same rows and encoded inputs, with the same hidden layer, batches and epochs.
+
+    It runs once, since its torch backend gives the same model for every `random_state`.
+    """
     file, samples = study.file, load_samples(study.file.data, study.workspace.cache)
     training = samples.rows(Split.TRAIN)
     inputs = TableEncoder.fit(samples.inputs.iloc[training]).transform(samples.inputs)
@@ -52,7 +55,6 @@ def fairlearns(study: Study, seed: int) -> list[Point]:
             epochs=file.train.epochs,
             batch_size=file.train.batch_size,
             shuffle=True,
-            random_state=seed,
         )
         groups = samples.sensitive.codes[training]
         try:
@@ -85,11 +87,11 @@ def classification() -> None:
         front = study.front()
         for name, points in (
             ("the front", [point(record.result) for record in front.members]),
-            ("fairlearn", fairlearns(study, seed)),
             ("the baseline's sweep", [point(own) for own in front.references.sweep]),
         ):
             print(f"| {seed} | {name} | {summary(points)} |", flush=True)
         print("the baseline: {:.3f}, {:.3f}".format(*point(front.baseline.result).test))
+    print(f"| any | fairlearn | {summary(fairlearns(study))} |")
 
 
 def regression() -> None:

@@ -55,7 +55,7 @@ class QuantityJudge:
                 GroupFigures(
                     name=name,
                     rows=round(own[ROWS]),
-                    utility=_explained(own),
+                    utility=float(_explained(own)),
                     extra={
                         "mean prediction": centre + spread * own[PREDICTION] / own[ROWS],
                         "mean error": spread * own[ERROR] / own[ROWS],

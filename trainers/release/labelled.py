@@ -37,6 +37,7 @@ def labelled(given: pd.DataFrame, raw: Raw, manifest: Manifest, cache: Path, pro
     table, raw = source.table, part_of(raw, np.flatnonzero(~unknown))
 
     tones: Tones = {}
+    copies: Ints
     if isinstance(raw, Images):
         parts = protocol.sensitive.attribute.parts + protocol.private.attribute.parts
         surfaces = tuple(sorted({part.skin_tone for part in parts if part.skin_tone}))
@@ -73,11 +74,12 @@ def labelled(given: pd.DataFrame, raw: Raw, manifest: Manifest, cache: Path, pro
 def fingerprint(samples: Samples, reader: Reader) -> str:
     """Of every row's target, in order, and of the first row's input."""
     target, first = samples.target, part_of(samples.inputs, np.arange(1))
-    digest = hashlib.sha256((target.codes if isinstance(target, Labels) else target.values).astype("<f4"))
+    values = target.codes if isinstance(target, Labels) else target.values
+    digest = hashlib.sha256(values.astype("<f4").tobytes())
     if isinstance(first, Images):
         digest.update(first.paths[0].read_bytes())
     else:
-        digest.update(next(reader.blocks(first, Path())))
+        digest.update(next(reader.blocks(first, Path())).tobytes())
     return digest.hexdigest()[:16]
 
 

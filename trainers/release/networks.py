@@ -83,7 +83,9 @@ def build(manifest: Manifest, backbone: nn.Module | None = None) -> Network:
     if sizes.backbone and isinstance(reader, ImageReader):
         from trainers.inputs.backbone import Backbone
 
-        settings = ModelSettings(backbone=sizes.backbone, pretrained=False, image_size=reader.size)
+        settings = ModelSettings.model_validate(
+            {"backbone": sizes.backbone, "pretrained": False, "image_size": reader.size}
+        )
         backbone = Backbone(settings) if backbone is None else backbone
         finetuned = sizes.features is None
         frozen, stem = (frozen, backbone) if finetuned else (backbone, Standardise(sizes.inputs))

@@ -43,7 +43,6 @@ from trainers.release.readers import (
 from trainers.results import Result
 from trainers.settings import Setup
 from trainers.training.stacked import Weights, restore
-from trainers.verification.head import head_width
 
 OPSET = 18
 MODEL = "model."
@@ -60,7 +59,7 @@ def pack(
     names: tuple[str, str],
 ) -> Manifest:
     """Write a model into the empty `folder`. `names` are those of the study's utility and of its gap."""
-    reader, architecture, backbone = _parts(folder, samples, setup, recipe)
+    reader, architecture, backbone = _parts(folder, samples, setup, recipe, checkpoint)
     manifest = Manifest(
         reader=reader,
         architecture=architecture,
@@ -82,7 +81,7 @@ def pack(
 
 
 def _parts(
-    folder: Path, samples: Samples, setup: Setup, recipe: Recipe
+    folder: Path, samples: Samples, setup: Setup, recipe: Recipe, checkpoint: Weights
 ) -> tuple[Reader, Architecture, nn.Module | None]:
     """The preprocessing, the network's sizes, and the backbone as the study began with it."""
     if not isinstance(samples.inputs, Images):
@@ -91,14 +90,12 @@ def _parts(
     if setup.matches_faces:
         from trainers.verification.recogniser import Recogniser
 
-        recogniser = Recogniser(setup.model.arcface)
-        shutil.copyfile(recogniser.path, folder / RECOGNISER)
+        shutil.copyfile(Recogniser(setup.model.arcface).path, folder / RECOGNISER)
         if setup.train.method == "san":
             sizes = Autoencoder(**setup.san.model_dump(include=set(Autoencoder.model_fields)))
             return GreyFaceReader(column=setup.data.image, size=sizes.size), sizes, None
-        inputs = recogniser.model.output_shape[1]
-        head = Verifier(inputs=inputs, width=head_width(recipe.bottleneck, inputs))
-        return FaceReader(column=setup.data.image), head, None
+        inputs, width = checkpoint[f"{MODEL}weight"].shape
+        return FaceReader(column=setup.data.image), Verifier(inputs=inputs, width=width), None
 
     from trainers.inputs.backbone import Backbone
 
