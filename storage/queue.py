@@ -17,6 +17,7 @@ from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import Row, delete, func, select
 
 from storage.artifacts import ATTRIBUTE, describe
+from storage.cache import TrialCache
 from storage.errors import StorageError, TooManyFailures
 from storage.leases import Claim, Counts, Lease, Ledger, Propose, grace_seconds
 from storage.link import OUTAGE_SECONDS, Link
@@ -105,6 +106,7 @@ class Queue:
                 for lease in ledger.find(leases.c.token == token)
             ]
 
+        self.trials()  # Reads the peers' results now, and not under the lock.
         claims = self._change(claim)
         if claims is None:
             reason, count = next(iter(self.failures().items()), ("marked as failed in the dashboard", 0))
@@ -184,7 +186,6 @@ class Queue:
                 with suppress(StorageError):
                     self.heartbeat()
 
-        self.trials()  # Fills Optuna's cache now, and not under the lock.
         self._change(lambda ledger: ledger.hear(self._worker))  # From now on, peers leave it a share.
         threading.Thread(target=beat, name="heartbeat", daemon=True).start()
         crashed = False
@@ -212,7 +213,7 @@ class Queue:
         self._change(bury)
 
     def _load(self) -> optuna.Study:
-        return optuna.Study(self.name, self._link.optuna, optuna.samplers.RandomSampler())
+        return optuna.Study(self.name, TrialCache(self._link.optuna), optuna.samplers.RandomSampler())
 
     def _existing(self, rows: Sequence[Row[Any]]) -> Row[Any]:
         if not rows:
@@ -248,7 +249,7 @@ class Queue:
                         return action(Ledger(connection, study, row, now, self.grace))
                 except BaseException:
                     # Optuna's cache may hold trials that were just rolled back.
-                    study._storage = optuna.storages.get_storage(self._link.optuna)
+                    study._storage = TrialCache(self._link.optuna)
                     raise
 
         return self._link.patiently(attempt, patience)

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from random import Random
 
 import numpy as np
 import pytest
@@ -27,6 +29,21 @@ def test_workers_that_start_together_finish_exactly_the_budget(url, tmp_path):
     assert [trial.user_attrs["recipe"]["seed"] for trial in trials] == list(range(24))
     assert len({trial.params["x"] for trial in trials}) == 24
     assert all(trial.values[0] == trial.params["x"] for trial in trials)
+
+
+def test_a_workers_view_of_the_trials_is_always_optunas_own(tmp_path):
+    random, held = Random(0), []
+    queues = [join(None, tmp_path, budget=99) for _ in range(2)]
+    for _ in range(30):
+        queue = random.choice(queues)
+        if not held or random.random() < 0.4:
+            held += claim(queue, 2)
+        else:
+            ends = queue.hand_back, queue.prune, partial(queue.finish, values=[1, 2], attrs={"a": 1})
+            assert random.choice(ends)(held.pop(random.randrange(len(held))))
+        seen, true = random.choice(queues).trials(), queue._link.optuna.get_all_trials(1)
+        for field in "state", "values", "params", "user_attrs", "system_attrs":
+            assert [getattr(trial, field) for trial in seen] == [getattr(trial, field) for trial in true]
 
 
 def test_pruned_trials_count_towards_the_budget_and_failed_ones_are_replaced(url, tmp_path):
