@@ -112,7 +112,8 @@ def test_equal_opportunity_learns_from_positive_rows_alone():
 )
 def test_the_chosen_gap_closes_and_the_model_stays_useful(gap, classes):
     task = biased(gap, classes, epochs=10)
-    recipes = [recipe(alpha=alpha, lr=0.005, adversary_lr=0.05, bottleneck="decision") for alpha in (0, 1)]
+    alphas = 0, 3 if gap == "demographic_parity" else 1  # that gap costs the most accuracy to close
+    recipes = [recipe(alpha=alpha, lr=0.005, adversary_lr=0.05, bottleneck="decision") for alpha in alphas]
     plain, debiased = (
         task.score(own, best.weights).test
         for own, best in zip(recipes, fit(task, recipes, task.setup.train), strict=True)
