@@ -37,7 +37,7 @@ def classifier_chart(genders: Ints, margins: Mapping[str, Floats], positive: str
         "blind guess. A curve below it still tells the gender to whoever flips the answer.",
         x_label="False positive rate",
         y_label="True positive rate",
-        curves=tuple(curves),
+        curves=(*curves, Curve(name="guessing", x=(0, 1), y=(0, 1))),
     )
 
 

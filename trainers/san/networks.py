@@ -86,7 +86,7 @@ class Reader(nn.Module):
             side, channels, width = (side + 1) // 2, width, min(2 * width, 4 * settings.auxiliary)
         features = max(FEATURES, outputs)
         self.body = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * side**2, features), nn.ELU())
-        self.body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.body.to(memory_format=torch.channels_last)
         self.last = nn.Linear(features, outputs)
 
     def features(self, faces: Tensor) -> Tensor:

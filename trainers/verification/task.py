@@ -11,7 +11,6 @@ from trainers.classification.labels import Weighted
 from trainers.data.samples import Labels, Samples, Split
 from trainers.errors import Diverged
 from trainers.inputs.vectors import Vectors
-from trainers.metrics.attackers import balance
 from trainers.metrics.figures import figures
 from trainers.metrics.privacy import Attack
 from trainers.recipe import Recipe
@@ -100,14 +99,5 @@ def _supervision(samples: Samples, device: torch.device) -> Supervision:
     training = samples.rows(Split.TRAIN)
     identity = np.zeros(len(samples), np.int64)
     identity[training] = np.unique(samples.target.codes[training], return_inverse=True)[1]
-
-    def balanced(labels: Labels) -> Weighted:
-        weights = np.zeros(len(samples), np.float32)
-        for rows in training, samples.rows(Split.VALIDATION):
-            weights[rows] = balance(labels.codes[rows])
-        codes = torch.tensor(labels.codes, device=device).long()
-        return Weighted(codes, torch.tensor(weights, device=device), len(labels.classes))
-
-    return Supervision(
-        torch.tensor(identity, device=device), balanced(samples.sensitive), balanced(samples.private)
-    )
+    sensitive, private = (Weighted.of(each, samples, device) for each in (samples.sensitive, samples.private))
+    return Supervision(torch.tensor(identity, device=device), sensitive, private)
