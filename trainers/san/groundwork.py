@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -48,7 +49,7 @@ def lay_groundwork(
     for part in np.array_split(rows, len(rows) // 4096 + 1):
         digest.update(faces[part].tobytes() + embeddings[part].tobytes() + codes[part].tobytes())
 
-    def once(name: str, build: Callable[[], N], loss: Loss[N], **lesson: float) -> N:
+    def once(name: str, build: Callable[[], N], loss: Loss[N], **lesson: Any) -> N:
         seed = derive_seed(name)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)

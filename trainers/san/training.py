@@ -55,7 +55,7 @@ class SemiAdversarial(Method):
         self.adam.descend(self.loss(batch.inputs[0], batch.rows[0]), batch.decay)
 
     def loss(self, faces: Tensor, rows: Tensor) -> Tensor:
-        (recipe,), model, genders = self.recipes, self.networks["model"], self.genders
+        (recipe,), model, genders = self.recipes, self.networks.model, self.genders
         assert isinstance(model, Perturber)
         same, opposite = model.autoencoder(faces, genders.codes[rows], Prototype.SM, Prototype.OP)
         loss = (distortion(faces, same) + distortion(faces, opposite)) / 2

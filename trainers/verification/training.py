@@ -6,7 +6,7 @@ the head and C minimise               CE(C, identity) + α·max CE(A, uniform) +
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from accelerate import Accelerator
@@ -126,7 +126,7 @@ class Pass(Method):
             for _ in range(self.recipes[0].adversary_steps):
                 fairness = networks.fairness.losses(released, batch.rows, one)
                 privacy = networks.privacy.losses(released, batch.rows, one)
-                self.adams[member].descend(fairness + privacy)
+                cast(Adam, self.adams[member]).descend(fairness + privacy)
 
     def heads_turn(self, batch: Batch) -> None:
         networks = self.networks
