@@ -1,5 +1,6 @@
 """The labels of every row on the device, with the weight that each has in its loss."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,14 +20,31 @@ class Weighted(NamedTuple):
     weights: Tensor
     classes: int
 
+    @classmethod
+    def of(
+        cls,
+        labels: Labels,
+        samples: Samples,
+        device: torch.device,
+        weigh: Callable[[Ints], Floats] | None = None,
+    ) -> "Weighted":
+        """`weigh` gives the weights of some rows; by default, all classes count equally.
+
+        Weights have mean 1 over the training rows and over the validation rows. Test rows have none.
+        """
+        weights = np.zeros(len(samples), np.float32)
+        for rows in samples.rows(Split.TRAIN), samples.rows(Split.VALIDATION):
+            own = weigh(rows) if weigh else balance(labels.codes[rows])
+            weights[rows] = own / own.mean()
+        codes = torch.tensor(labels.codes, device=device).long()
+        return cls(codes, torch.tensor(weights, device=device), len(labels.classes))
+
     def loss(self, logits: Tensor, rows: Tensor) -> Tensor:
         return cross_entropy(logits, self.labels[rows], self.weights[rows])
 
 
 @dataclass(frozen=True)
 class Supervision:
-    """Weights have mean 1 over the training rows and over the validation rows; test rows have none."""
-
     target: Weighted
     sensitive: Weighted
     private: Weighted
@@ -39,25 +57,16 @@ class Supervision:
         assert isinstance(target, Labels)
         conditional = metrics.gap != "demographic_parity"
 
-        def weighted(labels: Labels, cells: Ints | None, base: Floats) -> Weighted:
-            weights = np.zeros(len(samples), np.float32)
-            for rows in samples.rows(Split.TRAIN), samples.rows(Split.VALIDATION):
-                own = base[rows] if cells is None else balance(cells[rows])
-                weights[rows] = own / own.mean()
-            return Weighted(
-                torch.tensor(labels.codes, device=device).long(),
-                torch.tensor(weights, device=device),
-                len(labels.classes),
-            )
-
         # Balanced within each target class, the target alone tells the adversary nothing.
         cells = np.where(
             sensitive.codes == UNKNOWN, UNKNOWN, sensitive.codes * len(target.classes) + target.codes
         )
         even = metrics.utility != "accuracy" and bool((samples.weight == 1).all())
         return cls(
-            weighted(target, target.codes if even else None, samples.weight),
-            weighted(sensitive, cells if conditional else sensitive.codes, samples.weight),
-            weighted(private, private.codes, samples.weight),
+            Weighted.of(target, samples, device, None if even else lambda rows: samples.weight[rows]),
+            Weighted.of(
+                sensitive, samples, device, (lambda rows: balance(cells[rows])) if conditional else None
+            ),
+            Weighted.of(private, samples, device),
             conditional,
         )

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from trainers.errors import Diverged
 from trainers.inputs.base import Inputs, send
 from trainers.recipe import Bottleneck
 from trainers.settings import Setup
@@ -38,6 +39,11 @@ class Layout(Value):
 class Output(NamedTuple):
     released: Tensor
     logits: Tensor
+
+    def finite(self) -> "Output":
+        if not (self.released.isfinite().all() and self.logits.isfinite().all()):
+            raise Diverged("the model's output is not finite on some rows")
+        return self
 
 
 class Classifier(Stacked):

@@ -32,7 +32,7 @@ class Scorer:
         predicted: Ints,
         scores: Floats,
         threshold: float,
-        adversary_accuracy: tuple[float, float] | tuple[None, None] = (None, None),
+        adversary_accuracy: tuple[float | None, float | None],
     ) -> Result:
         discrete = recipe.bottleneck.discrete
         leaks = self.attack(released, seed=recipe.seed, discrete=discrete)

@@ -14,9 +14,7 @@ from trainers.data.samples import Quantities, Samples, Split
 from trainers.debias.adversary import OnQuantities
 from trainers.debias.projected import Networks, Projected
 from trainers.debias.quantities import QuantityJudge
-from trainers.errors import Diverged
 from trainers.inputs.base import Inputs
-from trainers.metrics.attackers import balance
 from trainers.metrics.figures import figures
 from trainers.metrics.privacy import Attack
 from trainers.recipe import Bottleneck, Recipe
@@ -69,16 +67,9 @@ class Regression:
         self.values, self.training = samples.target.values, samples.rows(Split.TRAIN)
         self.scale = float(self.values[self.training].mean()), float(self.values[self.training].std()) or 1.0
 
-        device, groups = accelerator.device, samples.sensitive
+        device = accelerator.device
         self.target = torch.tensor((self.values - self.scale[0]) / self.scale[1], device=device).float()
-        weights = np.zeros(len(samples), np.float32)
-        for rows in self.training, samples.rows(Split.VALIDATION):
-            weights[rows] = balance(groups.codes[rows])
-        self.sensitive = Weighted(
-            torch.tensor(groups.codes, device=device).long(),
-            torch.tensor(weights, device=device),
-            len(groups.classes),
-        )
+        self.sensitive = Weighted.of(samples.sensitive, samples, device)
 
     def method(self, recipes: Sequence[Recipe]) -> Projected:
         networks, judge = self._networks(recipes), self.judges[0]
@@ -88,9 +79,7 @@ class Regression:
         networks = self._networks([recipe])
         restore(networks, weights)
         model = networks.model.to(self.accelerator.device).eval()
-        output = model.run(self.inputs, np.arange(len(self.samples)))
-        if not (output.released.isfinite().all() and output.logits.isfinite().all()):
-            raise Diverged("the model's output is not finite on some rows")
+        output = model.run(self.inputs, np.arange(len(self.samples))).finite()
         released, predicted = output.released[0].cpu().numpy(), model.decide(output.logits)[0].cpu().numpy()
         coded, alone = recipe.bottleneck.kind == "code", recipe.bottleneck.kind == "decision"
         leaks = self.attack(released, seed=recipe.seed, discrete=coded)
