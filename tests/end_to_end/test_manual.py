@@ -1,0 +1,119 @@
+"""The manual's own commands, as they are printed, and the package as a user installs it."""
+
+import json
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pandas as pd
+import pytest
+
+from hpo.study.file import StudyFile
+from tests.support.command import hpo
+from tests.support.needs import ROOT, missing, program
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def follow(page):
+    """Run every `hpo` line of a page, and return how many there were."""
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hpo ")]
+    for line in lines:
+        ran = hpo(*shlex.split(line, comments=True)[1:])
+        assert ran.status == 0, f"{line}\n{ran.err}"
+    return len(lines)
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readmes_commands(tmp_path):
+    # A stored study wins over the preset, so the README's lines find a short one.
+    short = "--trials", 2, "--set", "train.epochs=2", "--set", 'search.bottleneck=["code 1x4"]'
+    assert hpo("worker", "--study", "adult", *short).status == 0
+    assert follow("README.md") >= 3
+    assert (tmp_path / "report.html").exists()
+    assert (tmp_path / "model" / "model.onnx").exists()
+
+
+def test_the_tutorials_commands(tmp_path):
+    runpy.run_path(ROOT / "docs" / "examples" / "loans.py")
+    assert follow("docs/tutorial.md") == 6
+    assert re.search(
+        r'^    "loan_id".*\n    "reminders_sent"', (tmp_path / "loans.toml").read_text(), re.MULTILINE
+    )
+    decisions = pd.read_csv("decisions.csv")
+    assert (len(decisions), set(decisions["prediction"])) == (20, {"yes", "no"})
+
+
+def test_the_python_pages_example():
+    names = {}
+    exec(blocks("docs/python.md", "python")[0], names)
+    assert (
+        names["predictions"]["prediction"].astype(str) == names["loans"]["repaid"].astype(str)
+    ).mean() > 0.7
+
+
+def test_every_key_of_a_study_file_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    tables = [field.annotation for name, field in StudyFile.model_fields.items() if name != "name"]
+    keys = {key for table in tables for key in table.model_fields}
+    assert {key for key in keys if not re.search(rf"`(\w+\.)?{key}\b", manual)} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout_it_runs_beside_a_users_own_packages(source, tmp_path):
+    if source == "wheel":
+        build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]
+        subprocess.run(build, check=True, capture_output=True)
+        (package,) = tmp_path.glob("*.whl")
+    else:
+        program("git")
+        package = f"git+{ROOT.as_uri()}" if (ROOT / ".git").exists() else missing("this is no git checkout")
+
+    # The libraries come from this environment, and fairfront does not: only its folder is on the path.
+    venv.create("env")
+    (libraries,) = (tmp_path / "env" / "lib").glob("*/site-packages")
+    (libraries / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    pip = [sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "--quiet"]
+    subprocess.run([*pip, "--no-deps", "--no-build-isolation", "--ignore-installed", package], check=True)
+    for name in "storage", "trainers":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").write_text("raise RuntimeError('the wrong package')")
+
+    def installed(*arguments):
+        clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        return subprocess.check_output(
+            [shutil.which("hpo", path="env/bin"), *arguments], env=clean, text=True
+        )
+
+    short = "--trials", "1", "--set", "train.epochs=2", "--set", "search.bottleneck=decision"
+    assert "baseline" in installed("launch", "--study", "adult", *short)
+    (baseline,) = json.loads(installed("front", "--study", "adult", "--format", "json"))
+    assert baseline["test"]["utility"] > 0.84
+    installed("report", "--study", "adult", "--out", "report.html")
+    assert "name: hpo" in installed("launch", "--study", "adult", "--on", "kubernetes", "--dry-run")
