@@ -11,7 +11,7 @@ def main(name: str) -> None:
     study = Study.open(name)
     grid = Grid.of(study.front())
     trials = grid.trials()
-    print(f"{name}: {len(trials)} trials, {trials['useless'].sum()} useless, {study.queue.counts().failed} failed")
+    print(f"{name}: {study.queue.counts()}, {trials['useless'].sum()} useless")
     for objective in OBJECTIVES:
         print(f"\n{objective}, the median on test rows; the baseline has {grid.baseline.estimate(objective)}")
         print(grid.medians(objective).round(3).to_string())

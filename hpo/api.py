@@ -76,7 +76,7 @@ class Study:
         prefer: Sequence[float] | None = None,
         seeds: int = 0,
     ) -> "Card":
-        """Write one model to the folder `out`: by number, by limits, or by weights for the three objectives."""
+        """Write one model to the folder `out`: by number, by limits, or by weights for the objectives."""
         from hpo.export.export import export
 
         return export(

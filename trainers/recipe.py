@@ -53,16 +53,16 @@ WrittenBottleneck = Annotated[Bottleneck, PlainValidator(Bottleneck.parse), Plai
 
 class Recipe(Value):
     seed: int
-    alpha: float = Field(0.0, ge=0)
+    alpha: float = Field(default=0.0, ge=0)
     """The weight of the fairness adversary."""
-    beta: float = Field(0.0, ge=0)
+    beta: float = Field(default=0.0, ge=0)
     """The weight of the privacy adversary."""
     lr: float = Field(gt=0)
     adversary_lr: float = Field(gt=0)
-    adversary_steps: int = Field(1, ge=1)
+    adversary_steps: int = Field(default=1, ge=1)
     """Steps of the adversaries for each step of the model."""
     bottleneck: WrittenBottleneck = Bottleneck()
-    threshold: float = Field(0.5, gt=0, lt=1)
+    threshold: float = Field(default=0.5, gt=0, lt=1)
     """With two classes, the score above which the decision is positive."""
 
     @property

@@ -16,12 +16,12 @@ class ModelSettings(Value):
     backbone: str = "resnet18"
     """For images: any timm name, or `module:function` that returns your own torch module."""
     pretrained: bool = True
-    image_size: int = Field(224, ge=16, le=2048)
+    image_size: int = Field(default=224, ge=16, le=2048)
     finetune: bool = False
     """Train the backbone too. Otherwise its output is computed once, and an MLP learns on top."""
-    hidden: int = Field(128, ge=1, le=8192)
+    hidden: int = Field(default=128, ge=1, le=8192)
     """The width of that MLP's hidden layer."""
-    features: int = Field(32, ge=1, le=8192)
+    features: int = Field(default=32, ge=1, le=8192)
     """How many features that MLP releases when there is no bottleneck."""
     arcface: Path | None = None
     """For faces: the recogniser's ONNX file, in place of insightface's default."""
@@ -30,19 +30,19 @@ class ModelSettings(Value):
 class MetricSettings(Value):
     utility: Utility = "balanced_accuracy"
     gap: Gap = "equalised_odds"
-    fpr: float = Field(0.1, gt=0, lt=1)
+    fpr: float = Field(default=0.1, gt=0, lt=1)
     """Where utility is the TPR, the false positive rate at which it is read."""
-    confidence: float = Field(0.95, ge=0.5, le=0.99)
+    confidence: float = Field(default=0.95, ge=0.5, le=0.99)
     """Of the intervals and of the certificate."""
-    useless_below: float = Field(0.25, ge=0, le=1)
+    useless_below: float = Field(default=0.25, ge=0, le=1)
     """The share of the baseline's gain over guessing that a model must keep to be on the front."""
 
 
 class TrainSettings(Value):
     method: Literal["alternating", "pass", "debias", "san"] = "alternating"
-    epochs: int = Field(0, ge=0)
+    epochs: int = Field(default=0, ge=0)
     """0 stands for as many as the rows need."""
-    batch_size: int = Field(256, ge=2)
+    batch_size: int = Field(default=256, ge=2)
     """Rows a step, over all the GPUs of a trial."""
     augment: bool = True
     """When fine-tuning: mirror and shift the training images at random."""
@@ -51,28 +51,28 @@ class TrainSettings(Value):
 
 
 class VerificationSettings(Value):
-    turn: int = Field(70, ge=1)
+    turn: int = Field(default=70, ge=1)
     """Batches for which the discriminators, and then the head, learn in one round."""
-    discriminators: int = Field(5, ge=1, le=32)
+    discriminators: int = Field(default=5, ge=1, le=32)
     """For each attribute."""
-    restart: int = Field(30, ge=1)
+    restart: int = Field(default=30, ge=1)
     """Rounds after which the discriminators start anew."""
-    scale: float = Field(8.0, gt=0)
+    scale: float = Field(default=8.0, gt=0)
     """Turns a cosine into a logit of the identity classifier."""
 
 
 class SanSettings(Value):
-    size: int = Field(112, ge=16, le=112, multiple_of=4)
+    size: int = Field(default=112, ge=16, le=112, multiple_of=4)
     """The side of a perturbed face, in pixels. The recogniser's crop has 112."""
     encoder: tuple[PositiveInt, PositiveInt] = (8, 12)
     decoder: tuple[PositiveInt, PositiveInt] = (256, 128)
     """The autoencoder's channels on the way down, and on the way up."""
     pretraining: PositiveInt = 4
     """Epochs in which the autoencoder learns only to reproduce faces."""
-    auxiliary: int = Field(16, ge=2, le=256)
+    auxiliary: int = Field(default=16, ge=2, le=256)
     """Channels in the first layer of the gender classifiers and the auxiliary matcher."""
     auxiliary_epochs: PositiveInt = 5
-    charted: int = Field(1000, ge=20, le=2000)
+    charted: int = Field(default=1000, ge=20, le=2000)
     """The most test faces behind the matcher's ROC curves. The objectives use all of them."""
 
 
@@ -85,8 +85,8 @@ class Setup(Value):
 
     data: DataSettings
     model: ModelSettings = ModelSettings()
-    train: TrainSettings = Field(TrainSettings(), validate_default=True)
-    metrics: MetricSettings = Field(MetricSettings(), validate_default=True)
+    train: TrainSettings = Field(default=TrainSettings(), validate_default=True)
+    metrics: MetricSettings = Field(default=MetricSettings(), validate_default=True)
     verification: VerificationSettings = VerificationSettings()
     san: SanSettings = SanSettings()
 

@@ -46,9 +46,8 @@ def explanation(
     form: FormatOption = "table",
 ) -> None:
     """Find rule lists that agree with the decisions and look fairer than they are."""
-    from hpo.audit.cases import Question
+    from hpo.audit import Question, audit_explanation
     from hpo.audit.display import show_explanation
-    from hpo.audit.explanation import audit_explanation
     from trainers.data.tables import read_table
 
     question = Question(
@@ -83,11 +82,9 @@ def sample(
     form: FormatOption = "table",
 ) -> None:
     """Choose rows that look fair and resemble the table, or test whether a disclosed sample is random."""
-    from hpo.audit.cases import Question
-    from hpo.audit.check import check_sample
+    from hpo.audit import Question, audit_sample, check_sample
     from hpo.audit.display import show_check, show_sample
     from hpo.audit.files import check_target, copy_rows
-    from hpo.audit.sample import audit_sample
     from trainers.data.tables import read_table
 
     question = Question(

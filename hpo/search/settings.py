@@ -50,10 +50,10 @@ class SearchSettings(Value):
     """A range may be one number, which fixes the parameter. The defaults here are a frozen classifier's."""
 
     mode: Mode = "pareto"
-    trials: int = Field(64, ge=1, le=100_000)
+    trials: int = Field(default=64, ge=1, le=100_000)
     seed: int = 0
     sampler: Literal["nsga2", "nsga3", "tpe", "gp", "random"] = "nsga2"
-    population: int | None = Field(None, ge=2)
+    population: int | None = Field(default=None, ge=2)
     """By default sized to the budget. Never less than the number of workers that create the study."""
 
     alpha: Range = (0.01, 10.0)
@@ -62,7 +62,7 @@ class SearchSettings(Value):
     lr: Range = (1e-3, 1e-2)
     adversary_lr: Range = (1e-3, 1e-2)
     adversary_steps: Steps = (1, 3)
-    bottleneck: Bottlenecks = Field(("none", "narrow", "code", "decision"), validate_default=True)  # type: ignore[assignment]
+    bottleneck: Bottlenecks = Field(default=("none", "narrow", "code", "decision"), validate_default=True)  # type: ignore[assignment]
     threshold: Range = (0.2, 0.85)
 
     grid: Annotated[tuple[NonNegativeFloat, ...], AfterValidator(_distinct)] = (

@@ -14,7 +14,7 @@ from trainers.errors import InputError
 
 
 def save_study(frame: pd.DataFrame, name: str, data: Mapping[str, Any], folder: Path) -> Path:
-    """A study file for `frame`. Both are named after their content, so no earlier study's data is replaced."""
+    """A study file for `frame`. Both are named after their content, so no study's data is ever replaced."""
     try:
         table = frame.rename(columns=str).to_parquet(index=False)
     except (ValueError, TypeError, NotImplementedError) as error:

@@ -40,19 +40,14 @@ class Request:
         If `database` holds the study, every key that is not stated here keeps its stored value, and a
         stated key that differs is refused.
         """
-        source, is_preset = self._source()
-        tables = _read(source) if source else {"name": str(self.study)}
-        stated = self._overridden(tables)
-        name = str(stated["name"]) if source or self.name else str(self.study)
-        if self.name is None and _mode(stated) == "grid" and not name.endswith("_grid"):
-            name += "_grid"
+        stated, name = self._stated(), self.stored_name
 
         if queue := database.open(name) if database else None:
             stored = Definition.of(queue)
             # A stored study wins over the preset that it came from, whose defaults may have moved since.
-            keys = self._overridden({}) if is_preset and self.name is None else stated
+            keys = self._overridden({}) if not self.is_file and self.name is None else stated
             file = stored.amended(keys | {"name": name}, budget=queue.budget)
-        elif source:
+        elif self._source():
             file = StudyFile.of(stated | {"name": name})
         elif origin := database.open(str(self.study)) if database else None:
             file = self._derived(Definition.of(origin), name)
@@ -64,11 +59,27 @@ class Request:
             file.model_copy(update={"data": file.data.located(self.data.absolute())}) if self.data else file
         )
 
-    def _source(self) -> tuple[Path | None, bool]:
+    @property
+    def is_file(self) -> bool:
         path = Path(self.study)
-        if path.suffix.lower() in (".toml", ".json") or len(path.parts) > 1:
-            return path, False
-        return (PRESETS / f"{path}.toml", True) if str(path) in presets() else (None, False)
+        return path.suffix.lower() in (".toml", ".json") or len(path.parts) > 1
+
+    @property
+    def stored_name(self) -> str:
+        """The study's name in the database."""
+        stated = self._stated()
+        name = str(stated["name"])
+        suffixed = self.name is None and _mode(stated) == "grid" and not name.endswith("_grid")
+        return f"{name}_grid" if suffixed else name
+
+    def _source(self) -> Path | None:
+        if self.is_file:
+            return Path(self.study)
+        return PRESETS / f"{self.study}.toml" if str(self.study) in presets() else None
+
+    def _stated(self) -> Tables:
+        source = self._source()
+        return self._overridden(_read(source) if source else {"name": str(self.study)})
 
     def _derived(self, origin: Definition, name: str) -> StudyFile:
         """A new study that starts from a stored one's settings, under another name or in the other mode."""

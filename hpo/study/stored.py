@@ -38,7 +38,7 @@ class Study:
         database = workspace.database
         queue = database.open(str(study))
         if queue is None and Path(study).is_file():
-            queue = database.open(Request(study).resolve().name)
+            queue = database.open(Request(study).stored_name)
         if queue is None:
             hint = (
                 nearest(str(study), names) if (names := database.names()) else "Start one with `hpo launch`."

@@ -26,7 +26,7 @@ class Backbone(nn.Module):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # weights that are not pretrained are still the same in every worker
             self.network = _own(settings.backbone) if _is_own(settings.backbone) else _from_timm(settings)
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
         config = getattr(self.network, "pretrained_cfg", {})
         self.register_buffer("mean", 255 * torch.tensor(config.get("mean", IMAGENET_DEFAULT_MEAN)))
         self.register_buffer("spread", 255 * torch.tensor(config.get("std", IMAGENET_DEFAULT_STD)))

@@ -1,7 +1,7 @@
 """Attackers of several families, each trained anew to read the private attribute from a release."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,7 +105,7 @@ def networks(
     least, waited = np.full(len(folds), np.inf), np.zeros(len(folds), int)
     best = {name: weight.detach().clone() for name, weight in network.named_parameters()}
 
-    def logits(weights: dict[str, torch.Tensor], fold: int, rows: torch.Tensor) -> torch.Tensor:
+    def logits(weights: Mapping[str, torch.Tensor], fold: int, rows: torch.Tensor) -> torch.Tensor:
         own = {name: weight[fold : fold + 1] for name, weight in weights.items()}
         return torch.func.functional_call(network, own, x[rows][None])
 

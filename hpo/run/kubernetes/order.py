@@ -29,15 +29,16 @@ class Order:
     def of(cls, request: Request, mounts: list[Path]) -> "Order":
         """`mounts` are the folders in which a Pod may find data."""
         path = Path(request.study)
-        is_file = path.suffix.lower() in (".toml", ".json") or len(path.parts) > 1
         data = request.data and _mounted("--data", DATA / request.data, mounts)
         places = {
             key: _mounted(key, DATA / str(request.settings[key]), mounts)
             for key in LOCATIONS
             if key in request.settings
         }
-        if not is_file:
-            return cls(_name(request), _arguments(request, data, places), {})
+        if not request.is_file:
+            if str(request.study) in presets():  # Only the workers can check a stored study.
+                replace(request, data=None).resolve()
+            return cls(request.stored_name, _arguments(request, data, places), {})
 
         file = replace(request, data=None).resolve()
         for key in LOCATIONS:
@@ -48,16 +49,6 @@ class Order:
         copy = "study.json" if path.suffix.lower() == ".json" else "study.toml"
         arguments = _arguments(replace(request, study=STUDY / copy, name=file.name), data, places)
         return cls(file.name, arguments, {copy: path.read_text(encoding="utf-8-sig")})
-
-
-def _name(request: Request) -> str:
-    """Of a preset, which is checked here, or of a stored study, which only the workers can look up."""
-    if str(request.study) in presets():
-        return replace(request, data=None).resolve().name
-    grid = "grid" in (request.mode, request.settings.get("search.mode"))
-    return request.name or (
-        f"{str(request.study).removesuffix('_grid')}_grid" if grid else str(request.study)
-    )
 
 
 def _moved(place: Path, folder: Path, mounts: list[Path]) -> Path:
