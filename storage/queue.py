@@ -48,6 +48,7 @@ class Queue:
 
     def trials(self) -> list[FrozenTrial]:
         """Every trial, by number. They are shared with Optuna's cache: do not change them."""
+        self._existing(self._link.read(self._row))
         return self._link.patiently(lambda: self.study.get_trials(deepcopy=False))
 
     def counts(self) -> Counts:
