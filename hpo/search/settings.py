@@ -62,7 +62,7 @@ class SearchSettings(Value):
     lr: Range = (1e-3, 1e-2)
     adversary_lr: Range = (1e-3, 1e-2)
     adversary_steps: Steps = (1, 3)
-    bottleneck: Bottlenecks = Field(default=("none", "narrow", "code", "decision"), validate_default=True)  # type: ignore[assignment]
+    bottleneck: Bottlenecks = Field(default=("none", "narrow", "code", "decision"), validate_default=True)
     threshold: Range = (0.2, 0.85)
 
     grid: Annotated[tuple[NonNegativeFloat, ...], AfterValidator(_distinct)] = (

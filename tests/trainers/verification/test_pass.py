@@ -113,8 +113,8 @@ def test_a_study_runs_to_a_front_with_floors(study):
     assert front.references.test.guess_utility == 0.02
 
 
-def test_too_few_pairs_stop_a_worker_before_any_study_exists(study):
-    status, _, err = hpo("worker", "--study", study, "--set", "metrics.fpr=0.001")
+def test_too_few_pairs_stop_a_launch_before_any_study_exists(study):
+    status, _, err = hpo("launch", "--study", study, "--set", "metrics.fpr=0.001")
     assert status == 2, err
     assert "cannot be measured" in " ".join(err.split())
     assert "faces" not in hpo("status").out
