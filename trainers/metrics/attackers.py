@@ -6,13 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.linalg import solve_triangular
+from scipy.sparse.linalg import cg
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 
 from trainers.training.adam import Adam
 from trainers.training.stacked import Streams, cross_entropy, mlp
 from trainers.values import Floats, Ints
+
+PRIOR_ROWS = 4
+"""For each feature, in a class's covariance."""
+KERNEL_ROWS = 8000
+RIDGE = 2.0
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,34 @@ def linear(features: Floats, private: Ints, fold: Fold, *, c: float) -> Ints:
     model = LogisticRegression(C=c, class_weight="balanced", tol=1e-3)
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
         return model.fit(features[fold.known], private[fold.known]).predict(features[fold.guess])
+
+
+def quadratic(white: Floats, private: Ints, fold: Fold) -> Ints:
+    """A Gaussian for each class. Erasing the classes' means leaves their covariances apart."""
+    classes, width = np.unique(private[fold.known]), white.shape[1]
+    surprises = []
+    for label in classes:
+        own = white[fold.known[private[fold.known] == label]].astype(float)
+        centred, prior = own - own.mean(0), PRIOR_ROWS * width
+        # As if some more rows had the covariance of all the classes together, which is the identity.
+        root = np.linalg.cholesky((centred.T @ centred + prior * np.eye(width)) / (len(own) + prior))
+        distances = solve_triangular(root, (white[fold.guess] - own.mean(0)).T, lower=True)
+        surprises.append(np.square(distances).sum(0) / 2 + np.log(root.diagonal()).sum())
+    return classes[np.argmin(surprises, axis=0)]
+
+
+def kernel_ridge(standardised: Floats, private: Ints, fold: Fold) -> Ints:
+    """With a Gaussian kernel. It finds a faint trace in many features, where other learners overfit."""
+    rows = np.random.default_rng(0).permutation(fold.known)[:KERNEL_ROWS]
+    x, classes = standardised.astype(np.float32), np.unique(private[rows])
+    system = rbf_kernel(x[rows])
+    system[np.diag_indices_from(system)] += RIDGE / balance(private[rows])
+    # The classes' scores add up to 0, which gives the first one's.
+    wanted = (private[rows] == classes[1:, None]).astype(np.float32) - 1 / len(classes)
+    duals = np.column_stack([cg(system, own, rtol=1e-2, maxiter=50)[0] for own in wanted])
+    blocks = np.array_split(fold.guess, len(fold.guess) // 4096 + 1)
+    scores = np.concatenate([rbf_kernel(x[block], x[rows]) @ duals for block in blocks])
+    return classes[np.c_[-scores.sum(1), scores].argmax(1)]
 
 
 def boosted_trees(features: Floats, private: Ints, fold: Fold, *, seed: int) -> Ints:

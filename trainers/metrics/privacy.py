@@ -16,6 +16,8 @@ from trainers.values import Floats, Ints
 CHECKING_SHARE = 0.12
 ROWS_A_CODE = 200
 """With this many rows for each code, no learner improves on the counting table, and none is run."""
+ROWS_A_FEATURE = 150
+"""With fewer, trees and networks overfit before they find a faint trace, and a kernel is tried too."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,13 @@ class Attack:
         standardised = attackers.standardise(released, self.training)
         white = attackers.whiten(standardised, self.training)
         bins = attackers.ranked(released, self.training)
+        if len(self.training) < ROWS_A_FEATURE * released.shape[1]:
+            guesses["kernel ridge"] = [attackers.kernel_ridge(standardised, private, fold) for fold in folds]
         return guesses | {
             "linear": [attackers.linear(white, private, fold, c=1.0) for fold in folds],
             # With many features and few rows, whitening only magnifies noise.
             "shrunk linear": [attackers.linear(standardised, private, fold, c=3e-3) for fold in folds],
+            "quadratic": [attackers.quadratic(white, private, fold) for fold in folds],
             "boosted trees": [attackers.boosted_trees(bins, private, fold, seed=seed) for fold in folds],
             "MLP": attackers.networks(white, private, folds, seed=seed, device=self.device),
         }

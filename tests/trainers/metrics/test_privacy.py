@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import norm
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.svm import SVC
 
 from tests.support.planted import samples
 from trainers.data.samples import Split
@@ -34,6 +36,20 @@ def test_it_finds_an_attribute_that_no_line_separates(random):
         assert leak.accuracy > 0.93
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_it_finds_a_faint_trace_in_the_spread_of_many_features(random, classes):
+    # What linear erasure leaves: the classes' means are equal, and their covariances are not.
+    private, spreads = random.integers(classes, size=ROWS), random.choice([0.9, 1.1], (classes, 48))
+    features = random.normal(size=(ROWS, 48)) * spreads[private]
+    best = norm.logpdf(features[:, None], scale=spreads).sum(2).argmax(1)
+    rows, known = np.arange(4, ROWS, 5), np.arange(ROWS) % 5 < 4
+    svm = SVC().fit(features[known], private[known]).predict(features[rows])
+    _, leak = attack(private)(features)
+    assert balanced_accuracy_score(private[rows], best[rows]) > leak.accuracy
+    assert leak.accuracy > balanced_accuracy_score(private[rows], svm) - 0.02
+    assert leak.attackers["kernel ridge"] > 1 / classes + 0.06
+
+
 @pytest.mark.parametrize("mixed", [False, True])
 def test_it_finds_an_attribute_at_a_tiny_scale(random, mixed):
     private, features = random.integers(2, size=ROWS), random.normal(size=(ROWS, 6))
@@ -45,15 +61,15 @@ def test_it_finds_an_attribute_at_a_tiny_scale(random, mixed):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_it_reads_chance_on_an_independent_attribute_of_unequal_classes(random, classes):
-    private = random.binomial(classes - 1, 0.3, ROWS)
-    for leak in attack(private)(random.normal(size=(ROWS, 6))):
-        assert 1 / classes <= leak.accuracy < 1 / classes + 0.06
+    private = random.binomial(classes - 1, 0.3, 4 * ROWS)
+    for leak in attack(private)(random.normal(size=(4 * ROWS, 6))):
+        assert 1 / classes <= leak.accuracy < 1 / classes + 0.04
         assert leak.interval[0] <= leak.accuracy <= leak.interval[1]
 
 
 def test_a_constant_release_leaks_nothing(random):
     leaks = attack(random.integers(2, size=500))(np.ones((500, 3)))
-    assert [accuracy for leak in leaks for accuracy in leak.attackers.values()] == pytest.approx([0.5] * 8)
+    assert {round(accuracy, 9) for leak in leaks for accuracy in leak.attackers.values()} == {0.5}
 
 
 def test_no_attacker_is_scored_on_a_person_it_learnt_from(random):
