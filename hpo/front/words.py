@@ -15,7 +15,7 @@ def utility_name(setup: Setup) -> str:
     if setup.data.regression:
         return "R²"
     if setup.matches_faces:
-        rate = "true match rate of perturbed faces" if setup.train.method == "san" else "verification TPR"
+        rate = "true match rate" if setup.train.method == "san" else "verification TPR"
         return f"{rate} at an FPR of {setup.metrics.fpr:g} in each group"
     if setup.metrics.utility == "tpr":
         return f"TPR at an FPR of {setup.metrics.fpr:g}"
