@@ -49,7 +49,7 @@ def test_compas_keeps_nothing_that_was_recorded_after_the_outcome():
 
 
 def test_the_nih_table_becomes_a_study_of_images_by_patient():
-    folder = real_data("nih")
+    folder = real_data("nih").resolve()
     data = drafted(folder / "Data_Entry_2017_v2020.csv", "--sensitive", "patient age")
     assert (data.kind, data.image, data.root, data.group) == (
         "images",
