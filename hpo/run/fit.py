@@ -44,12 +44,12 @@ class Fitting:
     def __iter__(self) -> Iterator[Epoch]:
         diverged: set[int] = set()
         for epoch in train(self.method, self.settings, self.start):
-            for trial, (validation, best) in enumerate(zip(epoch.validation, self.best, strict=True)):
-                if trial in diverged or not math.isfinite(validation.loss):
+            for trial, (loss, best) in enumerate(zip(epoch.losses, self.best, strict=True)):
+                if trial in diverged or not math.isfinite(loss):
                     diverged.add(trial)
                     self.best[trial] = None
-                elif best is None or validation.loss < best.loss:
-                    self.best[trial] = Best(validation.loss, epoch.state.epochs, self.method.weights(trial))
+                elif best is None or loss < best.loss:
+                    self.best[trial] = Best(loss, epoch.state.epochs, self.method.weights(trial))
             if len(diverged) == len(self.best):
                 return
             yield epoch

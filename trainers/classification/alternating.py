@@ -18,9 +18,8 @@ from trainers.inputs.base import Inputs
 from trainers.metrics.decisions import Judge
 from trainers.metrics.privacy import balanced_accuracy
 from trainers.recipe import Recipe
-from trainers.results import Objectives
 from trainers.training.adam import Adam
-from trainers.training.loop import Batch, Method, Validation
+from trainers.training.loop import Batch, Method
 from trainers.training.stacked import Streams, mlp
 from trainers.values import Ints
 
@@ -97,7 +96,7 @@ class Alternating(Method):
         fairness, privacy = self.networks.adversaries(output.released, batch.rows)
         self.model_adam.descend(task - self.alpha * fairness - self.beta * privacy, batch.decay)
 
-    def validate(self) -> list[Validation]:
+    def validate(self) -> list[float]:
         model, judge, labels = self.networks.model, self.judge, self.labels
         output = model.run(self.inputs, judge.rows)
         if judge.metrics.utility == "tpr":
@@ -113,9 +112,4 @@ class Alternating(Method):
             - self.alpha * fairness.clamp(max=math.log(labels.sensitive.classes))
             - self.beta * privacy.clamp(max=math.log(labels.private.classes))
         )
-        objectives = map(judge.objectives, model.decide(output.logits).cpu().numpy())
-        accuracies = self.networks.adversary_accuracy(output.released, judge.rows)
-        return [
-            Validation(loss, Objectives(utility=utility, fairness_gap=gap, attacker_accuracy=accuracy))
-            for loss, (utility, gap), accuracy in zip(losses.tolist(), objectives, accuracies, strict=True)
-        ]
+        return losses.tolist()

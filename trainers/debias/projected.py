@@ -18,7 +18,7 @@ from trainers.inputs.base import Inputs
 from trainers.metrics.decisions import Judge
 from trainers.recipe import Recipe
 from trainers.training.adam import Adam
-from trainers.training.loop import Batch, Method, Validation
+from trainers.training.loop import Batch, Method
 from trainers.values import Ints
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -73,7 +73,7 @@ class Projected(Method):
         steps = [direction(*tensor, self.alpha) for tensor in zip(g, a, strict=True)]
         self.model_adam.apply_gradients(steps, batch.decay)
 
-    def validate(self) -> list[Validation]:
+    def validate(self) -> list[float]:
         """The task's loss, plus α times what an adversary could gain from the gap: about half its square.
 
         The training's own adversary lags behind, and would pick the epoch in which it lagged most.
@@ -86,7 +86,7 @@ class Projected(Method):
         rows = torch.as_tensor(judge.rows, device=self.alpha.device)[None]
         gaps = np.array([judge.objectives(own)[1] for own in model.decide(outputs).cpu().numpy()])
         losses = self.task_loss(outputs, rows).cpu().numpy() + self.alpha.cpu().numpy() * gaps**2 / 2
-        return [Validation(loss) for loss in losses.tolist()]
+        return losses.tolist()
 
     def _gradients(self, losses: Tensor) -> Sequence[Tensor]:
         weights = self.model_adam.weights

@@ -3,12 +3,14 @@
 import hashlib
 import pkgutil
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 import timm
 import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
+from torch.fx.experimental.optimization import fuse
 
 from trainers.errors import InputError, nearest
 from trainers.settings import ModelSettings
@@ -22,7 +24,7 @@ class Backbone(nn.Module):
 
     def __init__(self, settings: ModelSettings, *, bf16: bool = False) -> None:
         super().__init__()
-        self.bf16 = bf16
+        self.bf16, self.size = bf16, settings.image_size
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # weights that are not pretrained are still the same in every worker
             self.network = _own(settings.backbone) if _is_own(settings.backbone) else _from_timm(settings)
@@ -40,6 +42,19 @@ class Backbone(nn.Module):
         # Accelerate's own autocast is fixed for the life of a process; a study's precision is not.
         with torch.autocast(pixels.device.type, torch.bfloat16):
             return self.network(images).float()
+
+    @torch.no_grad()
+    def frozen(self) -> "Backbone":
+        """A quicker copy that cannot learn: each batch norm is folded into the convolution before it."""
+        seeded = torch.Generator().manual_seed(0)
+        probe = torch.randint(256, (1, self.size, self.size, 3), generator=seeded).to(self.mean.device)
+        quick, wanted = deepcopy(self), self(probe)
+        try:
+            quick.network = fuse(quick.network, inplace=True).to(memory_format=torch.channels_last)
+            # Folding is wrong for a norm that has hooks, and for a convolution that is used twice.
+            return quick if (quick(probe) - wanted).norm() <= 1e-4 * wanted.norm() else self
+        except Exception:  # it traces the network, which may raise anything
+            return self
 
     def digest(self) -> str:
         """Of the architecture and the weights."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -55,11 +55,12 @@ class ImageCache:
         )
 
     def features(self, backbone: Backbone) -> Floats:
+        network = cache(lambda: backbone.frozen().to(self.device))
+
         @torch.no_grad()
         def compute(rows: range) -> Floats:
-            backbone.to(self.device)
             blocks = torch.from_numpy(self._decode(rows)).split(images_at_once(self.size, self.device))
-            return torch.cat([backbone(send(block, self.device)) for block in blocks]).cpu().numpy()
+            return torch.cat([network()(send(block, self.device)) for block in blocks]).cpu().numpy()
 
         return cached_rows(
             self.folder,

@@ -16,7 +16,7 @@ from trainers.recipe import Recipe
 from trainers.san.faces import Bytes
 from trainers.settings import TrainSettings
 from trainers.training.adam import Adam
-from trainers.training.loop import Batch, Method, Validation, train
+from trainers.training.loop import Batch, Method, train
 from trainers.values import Ints
 
 N = TypeVar("N", bound=nn.Module)
@@ -50,7 +50,7 @@ class _Lesson(Method):
     def step(self, batch: Batch) -> None:
         self.adam.descend(self.loss(batch), batch.decay)
 
-    def validate(self) -> list[Validation]:
+    def validate(self) -> list[float]:
         return []
 
 

@@ -17,7 +17,7 @@ from trainers.recipe import Recipe
 from trainers.san.lessons import Genders
 from trainers.san.networks import Perturber, Prototype, Reader
 from trainers.training.adam import Adam
-from trainers.training.loop import Batch, Method, Validation
+from trainers.training.loop import Batch, Method
 from trainers.values import Ints
 
 UNIT = 16.0
@@ -68,9 +68,9 @@ class SemiAdversarial(Method):
             loss = loss + recipe.beta * (kept + flipped)
         return loss
 
-    def validate(self) -> list[Validation]:
+    def validate(self) -> list[float]:
         rows, total = torch.as_tensor(self.validation, device=self.accelerator.device), 0.0
         for (faces,) in self.inputs.blocks(self.validation):
             total += len(faces) * float(self.loss(faces, rows[: len(faces)]))
             rows = rows[len(faces) :]
-        return [Validation(total / len(self.validation))]
+        return [total / len(self.validation)]

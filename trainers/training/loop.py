@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from trainers.inputs.base import Inputs
 from trainers.recipe import Recipe
-from trainers.results import Objectives
 from trainers.settings import TrainSettings
 from trainers.training.stacked import Streams, Weights, unstack
 from trainers.values import Ints, derive_seed
@@ -33,16 +32,6 @@ class Batch:
         return (1 + math.cos(math.pi * self.step / self.steps)) / 2
 
 
-@dataclass(frozen=True)
-class Validation:
-    """One trial on the validation rows."""
-
-    loss: float
-    """The least marks the epoch to keep. It is not finite once the trial has diverged."""
-    estimate: Objectives | None = None
-    """The objectives so far, with the training's own adversary as the attacker. It is never reported."""
-
-
 class Method(nn.Module, ABC):
     """A stack of trials in training. Its `state_dict` is all that is needed to go on."""
 
@@ -62,7 +51,8 @@ class Method(nn.Module, ABC):
     def step(self, batch: Batch) -> None: ...
 
     @abstractmethod
-    def validate(self) -> list[Validation]: ...
+    def validate(self) -> list[float]:
+        """Each trial's loss on validation rows. The least marks the epoch to keep; NaN, divergence."""
 
     def weights(self, trial: int) -> Weights:
         return unstack(self.networks, trial)
@@ -79,7 +69,7 @@ class State:
 
 @dataclass(frozen=True)
 class Epoch:
-    validation: list[Validation]
+    losses: list[float]
     state: State
 
 
@@ -108,8 +98,8 @@ def train(method: Method, settings: TrainSettings, start: State | None = None) -
         method.eval()
         with torch.no_grad():
             _share_statistics(method.networks, accelerator)
-            validation = method.validate()
-        yield Epoch(validation, State(epoch + 1, method.state_dict()))
+            losses = method.validate()
+        yield Epoch(losses, State(epoch + 1, method.state_dict()))
 
 
 def _share_statistics(networks: nn.Module, accelerator: Accelerator) -> None:

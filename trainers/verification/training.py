@@ -17,10 +17,9 @@ from trainers.classification.labels import Weighted
 from trainers.inputs.base import Inputs
 from trainers.metrics.privacy import balanced_accuracy
 from trainers.recipe import Recipe
-from trainers.results import Objectives
 from trainers.settings import VerificationSettings
 from trainers.training.adam import Adam
-from trainers.training.loop import Batch, Method, Validation
+from trainers.training.loop import Batch, Method
 from trainers.training.stacked import Linear, Streams
 from trainers.values import Ints
 from trainers.verification.head import Head
@@ -146,7 +145,7 @@ class Pass(Method):
             if not name.endswith("rates"):
                 moment.zero_()
 
-    def validate(self) -> list[Validation]:
+    def validate(self) -> list[float]:
         """People who were never trained on have no identity loss, so the share of missed pairs stands in."""
         networks, judge = self.networks, self.judge
         released = torch.cat([networks.model(block) for block in self.inputs.blocks(judge.rows)], dim=1)
@@ -156,17 +155,10 @@ class Pass(Method):
             for panel in (networks.fairness, networks.privacy)
         )
         rewards = (self.alpha * fairness + self.beta * privacy).tolist()
-        validations = []
-        for own, reward, accuracy in zip(
-            released, rewards, networks.privacy.accuracy(released, judge.rows), strict=True
-        ):
-            if not own.isfinite().all():
-                validations.append(Validation(math.nan))
-                continue
-            utility, gap = judge.objectives(Faces(own, own))
-            estimate = Objectives(utility=utility, fairness_gap=gap, attacker_accuracy=accuracy)
-            validations.append(Validation(1 - utility - reward, estimate))
-        return validations
+        return [
+            1 - judge.objectives(Faces(own, own))[0] - reward if own.isfinite().all() else math.nan
+            for own, reward in zip(released, rewards, strict=True)
+        ]
 
     @torch.no_grad()
     def _mean_faces(self, rows: Ints) -> Tensor:

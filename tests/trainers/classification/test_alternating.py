@@ -82,7 +82,7 @@ def test_starting_from_a_yielded_state_gives_what_going_on_gives():
     task, recipes = noisy_labels_task(), [recipe(alpha=1, beta=1, bottleneck="code 2x3")]
     first, _, last = (deepcopy(epoch) for epoch in train(task.method(recipes), task.setup.train))
     *_, resumed = train(task.method(recipes), task.setup.train, first.state)
-    assert resumed.validation == last.validation
+    assert resumed.losses == last.losses
     torch.testing.assert_close(resumed.state.tensors, last.state.tensors, atol=0, rtol=0)
 
 
@@ -92,7 +92,7 @@ def test_a_badly_fooled_adversary_earns_no_more_than_a_blind_one():
     with torch.no_grad():
         method.networks.adversaries.privacy[-1].bias[..., 0] = 50
         plain, fooling = method.validate()
-    assert fooling.loss == pytest.approx(plain.loss - np.log(2))
+    assert fooling == pytest.approx(plain - np.log(2))
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -5,6 +5,7 @@ import pytest
 import timm
 import torch
 from PIL import Image
+from torch import nn
 from torchvision.transforms import functional as T
 
 from trainers.data.samples import Images
@@ -33,10 +34,31 @@ def test_frozen_features_are_timms_own(cache):
     np.testing.assert_allclose(cache.features(Backbone(RESNET)), expected, atol=1e-4)
 
 
+class Branching(nn.Sequential):
+    def forward(self, images):
+        return super().forward(images if images.sum() > 0 else -images)
+
+
+def hooked(*layers):
+    layers[1].register_forward_hook(lambda _, __, output: 2 * output)
+    return nn.Sequential(*layers)
+
+
+@pytest.mark.parametrize(("build", "folded"), [(nn.Sequential, True), (Branching, False), (hooked, False)])
+def test_batch_norms_are_folded_only_where_that_changes_no_feature(build, folded):
+    backbone = Backbone(RESNET.model_copy(update={"backbone": "tests.support.tiny:backbone"}))
+    backbone.network[1].running_mean += 0.3
+    backbone.network = build(*backbone.network).eval()
+    images, frozen = torch.randint(256, (4, 32, 32, 3)), backbone.frozen()
+    torch.testing.assert_close(frozen(images), backbone(images))
+    assert any(isinstance(layer, nn.BatchNorm2d) for layer in frozen.modules()) != folded
+    assert isinstance(backbone.network[1], nn.BatchNorm2d)
+
+
 def test_features_are_reused_only_for_the_same_images_size_and_weights(cache):
     backbone = Backbone(RESNET.model_copy(update={"backbone": "tests.support.tiny:backbone"}))
     calls = []
-    backbone.register_forward_hook(lambda *_: calls.append(1))
+    backbone.register_forward_hook(lambda _, __, features: calls.append(1) if len(features) == 5 else None)
     for each in (
         cache,
         cache,
