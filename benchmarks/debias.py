@@ -1,23 +1,21 @@
-"""The figures of docs/debiasing.md: python benchmarks/debias.py
+"""The figures of docs/debiasing.md: python -m benchmarks.debias
 
 The studies are kept in HPO_HOME, so a second run trains only fairlearn's models.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from fairlearn.adversarial import AdversarialFairnessClassifier
 
+from benchmarks.studies import SEEDS, prepared
 from hpo.run.worker import work
 from hpo.study.request import Request
 from hpo.study.stored import Study
-from trainers.data.encoding import TableEncoder
-from trainers.data.load import load_samples
-from trainers.data.samples import Split
-from trainers.metrics.decisions import Judge
 from trainers.results import Result, SweepPoint
+from trainers.settings import Setup
 
-SEEDS = range(3)
 ACCURACY, GAP = 0.84, 0.04
 PEER_ALPHAS = 0.1, 0.3, 1, 3
 PEER_THRESHOLDS = np.linspace(0.2, 0.85, 6)
@@ -34,34 +32,38 @@ def point(found: Result | SweepPoint) -> Point:
     return Point(*((own.utility, own.fairness_gap) for own in (found.validation, found.test)))
 
 
-def fairlearns(study: Study) -> list[Point]:
-    """On the same rows and encoded inputs, with the same hidden layer, batches and epochs.
+def fairlearn_adversarial(setup: Setup, inputs, target, groups) -> Iterator[AdversarialFairnessClassifier]:
+    """With the same hidden layer, batches and epochs.
 
-    It runs once, since its torch backend gives the same model for every `random_state`.
+    It takes no seed, since its torch backend gives the same model for every `random_state`.
     """
-    file, samples = study.file, load_samples(study.file.data, study.workspace.cache)
-    training = samples.rows(Split.TRAIN)
-    inputs = TableEncoder.fit(samples.inputs.iloc[training]).transform(samples.inputs)
-    judges = [Judge(samples, samples.rows(split), file.metrics) for split in (Split.VALIDATION, Split.TEST)]
-    points = []
     for alpha in PEER_ALPHAS:
         peer = AdversarialFairnessClassifier(
             backend="torch",
-            predictor_model=[file.model.hidden, "leaky_relu"],
+            predictor_model=[setup.model.hidden, "leaky_relu"],
             adversary_model=[3, "leaky_relu"],
             constraints="equalized_odds",
             alpha=alpha,
             learning_rate=1e-3,
-            epochs=file.train.epochs,
-            batch_size=file.train.batch_size,
+            epochs=setup.train.epochs,
+            batch_size=setup.train.batch_size,
             shuffle=True,
         )
-        groups = samples.sensitive.codes[training]
         try:
-            peer.fit(inputs[training], samples.target.codes[training], sensitive_features=groups)
+            peer.fit(inputs, target, sensitive_features=groups)
         except RuntimeError:  # its loss refuses a prediction that is not a number
             print(f"fairlearn diverged at α = {alpha}")
-            continue
+        else:
+            yield peer
+
+
+def fairlearns(study: Study) -> list[Point]:
+    """On the same rows and encoded inputs."""
+    task = prepared(study)
+    inputs, rows, judges = task.inputs.matrix, task.training, (task.scorer.validation, task.scorer.test)
+    labels = task.samples.target.codes[rows], task.samples.sensitive.codes[rows]
+    points = []
+    for peer in fairlearn_adversarial(study.file, inputs[rows], *labels):
         for peer.threshold_value in PEER_THRESHOLDS:
             points.append(Point(*(judge.objectives(peer.predict(inputs[judge.rows])) for judge in judges)))
     return points

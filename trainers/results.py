@@ -57,8 +57,12 @@ class Certificate(Value):
     """The sum of the squares of the independent units' weights."""
 
     def bound(self, risk: float) -> float:
-        """The balanced accuracy that no attacker exceeds, but with probability `risk` (McDiarmid)."""
-        return min(1.0, self.best_on_sample + math.sqrt(math.log(1 / risk) / 2 * self.squared_weights))
+        """The balanced accuracy that no attacker exceeds, but with probability `risk` (McDiarmid).
+
+        It is rounded up here to the three digits that are shown, since a lower figure would not be proved.
+        """
+        exact = self.best_on_sample + math.sqrt(math.log(1 / risk) / 2 * self.squared_weights)
+        return min(1.0, math.ceil(1000 * exact) / 1000)
 
 
 class Curve(Value):

@@ -1,12 +1,15 @@
 """`hpo audit explanation` and `hpo audit sample`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hpo.cli.options import FormatOption, err, out
 from trainers.errors import InputError
+
+if TYPE_CHECKING:
+    from hpo.audit import Question
 
 commands = typer.Typer(
     no_args_is_help=True, help="Find out how fair a model's decisions could be made to look."
@@ -46,18 +49,11 @@ def explanation(
     form: FormatOption = "table",
 ) -> None:
     """Find rule lists that agree with the decisions and look fairer than they are."""
-    from hpo.audit import Question, audit_explanation
+    from hpo.audit import audit_explanation
     from hpo.audit.display import show_explanation
     from trainers.data.tables import read_table
 
-    question = Question(
-        decision=decision,
-        sensitive=sensitive,
-        positive=tuple(positive or ()),
-        groups=tuple(groups or ()),
-        use=tuple(use or ()),
-        drop=tuple(drop or ()),
-    )
+    question = _question(decision, sensitive, positive=positive, groups=groups, use=use, drop=drop)
     with err.status("Fitting rule lists"):
         audit = audit_explanation(read_table(table), question, max_rules=max_rules, seed=seed)
     if form == "json":
@@ -82,19 +78,12 @@ def sample(
     form: FormatOption = "table",
 ) -> None:
     """Choose rows that look fair and resemble the table, or test whether a disclosed sample is random."""
-    from hpo.audit import Question, audit_sample, check_sample
+    from hpo.audit import audit_sample, check_sample
     from hpo.audit.display import show_check, show_sample
     from hpo.audit.files import check_target, copy_rows
     from trainers.data.tables import read_table
 
-    question = Question(
-        decision=decision,
-        sensitive=sensitive,
-        positive=tuple(positive or ()),
-        groups=tuple(groups or ()),
-        use=tuple(use or ()),
-        drop=tuple(drop or ()),
-    )
+    question = _question(decision, sensitive, positive=positive, groups=groups, use=use, drop=drop)
     if check and not target:
         verdict = check_sample(read_table(table), read_table(check), question, seed=seed)
         if form == "json":
@@ -116,3 +105,10 @@ def sample(
         print(audit.model_dump_json(indent=2))
     else:
         show_sample(audit, out)
+
+
+def _question(decision: str, sensitive: str, **repeated: list[str] | None) -> "Question":
+    from hpo.audit import Question
+
+    given = {name: tuple(values or ()) for name, values in repeated.items()}
+    return Question(decision=decision, sensitive=sensitive, **given)

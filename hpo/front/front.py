@@ -31,6 +31,8 @@ class Front:
     references: References | None
     least_utility: float
     """A model below this on validation rows is left off the front as useless."""
+    stopped: int
+    """How many trials were stopped early, and so have no record."""
 
     @classmethod
     def of(cls, trials: Sequence[FrozenTrial], definition: Definition) -> Self:
@@ -49,7 +51,8 @@ class Front:
         members = sorted(
             (r for r, keep in zip(useful, kept, strict=True) if keep), key=lambda r: r.result.validation.costs
         )
-        return cls(definition, records, tuple(members), baseline, references, least)
+        stopped = sum(trial.state == TrialState.PRUNED for trial in trials)
+        return cls(definition, records, tuple(members), baseline, references, least, stopped)
 
     def useless(self, record: Record) -> bool:
         return self.baseline is not None and record.result.validation.utility < self.least_utility

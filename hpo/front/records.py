@@ -15,6 +15,8 @@ BASELINE = "baseline"
 RESULT = "result"
 REFERENCES = "references"
 EPOCH = "best_epoch"
+ESTIMATES = "estimates"
+"""By epoch, the three objectives as early stopping guessed them. They are never reported."""
 CHECKPOINT = "model.safetensors"
 
 

@@ -1,6 +1,5 @@
 """The front as a person reads it in a terminal."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from rich import box
@@ -53,7 +52,12 @@ def advice(front: Front) -> list[str]:
             (f"hpo export {study} --out model --prefer 1,1,1", "ship a model"),
         ]
     if front.definition.file.search.mode == "pareto":
-        steps.append((f"hpo launch {study} --trials {2 * max(len(front.records), 8)}", "search further"))
+        steps.append(
+            (
+                f"hpo launch {study} --trials {2 * max(len(front.records) + front.stopped, 8)}",
+                "search further",
+            )
+        )
     width = max(len(command) for command, _ in steps)
     return ["Next:", *(f"  {command:{width}}  # {purpose}" for command, purpose in steps)]
 
@@ -75,8 +79,7 @@ def _table(front: Front, records: Sequence[Record], bounds: dict[int, float]) ->
             _figure(test.fairness_gap, test.intervals.fairness_gap),
             _figure(test.attacker_accuracy, test.intervals.attacker_accuracy),
             "" if test.adversary_accuracy is None else f"{test.adversary_accuracy:.2f}",
-            # A limit that was rounded down would claim more than is proved.
-            f"{math.ceil(1000 * bounds[record.trial]) / 1000:.3f}" if record.trial in bounds else "",
+            f"{bounds[record.trial]:.3f}" if record.trial in bounds else "",
         )
     return table
 
@@ -110,6 +113,8 @@ def _legend(front: Front, shown: Sequence[Record]) -> Iterator[str]:
         yield rival
     if useless := sum(map(front.useless, front.records)):
         yield f"Trials left off as useless (validation utility below {front.least_utility:.3f}): {useless}."
+    if front.stopped:
+        yield f"Further trials that fell behind, and were stopped early: {front.stopped}."
     yield from (f"Data: {note}" for note in front.definition.data.notes)
 
 

@@ -5,8 +5,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from hpo.front.records import BASELINE, CHECKPOINT, RECIPE
+from hpo.front.records import BASELINE, CHECKPOINT, ESTIMATES, RECIPE
 from hpo.run.signals import uninterrupted
+from hpo.search.selection import Values
 from storage import ArtifactError, Artifacts, Claim, Queue, Unreachable
 from trainers.recipe import Recipe
 from trainers.results import Result
@@ -21,6 +22,7 @@ class Held:
         self.number = claim.number
         self.recipe = Recipe.model_validate(claim.attrs[RECIPE])
         self.baseline: bool = claim.attrs[BASELINE]
+        self.estimates: dict[int, Values] = {}
         self._claim, self._queue, self._artifacts = claim, queue, artifacts
         self._snapshot = claim.checkpoint
 
@@ -43,11 +45,19 @@ class Held:
     def complete(self, result: Result, attrs: Mapping[str, Any], weights: bytes) -> None:
         figures = result.validation
         values = figures.utility, figures.fairness_gap, figures.attacker_accuracy
+        attrs = {**attrs, ESTIMATES: self.estimates} if self.estimates else attrs
         with uninterrupted():
             artifact = self._put(weights)
             if self._settle(self._queue.finish(self._claim, values, attrs, {CHECKPOINT: artifact}), artifact):
                 log.info(
                     "Trial %d on validation rows: utility %.3f, gap %.3f, attacker %.3f", self.number, *values
+                )
+
+    def prune(self) -> None:
+        with uninterrupted():
+            if self._settle(self._queue.prune(self._claim, {ESTIMATES: self.estimates})):
+                log.info(
+                    "Trial %d fell behind, and stopped after epoch %d.", self.number, max(self.estimates)
                 )
 
     def fail(self, reason: str) -> None:

@@ -13,10 +13,13 @@ from hpo.front.records import EPOCH, REFERENCES, RESULT
 from hpo.run.fit import Best, Fitting
 from hpo.run.held import Held
 from hpo.run.ranks import Ranks
+from hpo.search.rungs import Rungs
 from storage import StorageError
+from trainers.classification.task import Classifying
 from trainers.errors import Diverged, InputError
 from trainers.settings import TrainSettings
 from trainers.tasks.task import Task
+from trainers.training.loop import Epoch
 from trainers.values import Progress
 
 log = logging.getLogger(__name__)
@@ -34,6 +37,8 @@ class Trainer:
     settings: TrainSettings
     ranks: Ranks
     progress: Progress
+    rungs: Rungs | None = None
+    """Only the first rank has them."""
 
     @property
     def limit(self) -> int:
@@ -94,14 +99,26 @@ class Trainer:
         try:
             self.progress(doing, fitting.start.epochs if fitting.start else 0, self.settings.epochs)
             for epoch in fitting:
-                still_ours = trial.save(fitting.snapshot(epoch))
-                self.ranks.tell(still_ours)
-                if not still_ours:
+                goes_on = self._passes(trial, fitting, epoch) and trial.save(fitting.snapshot(epoch))
+                self.ranks.tell(goes_on)
+                if not goes_on:
                     return []
                 self.progress(doing, epoch.state.epochs, self.settings.epochs)
         finally:
             self.progress(doing, 0, 0)
         return [(trial, fitting.best[0])]
+
+    def _passes(self, trial: Held, fitting: Fitting, epoch: Epoch) -> bool:
+        """False if the trial has fallen behind, and is stopped. The baseline never is."""
+        epochs = epoch.state.epochs
+        if self.rungs is None or epochs not in self.rungs.epochs:
+            return True
+        assert isinstance(self.task, Classifying)
+        estimate = trial.estimates[epochs] = self.task.estimate(fitting.method.networks)
+        if trial.baseline or self.rungs.passes(epochs, estimate):
+            return True
+        trial.prune()
+        return False
 
     def _begin(self, stack: list[Held], snapshot: bytes | None = None) -> Fitting:
         recipes = [trial.recipe for trial in stack]

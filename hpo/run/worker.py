@@ -6,6 +6,7 @@ from hpo.run.batches import batches
 from hpo.run.held import Held
 from hpo.run.ranks import Ranks
 from hpo.search.propose import Proposer
+from hpo.search.rungs import Rungs
 from hpo.study.file import StudyFile
 from hpo.study.request import Request
 from hpo.study.stored import Study
@@ -53,7 +54,8 @@ def serve(study: Study, samples: Samples, ranks: Ranks, progress: Progress, work
         return
     ranks.tell(study.file)
     with queue.attending():
-        trainer = _trainer(study.file, samples, study.workspace, ranks, progress)
+        rungs = Rungs(study.file, queue.trials)
+        trainer = _trainer(study.file, samples, study.workspace, ranks, progress, rungs)
         for claims in batches(queue, Proposer(study.definition), trainer.limit, workers):
             trainer.run([Held(claim, queue, artifacts) for claim in claims])
 
@@ -65,10 +67,15 @@ def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Sampl
 
 
 def _trainer(
-    file: StudyFile, samples: Samples, workspace: Workspace, ranks: Ranks, progress: Progress
+    file: StudyFile,
+    samples: Samples,
+    workspace: Workspace,
+    ranks: Ranks,
+    progress: Progress,
+    rungs: Rungs | None = None,
 ) -> "Trainer":
     from hpo.run.stacks import Trainer
     from trainers.tasks.task import prepare
 
     task = prepare(samples, file, workspace.cache, ranks.accelerator, progress)
-    return Trainer(task, file.train, ranks, progress)
+    return Trainer(task, file.train, ranks, progress, rungs)

@@ -1,14 +1,14 @@
 """The next trial of a study. The queue calls this under its lock, so it sees every earlier proposal."""
 
-from collections.abc import Callable
 from itertools import product
 
 import optuna
 from optuna.distributions import CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from hpo.front.records import BASELINE, RECIPE, least_useful_utility, references_of
+from hpo.front.records import BASELINE, RECIPE
 from hpo.search.samplers import sampler
+from hpo.search.selection import Selection
 from hpo.search.space import Genes
 from hpo.study.definition import Definition
 from trainers.values import derive_seed
@@ -54,9 +54,8 @@ class Proposer:
         self, study: optuna.Study, index: int, standing: list[FrozenTrial], fixed: Genes | None
     ) -> optuna.Trial:
         seed = derive_seed(self.search.seed, "sampler", index)
-        study.sampler = sampler(
-            self.search.sampler, self.definition.population, seed, self._usefulness(standing)
-        )
+        selection = Selection.of(standing, self.definition.file.metrics)
+        study.sampler = sampler(self.search.sampler, self.definition.population, seed, selection)
         if fixed is not None:
             study.enqueue_trial(fixed)
         trial = study.ask(self.space.distributions)
@@ -64,13 +63,6 @@ class Proposer:
             # An enqueued trial gets no generation by itself, and could never become a parent.
             study.sampler.get_trial_generation(study, study.get_trials(deepcopy=False)[trial.number])
         return trial
-
-    def _usefulness(self, standing: list[FrozenTrial]) -> Callable[[FrozenTrial], bool]:
-        for trial in standing:
-            if references := references_of(trial):
-                least = least_useful_utility(trial.values[0], references, self.definition.file.metrics)
-                return lambda other: other.values[0] >= least
-        return lambda _: True
 
     def _next_cell(self, study: optuna.Study, standing: list[FrozenTrial]) -> optuna.Trial:
         """The first that has no trial. Every cell has its first seed before any has its second."""

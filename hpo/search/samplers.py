@@ -2,13 +2,14 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.samplers import nsgaii
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
+
+from hpo.search.selection import Selection
 
 
 def population_for(trials: int) -> int:
@@ -17,20 +18,22 @@ def population_for(trials: int) -> int:
 
 
 class NSGAII(optuna.samplers.NSGAIISampler):
-    """NSGA-II that breeds only from useful models, and never proposes an earlier trial again.
+    """NSGA-II without generations: every child is bred from the fittest trials so far, and is new.
 
-    Optuna stores each trial's generation under this class's name: renaming it is a change of format.
+    Optuna's moves on only once a whole generation is complete, which trials that stop early never are.
     """
 
-    def __init__(self, useful: Callable[[FrozenTrial], bool], **options: Any) -> None:
-        super().__init__(**options)
-        self.useful = useful
+    def __init__(self, selection: Selection, *, population_size: int, **options: Any) -> None:
+        super().__init__(population_size=population_size, **options)
+        self.selection, self.parents = selection, max(2, population_size // 2)
 
-    def get_population(self, study: optuna.Study, generation: int) -> list[FrozenTrial]:
-        # A model that only guesses has no gap and no leak, so it would never be bred out.
-        population = super().get_population(study, generation)
-        useful = list(filter(self.useful, population))
-        return useful if len(useful) >= 2 else population
+    def get_trial_generation(self, study: optuna.Study, trial: FrozenTrial) -> int:
+        return 0
+
+    def get_parent_population(self, study: optuna.Study, generation: int) -> list[FrozenTrial]:
+        complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        fittest = self.selection.fittest([trial.values for trial in complete], self.parents)
+        return [complete[place] for place in fittest] if len(fittest) >= 2 else []
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -43,9 +46,7 @@ class NSGAII(optuna.samplers.NSGAIISampler):
         return {}  # Optuna then draws every gene at random.
 
 
-def sampler(
-    name: str, population: int, seed: int, useful: Callable[[FrozenTrial], bool]
-) -> optuna.samplers.BaseSampler:
+def sampler(name: str, population: int, seed: int, selection: Selection) -> optuna.samplers.BaseSampler:
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         genetic: dict[str, Any] = {
             "population_size": population,
@@ -55,7 +56,9 @@ def sampler(
         }
         match name:
             case "nsga2":
-                return NSGAII(useful, mutation=nsgaii.PolynomialMutation(), **genetic)
+                # Optuna's usual mutation is so slight that a few generations never leave their parents.
+                mutation = nsgaii.PolynomialMutation(eta=1)
+                return NSGAII(selection, mutation=mutation, mutation_prob=0.25, **genetic)
             case "nsga3":
                 return optuna.samplers.NSGAIIISampler(**genetic)
             case "tpe":

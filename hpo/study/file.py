@@ -27,6 +27,12 @@ class StudyFile(Setup):
         except ValueError as error:
             raise InputError(f"search: {error}.") from None
 
+    @property
+    def stops_early(self) -> bool:
+        """Never in a grid, whose every cell counts, nor where epochs are too cheap to be worth saving."""
+        suits = self.search.mode == "pareto" and self.finetunes and not self.data.regression
+        return suits and self.search.early_stopping
+
     @model_validator(mode="after")
     def _finetunes_only_images(self) -> Self:
         if self.model.finetune and not self.data.has_images:

@@ -70,6 +70,14 @@ class Classifying(ABC, Generic[N]):
             adversary_accuracy=(validation, test),
         )
 
+    def estimate(self, networks: N) -> tuple[float, float, float]:
+        """Roughly the three objectives of a model in training, from the validation rows alone."""
+        model, judge = _model(networks), self.scorer.validation
+        released, logits = model.run(self.inputs, judge.rows).finite()
+        utility, gap = judge.objectives(model.decide(logits)[0].cpu().numpy())
+        attacker = self.scorer.attack.estimate(released[0].cpu().numpy(), discrete=model.bottleneck.discrete)
+        return utility, gap, attacker
+
     def references(self, recipe: Recipe, weights: Weights) -> References:
         output = _model(self.restored(recipe, weights)).run(self.inputs, np.arange(len(self.samples)))
         return self.scorer.references(

@@ -1,6 +1,8 @@
 """Attacker accuracy: what the strongest fresh attacker learns from the released features."""
 
 from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -70,7 +72,7 @@ class Attack:
             self._fold(np.r_[training, first], second),
             self._fold(np.r_[training, validation], test),
         ]
-        self.training = training
+        self.training, self.validation = training, samples.rows(Split.VALIDATION)
 
     def __call__(self, released: Floats, *, seed: int = 0, discrete: bool = False) -> tuple[Leak, Leak]:
         """The leak on the validation rows and on the test rows; `released` has a row for every sample."""
@@ -90,6 +92,17 @@ class Attack:
             return max(self.chance, float(self._shares(rows) @ (guesses == self.private[rows])))
 
         return figure(*self.folds[:2]), figure(self.folds[2])
+
+    def estimate(self, released: Floats, *, discrete: bool) -> float:
+        """A quick, low figure from the validation rows' release: each half is guessed from the other."""
+        private = self.private[self.validation]
+        first, second = (np.searchsorted(self.validation, fold.guess) for fold in self.folds[:2])
+        if discrete:
+            attack = partial(attackers.counting_table, code_numbers(released), private)
+        else:
+            attack = partial(attackers.kernel_ridge, attackers.standardise(released, first), private)
+        halves = Fold(first, first[:0], second), Fold(second, second[:0], first)
+        return max(self.chance, fmean(balanced_accuracy(private[own.guess], attack(own)) for own in halves))
 
     def certify(self, released: Floats) -> Certificate:
         test = self.folds[-1].guess

@@ -34,7 +34,7 @@ def front(*models, cleaned=()):
     kept = nondominated([record.result.validation for record in useful])
     members = tuple(record for record, keep in zip(useful, kept, strict=True) if keep)
     file = SimpleNamespace(name="study", data=SimpleNamespace(regression=False))
-    return Front(SimpleNamespace(file=file), records, members, records[0], None, 0.6)
+    return Front(SimpleNamespace(file=file), records, members, records[0], None, 0.6, stopped=0)
 
 
 MODELS = (0.90, 0.20, 0.80), (0.85, 0.04, 0.75), (0.80, 0.15, 0.55), (0.75, 0.02, 0.58), (0.50, 0.00, 0.50)

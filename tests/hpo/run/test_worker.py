@@ -7,7 +7,10 @@ from itertools import count
 import pytest
 import safetensors.torch
 import torch
+from optuna.trial import TrialState
 
+from hpo.front.records import ESTIMATES
+from hpo.front.table import advice
 from hpo.run.held import Held
 from hpo.run.worker import work
 from hpo.study.request import Request
@@ -169,3 +172,19 @@ def test_a_studys_weights_go_to_s3_and_come_back(bucket, table, home):
     assert set(bucket()) == {record.checkpoint for record in study.front().records}
     assert all(tensor.isfinite().all() for tensor in weights(study, 1).values())
     assert not (home / "artifacts").exists()
+
+
+def test_a_trial_that_falls_behind_stops_early_and_leaves_nothing(tmp_path, home, before_each_step):
+    steps = []
+    before_each_step(lambda _, batch: steps.append(batch.step))
+    study = work(Request(tiny_images(tmp_path), trials=10))
+    trials, front = study.queue.trials(), study.front()
+    stopped = [trial for trial in trials if trial.state == TrialState.PRUNED]
+    epochs = 4 * len(front.records) + sum(max(map(int, trial.user_attrs[ESTIMATES])) for trial in stopped)
+
+    assert len(trials) == 10
+    assert front.baseline
+    assert front.stopped == len(stopped) > 0
+    assert len(steps) == epochs * (max(steps) + 1) / 4
+    assert stored(home) == {record.checkpoint for record in front.records}
+    assert "--trials 20" in "".join(advice(front))

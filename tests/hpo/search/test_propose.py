@@ -1,6 +1,8 @@
 from collections import Counter
 from itertools import product
 
+import moocore
+import numpy as np
 import optuna
 import pytest
 from optuna.trial import TrialState
@@ -77,25 +79,22 @@ def test_no_trial_is_repeated_and_weights_are_in_range_or_exactly_zero():
 
 
 def test_the_first_generation_tries_every_kind_of_release_and_breeds():
-    study = search(13)
+    study = search(13, sampler="nsga3")
     assert {recipe.bottleneck.kind for recipe in recipes(study)[1:12]} == {
         "none",
         "narrow",
         "code",
         "decision",
     }
-    assert [trial.system_attrs["NSGAII:generation"] for trial in study.trials] == [0] * 12 + [1]
+    assert [trial.system_attrs["NSGAIIISampler:generation"] for trial in study.trials] == [0] * 12 + [1]
 
 
-def test_a_model_that_only_guesses_is_no_parent():
-    study = search(64)
-    parents = {
-        n for key, ids in study._storage.get_study_system_attrs(0).items() if "parent" in key for n in ids
-    }
-    useless = {trial.number for trial in study.trials if trial.values[0] == 0.5}
-    assert parents
-    assert useless
-    assert not parents & useless
+def test_nsga2_beats_chance_although_guessing_is_never_dominated():
+    def volume(sampler, seed):
+        values = np.array([trial.values for trial in search(48, sampler=sampler, seed=seed).trials])
+        return moocore.hypervolume(values, ref=[0.6, 0.2, 0.7], maximise=[True, False, False])
+
+    assert sum(volume("nsga2", seed) - volume("random", seed) for seed in range(4)) > 0
 
 
 def test_a_study_releases_nothing_that_its_file_rules_out():

@@ -125,3 +125,13 @@ def test_the_sweep_at_a_threshold_equals_the_model_that_releases_that_decision()
     point = task.references(plain, best.weights).sweep[30]
     (same,) = results(task, recipe(bottleneck="decision", threshold=point.threshold))
     assert (point.validation.costs, point.test.costs) == (same.validation.costs, same.test.costs)
+
+
+@pytest.mark.parametrize("bottleneck", ["none", "code 2x3"])
+def test_the_quick_estimate_is_near_the_validation_figures(bottleneck):
+    task, one = noisy_labels_task(count=4000), recipe(bottleneck=bottleneck)
+    (best,) = fit(task, [one], task.setup.train)
+    figures = task.score(one, best.weights).validation
+    utility, gap, attacker = task.estimate(task.restored(one, best.weights))
+    assert (utility, gap) == (figures.utility, figures.fairness_gap)
+    assert figures.attacker_accuracy - 0.15 < attacker < figures.attacker_accuracy + 0.05

@@ -101,6 +101,7 @@ def test_the_certificate_of_a_worked_case():
     assert certificate.best_on_sample == pytest.approx(2 / 12 + 1 / 2)
     assert certificate.squared_weights == pytest.approx(1 / 16 + 1 / 16 + 1 / 4)
     assert certificate.bound(0.05) == 1
+    assert certificate.bound(0.9) == 0.808  # 0.80722, rounded up
 
 
 @pytest.mark.parametrize(

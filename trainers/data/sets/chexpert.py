@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from trainers.data.sets.source import Download, Source, with_columns
+from trainers.data.sets.source import Download, Source, asks_for, with_columns
 from trainers.data.settings import DataSettings
 from trainers.data.tables import as_numbers, fold, read_table
 
@@ -42,16 +42,14 @@ def read_chexpert(settings: DataSettings) -> Source:
         images += [path.parent.joinpath(*image.split("/")[-4:]) for image in parts[-1]["Path"].astype("str")]
     table = pd.concat(parts, ignore_index=True)
     for finding in table.columns.difference([*FIRST_COLUMNS, "split"]):
-        grades = as_numbers(table[finding]).fillna(
-            0
-        )  # A blank is a finding that the report does not mention.
+        # A blank is a finding that the report does not mention.
+        grades = as_numbers(table[finding]).fillna(0)
         table[finding] = grades.mask(grades == UNCERTAIN)
     table["Sex"] = table["Sex"].mask(table["Sex"] == "Unknown")
     table["Age"] = table["Age"].mask(table["Age"] == 0)
     table["patient"] = table["Path"].str.extract(r"(patient\d+)", expand=False)
-    needs_race = any(fold(column) == "race" for each in settings.attributes for column in each.columns)
-    if workbook := files.need(WORKBOOK) if needs_race else None:
-        table["race"] = table["patient"].map(_races(workbook))
+    if asks_for(settings, "race"):
+        table["race"] = table["patient"].map(_races(files.need(WORKBOOK)))
     source = Source(table=table, images=images, group="patient", split="split")
     return source.without(
         (table["Frontal/Lateral"] != "Frontal").to_numpy(), "they are lateral views"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from trainers.data.sets.source import Download, Source, with_columns
+from trainers.data.sets.source import Download, Source, asks_for, with_columns
 from trainers.data.settings import DataSettings
-from trainers.data.tables import fold, read_table
+from trainers.data.tables import read_table
 
 NEEDS = (
     "train/, test/, trainLabels.csv and retinopathy_solution.csv, from "
@@ -24,7 +24,7 @@ def read_eyepacs(settings: DataSettings) -> Source:
     files = Download("EyePACS", NEEDS, [settings.folder / part for part in ("", "data", "EyeQ", "EyeQ/data")])
     # Kaggle's download has no grades for the test images; they were published after the contest.
     splits = ["train", "test"] if files.find(LABELS["test"]) else ["train"]
-    graded = any(fold(column) == "quality" for each in settings.attributes for column in each.columns)
+    graded = asks_for(settings, "quality")
     parts, images = [], []
     for split in splits:
         part = _read(files.need(f"{LABELS[split]}/{LABELS[split]}", LABELS[split]), "image", "level")

@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from trainers.data.settings import DataSettings
+from trainers.data.tables import fold
 from trainers.errors import InputError
 from trainers.values import Bools, Floats
 
@@ -67,6 +69,11 @@ class Download:
             f"{self.name} needs {self.needs}. There is no {Path(names[-1]).name} in "
             f"{self.places[0].absolute()}. Put the files there, or name their folder with --data."
         )
+
+
+def asks_for(settings: DataSettings, column: str) -> bool:
+    """Whether a label comes from this column, whose file is then needed."""
+    return any(fold(name) == column for each in settings.attributes for name in each.columns)
 
 
 def with_columns(table: pd.DataFrame, path: Path, *names: str) -> pd.DataFrame:
