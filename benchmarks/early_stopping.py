@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.studies import CELEBA, SEEDS, scale, spread
+from hpo.front.front import Front
 from hpo.front.records import ESTIMATES
 
 EPOCHS = 8
@@ -30,10 +31,14 @@ SUBJECT = replace(
 if __name__ == "__main__":
     subject = replace(SUBJECT, data=Path(sys.argv[1]))
     for variant, stops in ("whole", False), ("stopped", True):
-        volumes, epochs = [], []
+        volumes, halves, epochs = [], [], []
         for seed in SEEDS:
             study = subject.run(variant, seed, {"search.early_stopping": stops})
             volumes.append(subject.scale.of_front(study.front()).value)
             trials = study.queue.trials()
+            halves.append(
+                subject.scale.of_front(Front.of(trials[: len(trials) // 2], study.definition)).value
+            )
             epochs.append(sum(EPOCHS if t.values else max(map(int, t.user_attrs[ESTIMATES])) for t in trials))
-        print(f"{variant}: hypervolume {spread(volumes)}, epochs {spread(epochs, 0)}", flush=True)
+        print(f"{variant}: hypervolume {spread(volumes)}, epochs {spread(epochs, 0)}")
+        print(f"  after half of the trials {spread(halves)}", flush=True)

@@ -1,4 +1,4 @@
-"""Which of some trials are worth going on from: as parents, or to their next epoch."""
+"""Which trials are fit to be parents."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

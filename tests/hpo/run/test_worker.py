@@ -177,7 +177,7 @@ def test_a_studys_weights_go_to_s3_and_come_back(bucket, table, home):
 def test_a_trial_that_falls_behind_stops_early_and_leaves_nothing(tmp_path, home, before_each_step):
     steps = []
     before_each_step(lambda _, batch: steps.append(batch.step))
-    study = work(Request(tiny_images(tmp_path), trials=10))
+    study = work(Request(tiny_images(tmp_path), trials=10, settings={"search.early_stopping": True}))
     trials, front = study.queue.trials(), study.front()
     stopped = [trial for trial in trials if trial.state == TrialState.PRUNED]
     epochs = 4 * len(front.records) + sum(max(map(int, trial.user_attrs[ESTIMATES])) for trial in stopped)
