@@ -114,14 +114,12 @@ class Script:
 
     def attack(self, released, fold):
         z = (released - released.mean(0)) / (released.std(0) + 1e-6)
-        known, private = fold.known, self.p.numpy()
-        share = 1 / np.bincount(private[known])
-        guesses = [
-            LogisticRegression(class_weight="balanced").fit(z[known], private[known]).predict(z[fold.guess])
-        ]
+        known, x, private = fold.known, z.numpy(), self.p.numpy()
+        linear = LogisticRegression(class_weight="balanced").fit(x[known], private[known])
         # Sample weights would make scikit-learn bin far more slowly, so the cut is moved instead.
-        trees = HistGradientBoostingClassifier().fit(z[known], private[known])
-        guesses.append((trees.predict_proba(z[fold.guess]) * share).argmax(1))
+        trees = HistGradientBoostingClassifier().fit(x[known], private[known])
+        odds = trees.predict_proba(x[fold.guess]) / np.bincount(private[known])
+        guesses = [linear.predict(x[fold.guess]), odds.argmax(1)]
         network = mlp(z.shape[1], 64, 64, 2)
         adam = torch.optim.Adam(network.parameters(), 5e-3)
         for rows in torch.tensor(known)[torch.randint(len(known), (ATTACKER_STEPS, 256))]:
@@ -160,5 +158,5 @@ if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        compare("search")
-        compare("weights")
+        for variant in "search", "decision", "weights":
+            compare(variant)

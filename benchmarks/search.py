@@ -12,6 +12,7 @@ VARIANTS = {
     "weights": {"search.bottleneck": "none", "search.threshold": 0.5},
     "bottleneck": {"search.threshold": 0.5},
     "search": {},
+    "decision": {"search.bottleneck": "decision"},
     **{sampler: {"search.sampler": sampler} for sampler in ("random", "nsga3", "tpe", "gp")},
 }
 

@@ -55,8 +55,8 @@ class SearchSettings(Value):
     sampler: Literal["nsga2", "nsga3", "tpe", "gp", "random"] = "nsga2"
     population: int | None = Field(default=None, ge=2)
     """By default sized to the budget. Never less than the number of workers that create the study."""
-    early_stopping: bool = True
-    """Stop the trials that fall behind, in a search that fine-tunes a classifier."""
+    early_stopping: bool = False
+    """Stop the trials that fall behind, in a search that fine-tunes a classifier. It loses slow starters."""
 
     alpha: Range = (0.01, 10.0)
     """On a log scale; exactly 0 is tried too."""
