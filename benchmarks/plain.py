@@ -6,6 +6,7 @@ its start is not timed. The study's time is that of its worker's whole process.
 """
 
 import time
+import warnings
 from collections import Counter
 from copy import deepcopy
 from itertools import pairwise
@@ -14,6 +15,7 @@ import numpy as np
 import optuna
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from threadpoolctl import threadpool_limits
@@ -156,6 +158,7 @@ def compare(variant):
 
 if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.WARNING)
+    warnings.filterwarnings("ignore", category=ConvergenceWarning)
     torch.set_num_threads(1)
     with threadpool_limits(1):
         for variant in "search", "decision", "weights":

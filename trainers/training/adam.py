@@ -22,6 +22,8 @@ class Adam(nn.Module):
     mean: Tensor
     square: Tensor
     steps: Tensor
+    scratch: Tensor
+    """For a whole backbone, fresh memory at every step would cost more than the arithmetic."""
 
     def __init__(
         self, weights: Iterable[Tensor], rates: Sequence[float], accelerator: Accelerator | None = None
@@ -34,6 +36,7 @@ class Adam(nn.Module):
         self.register_buffer("mean", torch.zeros(len(rates), sum(self.sizes)))
         self.register_buffer("square", torch.zeros_like(self.mean))
         self.register_buffer("steps", torch.zeros(()))
+        self.register_buffer("scratch", torch.empty_like(self.mean), persistent=False)
 
     def descend(self, losses: Tensor, pace: float = 1.0) -> None:
         """One step down each trial's loss, at `pace` times its learning rate."""
@@ -41,13 +44,15 @@ class Adam(nn.Module):
 
     @torch.no_grad()
     def apply_gradients(self, gradients: Sequence[Tensor], pace: float = 1.0) -> None:
-        gradient = torch.cat([part.reshape(len(self.rates), -1) for part in gradients], dim=1)
+        parts = [part.reshape(len(self.rates), -1) for part in gradients]
+        gradient = torch.cat(parts, dim=1, out=self.scratch)
         if self.accelerator is not None and self.accelerator.num_processes > 1:
             gradient = self.accelerator.reduce(gradient, "mean")
         self.steps += 1
         self.mean.lerp_(gradient, 1 - BETAS[0])
         self.square.lerp_(gradient.square_(), 1 - BETAS[1])
-        spread = (self.square / (1 - BETAS[1] ** self.steps)).sqrt_().add_(EPSILON)
-        update = (self.mean / spread).mul_(self.rates * (pace / (1 - BETAS[0] ** self.steps)))
+        spread = torch.div(self.square, 1 - BETAS[1] ** self.steps, out=gradient).sqrt_().add_(EPSILON)
+        update = torch.div(self.mean, spread, out=gradient)
+        update.mul_(self.rates * (pace / (1 - BETAS[0] ** self.steps)))
         for weight, part in zip(self.weights, update.split(self.sizes, dim=1), strict=True):
             weight.sub_(part.view(weight.shape))

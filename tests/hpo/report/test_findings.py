@@ -66,7 +66,7 @@ def test_a_clear_gain_is_told_with_its_cost(utility, cost):
     privacy = found([baseline(), code])["Privacy"]
     assert privacy.headline == f"Attackers learn less, {cost} utility"
     assert "releases a code 1x4" in privacy.text
-    assert "exceeds 0.562" in privacy.text  # 0.55 + sqrt(ln 20 / 2 × 1e-4)
+    assert "exceeds 0.563" in privacy.text  # 0.55 + sqrt(ln 20 / 2 × 1e-4), rounded up
 
 
 @pytest.mark.parametrize(
