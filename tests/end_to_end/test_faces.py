@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -21,13 +22,9 @@ def launch(*arguments):
     started, most = time.monotonic(), 0
     with psutil.Popen(command) as process:
         while process.poll() is None:
-            family = [process, *process.children(recursive=True)]
-            usage = (
-                member.as_dict(["memory_full_info"])["memory_full_info"]
-                for member in family
-                if member.is_running()
-            )
-            most = max(most, sum(own.pss for own in usage if own))
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                most = max(most, sum(member.memory_full_info().pss for member in family))
             time.sleep(2)
     print(f"{time.monotonic() - started:.0f} s, {most / 1e9:.1f} GB")
     assert process.returncode == 0
