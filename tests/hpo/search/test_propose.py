@@ -89,6 +89,15 @@ def test_the_first_generation_tries_every_kind_of_release_and_breeds():
     assert [trial.system_attrs["NSGAIIISampler:generation"] for trial in study.trials] == [0] * 12 + [1]
 
 
+def test_a_model_that_only_guesses_is_no_parent():
+    study = search(64)
+    parents = {trial.number for trial in study.sampler.get_parent_population(study, 0)}
+    useless = {trial.number for trial in study.trials if trial.values[0] == 0.5}
+    assert parents
+    assert useless
+    assert not parents & useless
+
+
 def test_nsga2_beats_chance_although_guessing_is_never_dominated():
     def volume(sampler, seed):
         values = np.array([trial.values for trial in search(48, sampler=sampler, seed=seed).trials])

@@ -54,10 +54,9 @@ def result(task, weights):
 def test_opposite_prototypes_fool_an_independent_classifier_while_faces_still_match(result):
     extra = result.test.extra
     assert extra["independent classifier's error before"] < 0.05
-    # Over seeds and processors, the error is 0.03 to 0.1 after SM, and above 0.55 after OP.
-    assert extra["independent classifier's error after SM"] < 0.2
-    assert extra["independent classifier's error after OP"] > 0.4
-    assert extra["independent classifier's error after OP, gender guessed"] > 0.4
+    assert extra["independent classifier's error after SM"] < 0.2  # 0.03 to 0.1 over seeds
+    assert extra["independent classifier's error after OP"] > 0.5
+    assert extra["independent classifier's error after OP, gender guessed"] > 0.5
     assert result.test.utility > 0.9 * extra["match rate before"] > 0.7
 
 
@@ -72,7 +71,7 @@ def test_exhibits_show_faces_and_curves_before_and_after_each_prototype(result):
         assert list(names)[:4] == ["before", "SM", "NT", "OP"]
     assert Image.open(io.BytesIO(base64.b64decode(gallery.strips["OP"]))).size == (8 * 16, 16)
     before, *_, opposite = (np.trapezoid(curve.y, curve.x) for curve in classifier.curves[:4])
-    assert before > 0.95 > 0.7 > opposite
+    assert before > 0.95 > 0.5 > opposite
     assert "not independent" in matcher.caption
 
 
