@@ -5,6 +5,7 @@ Every peer learns from the same training rows and encoded inputs. Its front is p
 
 import argparse
 from collections import defaultdict
+from functools import cached_property
 from itertools import compress
 
 import torch
@@ -82,10 +83,10 @@ class Peers:
         return points
 
     def leace_decision(self):
-        return self.scorer.sweep(self._leace()[1])
+        return self.scorer.sweep(self._leace[1])
 
     def leace_features(self):
-        erased, scores = self._leace()
+        erased, scores = self._leace
         leaks = self.scorer.attack(erased, seed=self.seed)
         return [
             SweepPoint(
@@ -98,6 +99,7 @@ class Peers:
             for point in self.scorer.sweep(scores)
         ]
 
+    @cached_property
     def _leace(self):
         """The inputs with the private attribute erased, and a linear model's scores on them."""
         x, private = torch.tensor(self.x).double(), torch.tensor(self.p).double()

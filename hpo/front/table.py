@@ -52,12 +52,8 @@ def advice(front: Front) -> list[str]:
             (f"hpo export {study} --out model --prefer 1,1,1", "ship a model"),
         ]
     if front.definition.file.search.mode == "pareto":
-        steps.append(
-            (
-                f"hpo launch {study} --trials {2 * max(len(front.records) + front.stopped, 8)}",
-                "search further",
-            )
-        )
+        finished = len(front.records) + front.stopped
+        steps.append((f"hpo launch {study} --trials {2 * max(finished, 8)}", "search further"))
     width = max(len(command) for command, _ in steps)
     return ["Next:", *(f"  {command:{width}}  # {purpose}" for command, purpose in steps)]
 

@@ -16,7 +16,6 @@ from trainers.classification.labels import Supervision
 from trainers.classification.model import Classifier, Output, positive_score
 from trainers.inputs.base import Inputs
 from trainers.metrics.decisions import Judge
-from trainers.metrics.privacy import balanced_accuracy
 from trainers.recipe import Recipe
 from trainers.training.adam import Adam
 from trainers.training.loop import Batch, Method
@@ -50,11 +49,6 @@ class Networks(nn.Module):
     def __init__(self, model: Classifier, adversaries: Adversaries) -> None:
         super().__init__()
         self.model, self.adversaries = model, adversaries
-
-    def adversary_accuracy(self, released: Tensor, rows: Ints) -> list[float]:
-        private = self.adversaries.labels.private.labels[rows].cpu().numpy()
-        guesses = self.adversaries.privacy(released).argmax(-1).cpu().numpy()
-        return [balanced_accuracy(private, guess) for guess in guesses]
 
 
 class Alternating(Method):

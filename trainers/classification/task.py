@@ -15,6 +15,7 @@ from trainers.classification.model import Classifier, Layout, positive_score
 from trainers.classification.scoring import Scorer
 from trainers.data.samples import Samples, Split
 from trainers.inputs.base import Inputs
+from trainers.metrics.privacy import balanced_accuracy
 from trainers.recipe import Recipe
 from trainers.results import References, Result
 from trainers.settings import Setup
@@ -95,7 +96,8 @@ class Classification(Classifying[Networks]):
 
     @torch.no_grad()
     def own_accuracy(self, networks: Networks, released: Tensor, rows: Ints) -> float:
-        return networks.adversary_accuracy(released, rows)[0]
+        guesses = networks.adversaries.privacy(released)[0].argmax(-1).cpu().numpy()
+        return balanced_accuracy(self.samples.private.codes[rows], guesses)
 
 
 def _model(networks: nn.Module) -> Classifier:
