@@ -1,9 +1,12 @@
 """The CUDA tests and the GPU's targets, on bundled or generated data, as one table: make gpu-check
 
 Times are those of the clock, so leave the machine alone meanwhile.
+
+python -m benchmarks.gpu [--long] [--seeds N] [adult | images | tests ...]
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +14,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import mean
@@ -21,82 +25,136 @@ import torch
 from PIL import Image
 from rich.console import Console
 from rich.table import Table
+from threadpoolctl import threadpool_limits
 
 from benchmarks.plain import Script
-from benchmarks.studies import ADULT, context_of, volume
+from benchmarks.studies import ADULT, context_of, spread, volume
 from hpo.config.request import Request
-from hpo.run.launch import launch
-from hpo.run.machine import usable_cores
+from hpo.run.sharing import limit_threads
 from hpo.run.worker import work
+from hpo.study.stored import Study
 from trainers.data.samples import Split
 
 Row = tuple[str, str, str]
 """What, its figure, and the target on an H100."""
 
 TESTS = {
-    "CUDA tests": ["tests/trainers/test_devices.py", "-m", "cuda"],
+    "CUDA tests": ["tests/trainers/test_devices.py", "tests/trainers/inputs", "tests/hpo/run", "-m", "cuda"],
     "tests that use a GPU if there is one": [
         *("tests/trainers/methods/test_san.py", "tests/hpo/export", "-k"),
         "moves_the_autoencoder or mean_training_faces or stated_gender_wins or frozen_timm_backbone",
     ],
 }
 IMAGES = """
-data = { kind = "images", path = "images.csv", image = "file", target = "y", sensitive = "s", private = "p" }
 model = { finetune = true, pretrained = false }
-train = { method = "alternating" }
-search = { trials = 2 }
+search = { bottleneck = ["none", "narrow", "code"] }
+
+[data]
+kind = "images"
+path = "images.csv"
+image = "file"
+target = "y"
+sensitive = "s"
+private = "p"
+split = "split"
 """
+SPLITS = ["train"] * 8 + ["validation", "test"]
+"""CelebA's shares. The epochs, the batch and the bottlenecks too are those of `celeba_age`."""
 
 
 def tests(names: list[str]) -> Iterator[Row]:
-    for name in names:
-        ran = subprocess.run(
-            [sys.executable, "-m", "pytest", "-q", *TESTS[name]], capture_output=True, text=True
-        )
+    def last_line(name: str) -> str:
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *TESTS[name]]
+        ran = subprocess.run(command, capture_output=True, text=True)
         if ran.returncode:
             print(ran.stdout, ran.stderr, file=sys.stderr)
-        yield name, ran.stdout.strip().rpartition("\n")[2], "all pass"
+        return ran.stdout.strip().rpartition("\n")[2]
+
+    with ThreadPoolExecutor() as pool:
+        for name, line in zip(names, pool.map(last_line, names), strict=True):
+            yield name, line.rpartition(" in ")[0], "all pass"
 
 
-def adult(trials: int, repeated: int, settings: dict[str, object]) -> Iterator[Row]:
-    workers, started = min(8, trials, usable_cores()), time.perf_counter()
-    study = launch(
-        Request("adult", trials=trials, settings={"train.method": "alternating"} | settings), workers=workers
+def launched(name: str, settings: dict[str, object], **environment: str) -> tuple[Study, float]:
+    """By the command, with its default workers. The seconds are from its start to its end."""
+    options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+    command = [sys.executable, "-m", "hpo", "launch", "--study=adult", f"--name={name}", *options]
+    started = time.perf_counter()
+    subprocess.run(command, env=os.environ | environment, stdout=subprocess.DEVNULL, check=True)
+    return Study.open(name), time.perf_counter() - started
+
+
+def adult(trials: int, repeated: int, seeds: int, settings: dict[str, object]) -> Iterator[Row]:
+    settings = settings | {"train.method": "alternating", "search.trials": trials}
+    studies, ours = zip(
+        *(launched(f"gpu{n}", settings | {"search.seed": n}) for n in range(seeds)), strict=True
     )
-    ours, front = time.perf_counter() - started, study.front()
-    script, started = Script(context_of(study)), time.perf_counter()
-    for record in front.records[:: trials // repeated][:repeated]:
-        script.objective(record.recipe)
-    plain = (time.perf_counter() - started) * trials / repeated
-    yield f"{trials} trials on Adult, {workers} workers", f"{ours:.0f} s", "under 60 s"
-    yield f"the plain script, from {repeated} trials", f"{plain:.0f} s, {plain / ours:.1f} times", "30 times"
-    yield "their front's hypervolume", f"{volume(front, ADULT.scale):.3f}", "as on a CPU"
+    yield f"{trials} trials on Adult, start included", f"{spread(ours, 0)} s", "under 60 s"
+
+    # The baselines leave cores idle, so they run side by side.
+    with ThreadPoolExecutor() as pool:
+        on_cpus = pool.submit(launched, "cpu", settings, CUDA_VISIBLE_DEVICES="-1")
+        plain, step = plain_seconds(studies[0], repeated), trials // repeated
+    yield f"the plain script, from {repeated} trials", f"{plain * step:,.0f} s", ""
+    yield "times as quick as the script", spread([plain * step / own for own in ours], 1), "30"
+    volumes, (cpu, seconds) = [volume(study.front(), ADULT.scale) for study in studies], on_cpus.result()
+    yield "hypervolume", spread(volumes), "no less than below"
+    yield "the same study without the GPU", f"{volume(cpu.front(), ADULT.scale):.3f}, in {seconds:.0f} s", ""
+
+
+def plain_seconds(study: Study, repeated: int) -> float:
+    """For some of the study's trials, from all through it. On one core, where the script is quickest."""
+    records, script = study.front().records, Script(context_of(study))
+    with threadpool_limits(1):
+        started = time.perf_counter()
+        for part in np.array_split(np.arange(len(records)), repeated):
+            script.objective(records[part[len(part) // 2]].recipe)
+        return time.perf_counter() - started
 
 
 def images(folder: Path, count: int, size: int, settings: dict[str, object]) -> Iterator[Row]:
-    random = np.random.default_rng(0)
-    labels = pd.DataFrame(random.integers(2, size=(count, 3)), columns=["y", "s", "p"])
-    for row, colour in enumerate(labels.to_numpy()):
-        pixels = 20 * colour + random.integers(230, size=(16, 16, 3))
-        Image.fromarray(pixels.astype(np.uint8)).resize((size, size)).save(folder / f"{row}.jpg")
-    labels.assign(file=[f"{row}.jpg" for row in labels.index]).to_csv(folder / "images.csv", index=False)
-    (folder / "images.toml").write_text(IMAGES)
+    write_images(folder, count, size)
     epochs: dict[str, list[float]] = defaultdict(list)
 
     def progress(doing: str, done: int, total: int) -> None:
-        if doing.startswith("Epochs") and total:
+        if doing.startswith("Epochs") and done:
             epochs[doing].append(time.time())
 
     with utilisation() as busy:
         request = Request(folder / "images.toml", settings={"model.image_size": size} | settings)
-        study, ended = work(request, progress=progress), time.time()
-    train, times = study.file.train, np.array(list(epochs.values()))
-    rows = len(context_of(study).samples.rows(Split.TRAIN)) // train.batch_size * train.batch_size
-    training, backbone = (times[:, -1] - times[:, 0]).sum(), study.file.model.backbone
-    yield f"{backbone}, validation included", f"{rows / np.median(np.diff(times)):,.0f} images/s", "3,500"
-    yield "scoring and references add", f"{(ended - times[0, 0]) / training - 1:.0%}", "at most 25%"
-    shares = [share for when, share in busy if when >= times[0, 0]]
-    yield "the card is busy", f"{mean(shares):.0f}%" if shares else "not measured", "85%"
+        begun, study, ended = time.time(), work(request, progress=progress), time.time()
+
+    # The baseline: two of its trials again, with nothing to score.
+    context, records, train, alone = context_of(study), study.front().records, study.file.train, []
+    trainer = study.trainer("alternating", context)
+    with limit_threads(context.samples):
+        for record in records[-2:]:
+            times = [time.time()]
+            trainer.fit([record.recipe], lambda _, times=times: times.append(time.time()))
+            alone.append([*times, time.time()])
+    epoch, trial = np.median(np.diff(alone)[:, 1:-1]), np.ptp(alone, axis=1).mean()
+    rows = len(context.samples.rows(Split.TRAIN)) // train.batch_size * train.batch_size
+    first = min(map(min, epochs.values())) - np.diff(alone)[:, 0].mean()
+
+    trials = f"{len(records)} {study.file.model.backbone} trials of {train.epochs} epochs"
+    yield trials, f"{ended - begun:.0f} s; {first - begun:.0f} s to start", ""
+    yield "an epoch, validation included", f"{rows / epoch:,.0f} images/s", "3,500; 5,000 if long"
+    yield "a whole trial, set-up included", f"{rows * train.epochs / trial:,.0f} images/s", ""
+    yield "scoring and references add", f"{(ended - first) / (len(records) * trial) - 1:.0%}", "at most 25%"
+    for name, since in ("from the first trial", first), ("start included", begun):
+        shares = [share for when, share in busy if when >= since]
+        yield f"the card is busy, {name}", f"{mean(shares):.0f}%" if shares else "not measured", "85%"
+
+
+def write_images(folder: Path, count: int, size: int) -> None:
+    random = np.random.default_rng(0)
+    labels = pd.DataFrame(random.integers(2, size=(count, 3)), columns=["y", "s", "p"])
+    pixels = 20 * labels.to_numpy()[:, None, None] + random.integers(230, size=(count, 16, 16, 3))
+    for row, own in enumerate(pixels.astype(np.uint8)):
+        Image.fromarray(own).resize((size, size), Image.Resampling.BILINEAR).save(folder / f"{row}.jpg")
+    files = [f"{row}.jpg" for row in labels.index]
+    labels.assign(file=files, split=np.resize(SPLITS, count)).to_csv(folder / "images.csv", index=False)
+    (folder / "images.toml").write_text(IMAGES)
 
 
 @contextmanager
@@ -117,22 +175,30 @@ def utilisation() -> Iterator[list[tuple[float, int]]]:
     samples += zip(np.linspace(started, time.time(), len(shares)), shares, strict=True)
 
 
-def rows(folder: Path, *, tiny: bool, long: bool) -> Iterator[Row]:
-    yield from tests(list(TESTS)[: 1 if tiny else None])
-    if tiny:
-        small = {"train.epochs": 2, "search.bottleneck": "decision"}
-        yield from adult(2, 1, small | {"train.batch_size": 8192})
-        yield from images(folder, 400, 32, small | {"model.backbone": "test_resnet", "train.batch_size": 32})
-        return
-    yield from adult(256, 8, {})
-    resnet = {"model.backbone": "resnet50", "train.batch_size": 128, "train.epochs": 200 if long else 40}
-    yield from images(folder, 5000, 224, resnet)
+def rows(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Row]:
+    small = {"train.epochs": 2, "search.bottleneck": "decision"}
+    match part, options.tiny:
+        case "tests", _:
+            return tests(list(TESTS)[: 1 if options.tiny else None])
+        case "adult", True:
+            return adult(2, 1, 1, small | {"train.batch_size": 8192})
+        case "adult", False:
+            return adult(256, 8, options.seeds, {})
+        case "images", True:
+            tiny = {"model.backbone": "test_resnet", "train.batch_size": 32, "search.trials": 2}
+            return images(folder, 600, 32, small | tiny)
+    count, trials = (20_000, 4) if options.long else (5_000, 10)
+    resnet = {"model.backbone": "resnet50", "train.batch_size": 128, "train.epochs": 10}
+    return images(folder, count, 224, resnet | {"search.trials": options.trials or trials})
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["adult", "images", "tests"])
     parser.add_argument("--tiny", action="store_true", help="only try this script; it needs no GPU then")
-    parser.add_argument("--long", action="store_true", help="trials long enough to be compiled; aim: 5,000")
+    parser.add_argument("--long", action="store_true", help="enough images for a trial to be compiled")
+    parser.add_argument("--seeds", type=int, default=1, help="of the study on Adult")
+    parser.add_argument("--trials", type=int, help="of the study on images")
     options = parser.parse_args()
     if not (options.tiny or torch.cuda.is_available()):
         sys.exit("torch finds no CUDA device.")
@@ -141,8 +207,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"HPO_HOME": home, "HPO_STORAGE": "", "HPO_ARTIFACTS": f"{home}/artifacts"}
         try:
-            for row in rows(Path(home), tiny=options.tiny, long=options.long):
-                table.add_row(*row)
+            for part in options.parts:
+                for row in rows(part, Path(home), options):
+                    table.add_row(*row)
         finally:
             Console().print(table)
     sys.exit(any("failed" in figure or "error" in figure for figure in table.columns[1].cells))

@@ -122,4 +122,6 @@ def volume(front: Front, scale: Scale) -> float:
 
 
 def spread(values: list[float], digits: int = 3) -> str:
+    if len(values) == 1:
+        return f"{values[0]:.{digits}f}"
     return f"{mean(values):.{digits}f} ({min(values):.{digits}f}–{max(values):.{digits}f})"

@@ -1,16 +1,27 @@
 """Optuna's cache of trials, made to read a running trial once. Only this file uses Optuna's private names."""
 
+import json
+from collections.abc import Sequence
+from copy import copy, deepcopy
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.storages import RDBStorage, _CachedStorage
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from storage import tables
 
 FROM_OUTSIDE = "it was added or completed through Optuna, and not by a worker, so it has no result"
+
+_trial = tables.optuna_trials.c
+_STATES = (
+    select(_trial.trial_id, _trial.state, tables.from_outside, tables.leases.c.trial_id.is_(None))
+    .select_from(tables.trials_with_leases)
+    .where(_trial.study_id == bindparam("study"), _trial.trial_id > bindparam("after"))
+    .order_by(_trial.trial_id)
+)
 
 
 def id_of(trial: FrozenTrial | optuna.Trial) -> int:
@@ -30,7 +41,7 @@ class TrialCache(_CachedStorage):
         self._proposed: set[int] = set()
         """The trials made through this cache. Each gets its lease only once it is wholly proposed."""
         self._states: dict[int, str] = {}
-        """By id, each trial's state when it was read. One that was written to since has none."""
+        """By id, each trial's state when it was read. One whose state was set since has none."""
         self._settled = -1
         """Up to this id, all trials are finished and read."""
         self.study = optuna.Study(name, self, optuna.samplers.RandomSampler())
@@ -38,34 +49,55 @@ class TrialCache(_CachedStorage):
     def create_new_trial(self, study_id: int, template_trial: FrozenTrial | None = None) -> int:
         trial_id = super().create_new_trial(study_id, template_trial)
         self._proposed.add(trial_id)
+        if template_trial is None:
+            self._states[trial_id] = "RUNNING"
         return trial_id
+
+    def get_trial(self, trial_id: int) -> FrozenTrial:
+        """One that runs is given as it was last read or written."""
+        if self._states.get(trial_id) == "RUNNING":
+            return deepcopy(self._held(trial_id))
+        return super().get_trial(trial_id)
+
+    def set_trial_state_values(
+        self, trial_id: int, state: TrialState, values: Sequence[float] | None = None
+    ) -> bool:
+        self._states.pop(trial_id, None)
+        return super().set_trial_state_values(trial_id, state, values)
 
     def set_trial_param(
         self, trial_id: int, param_name: str, param_value_internal: float, distribution: BaseDistribution
     ) -> None:
-        self._states.pop(trial_id, None)
         super().set_trial_param(trial_id, param_name, param_value_internal, distribution)
+        value = distribution.to_external_repr(param_value_internal)
+        self._note(trial_id, param_name, params=value, distributions=distribution)
 
     def set_trial_user_attr(self, trial_id: int, key: str, value: Any) -> None:
-        self._states.pop(trial_id, None)
         super().set_trial_user_attr(trial_id, key, value)
+        self._note(trial_id, key, user_attrs=json.loads(json.dumps(value)))
 
     def set_trial_system_attr(self, trial_id: int, key: str, value: Any) -> None:
-        self._states.pop(trial_id, None)
         super().set_trial_system_attr(trial_id, key, value)
+        self._note(trial_id, key, system_attrs=json.loads(json.dumps(value)))
+
+    def _held(self, trial_id: int) -> FrozenTrial:
+        study_id, number = self._trial_id_to_study_id_and_number[trial_id]
+        return self._studies[study_id].trials[number]
+
+    def _note(self, trial_id: int, key: str, **fields: Any) -> None:
+        """Keep what was just written, in a copy: a reader may hold the trial as it was."""
+        with self._lock:
+            if trial_id in self._states:
+                trial = copy(self._held(trial_id))
+                for name, value in fields.items():
+                    setattr(trial, name, getattr(trial, name) | {key: value})
+                self._add_trials_to_cache(self.study._study_id, [trial])
 
     def _read_trials_from_remote_storage(self, study_id: int) -> None:
-        columns = tables.optuna_trials.c
-        query = (
-            select(columns.trial_id, columns.state, tables.from_outside, tables.leases.c.trial_id.is_(None))
-            .select_from(tables.trials_with_leases)
-            .where(columns.study_id == study_id, columns.trial_id > self._settled)
-            .order_by(columns.trial_id)
-        )
         self.get_study_directions(study_id)  # Makes the study's entry in the cache.
         with self._lock:
             with self._backend.scoped_session() as session:
-                rows = session.execute(query).all()
+                rows = session.execute(_STATES, {"study": study_id, "after": self._settled}).all()
             states, foreign = {}, set()
             for trial_id, state, from_outside, unleased in rows:
                 states[trial_id] = state

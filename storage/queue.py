@@ -151,7 +151,7 @@ class Queue:
             return False
 
         def finish(ledger: Ledger, lease: Lease) -> None:
-            _annotate(ledger, lease, attrs)
+            _annotate(ledger, lease.trial_id, attrs)
             for name, artifact in (artifacts or {}).items():
                 ledger.cache.set_trial_system_attr(lease.trial_id, *describe(name, artifact))
             ledger.cache.set_trial_system_attr(lease.trial_id, tables.RECORDED, True)
@@ -161,7 +161,7 @@ class Queue:
 
     def prune(self, claim: Claim, attrs: Mapping[str, Any] | None = None) -> bool:
         def prune(ledger: Ledger, lease: Lease) -> None:
-            _annotate(ledger, lease, attrs or {})
+            _annotate(ledger, lease.trial_id, attrs or {})
             ledger.cache.study.tell(lease.number, state=TrialState.PRUNED)
 
         return self._holding(claim, prune, TrialState.PRUNED)
@@ -200,14 +200,11 @@ class Queue:
 
         # Optuna refuses to change a finished trial, so this writes to its tables.
         def revise(ledger: Ledger) -> None:
-            execute, trial_id = ledger.connection.execute, id_of(trial)
-            stored, user = tables.optuna_values, tables.optuna_user_attrs
+            stored, trial_id = tables.optuna_values, id_of(trial)
             for objective, value in enumerate(values):
                 which = stored.c.trial_id == trial_id, stored.c.objective == objective
-                execute(update(stored).where(*which).values(value=float(value)))
-            execute(delete(user).where(user.c.trial_id == trial_id, user.c.key.in_(list(attrs))))
-            for key, value in attrs.items():
-                execute(insert(user).values(trial_id=trial_id, key=key, value_json=_to_json(value)))
+                ledger.connection.execute(update(stored).where(*which).values(value=float(value)))
+            _annotate(ledger, trial_id, attrs)
             self._link.optuna.set_study_system_attr(self._id, _REVISION, uuid4().hex)
 
         self._change(revise)
@@ -311,9 +308,15 @@ class Queue:
         return self._link.with_retries(attempt, patience)
 
 
-def _annotate(ledger: Ledger, lease: Lease, attrs: Mapping[str, Any]) -> None:
-    for key, value in json.loads(_to_json(dict(attrs))).items():
-        ledger.cache.set_trial_user_attr(lease.trial_id, key, value)
+def _annotate(ledger: Ledger, trial_id: int, attrs: Mapping[str, Any]) -> None:
+    """Set the user attributes of a trial that ends or has ended. Optuna would take two queries for each."""
+    user = tables.optuna_user_attrs
+    rows = [{"trial_id": trial_id, "key": key, "value_json": _to_json(own)} for key, own in attrs.items()]
+    if rows:
+        ledger.connection.execute(
+            delete(user).where(user.c.trial_id == trial_id, user.c.key.in_(list(attrs)))
+        )
+        ledger.connection.execute(insert(user), rows)
 
 
 def _to_json(value: object) -> str:

@@ -55,6 +55,12 @@ class Context:
         """For a trial that shares nothing with the study's others."""
         return replace(self, shared=_unshared, seed=seed)
 
+    def portable(self) -> Context:
+        """A copy to pickle, with which another process's CPU measures models that read `vectors`."""
+        copy = Context(self.samples, self.setup, self.reader, self.cache, seed=self.seed)
+        vars(copy)["vectors"] = self.vectors.portable()
+        return copy
+
     @cached_property
     def accelerator(self) -> Accelerator:
         from trainers.nn.device import compute_exactly

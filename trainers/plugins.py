@@ -15,6 +15,11 @@ def is_plugin(name: str) -> bool:
     return ":" in name
 
 
+def is_given(name: str) -> bool:
+    """Whether it stands for an object that only this process has."""
+    return name in _GIVEN
+
+
 def register(plugin: Any) -> str:
     """The name by which `resolve` finds `plugin` in this process, even if no module holds it."""
     named = plugin if hasattr(plugin, "__name__") else type(plugin)

@@ -97,6 +97,9 @@ class Task(Protocol):
     ) -> Result:
         """All figures, from the outputs of every sample. Attackers get `z`, or each of the `views` of it."""
 
+    def guess_utility(self, split: Split) -> float:
+        """The best that can be had without looking at the input."""
+
     def estimate(self, outputs: Outputs, release: Release) -> Objectives:
         """Roughly the three objectives, from the outputs of the validation rows alone."""
 

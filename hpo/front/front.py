@@ -68,9 +68,8 @@ class Front:
         # Without such a baseline, nothing tells a useful model from the luckiest of many that only guess.
         least = np.inf
         if baseline and references and beats_guessing(baseline.result.validation, references.validation):
-            least = least_useful_utility(
-                baseline.result.validation.utility, references, definition.file.metrics
-            )
+            utility, guess = baseline.result.validation.utility, references.validation.guess_utility
+            least = least_useful_utility(utility, guess, definition.file.metrics)
         front = cls(definition, records, (), baseline, references, least)
         useful = [record for record in records if baseline and front.eligible(record)]
         members = compress(useful, nondominated([record.result.validation for record in useful]))

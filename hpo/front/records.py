@@ -29,6 +29,9 @@ SCORING = "scoring"
 EARLIER_RESULT = "earlier_result"
 CHECKPOINT = "model.safetensors"
 
+Measured = tuple[tuple[float, float, float], dict[str, Any]]
+"""A checkpoint's objective values, and the attributes that hold all its figures."""
+
 
 @dataclass(frozen=True)
 class Record:
@@ -62,10 +65,7 @@ class Record:
         )
 
 
-def measured(
-    trainer: Trainer, recipe: Recipe, checkpoint: bytes, *, baseline: bool
-) -> tuple[tuple[float, float, float], dict[str, Any]]:
-    """A checkpoint's objective values, and the attributes that hold all its figures."""
+def measured(trainer: Trainer, recipe: Recipe, checkpoint: bytes, *, baseline: bool) -> Measured:
     result = trainer.evaluate(recipe, checkpoint)
     attrs = {RESULT: result.model_dump(mode="json"), SCORING: SCORING_VERSION}
     if baseline:
@@ -84,7 +84,6 @@ def beats_guessing(figures: Figures, reference: ReferenceFigures) -> bool:
     return figures.intervals.utility[0] > reference.guess_utility
 
 
-def least_useful_utility(baseline: float, references: References, metrics: MetricSettings) -> float:
+def least_useful_utility(baseline: float, guess: float, metrics: MetricSettings) -> float:
     """On validation rows. A model that only guesses is useless, even if the baseline does no better."""
-    guess = references.validation.guess_utility
     return guess + max(metrics.useless_below * (baseline - guess), 1e-9)

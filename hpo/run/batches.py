@@ -10,12 +10,12 @@ LONGEST_PAUSE = 2.0
 
 
 def batches(
-    queue: Queue, proposer: Proposer, limit: int, workers: int = 1, finish: Callable[[], None] = lambda: None
+    queue: Queue, proposer: Proposer, limit: int, workers: int = 1, idle: Callable[[float], None] = time.sleep
 ) -> Iterator[list[Claim]]:
     """Yield batches until the study is at its budget.
 
     With nothing left to claim, a worker stays: a peer may yet fail, die or hand its trials back.
-    First it calls `finish`, to record any trial of its own that is still being scored.
+    It calls `idle` with the most seconds to wait, and records there any trial that was being scored.
     """
     pause = 0.05
     while True:
@@ -24,8 +24,7 @@ def batches(
             yield claims
             pause = 0.05
             continue
-        finish()
         if queue.counts().finished >= queue.budget:
             return
-        time.sleep(pause)
+        idle(pause)
         pause = min(1.5 * pause, LONGEST_PAUSE, queue.grace / 6)

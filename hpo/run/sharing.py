@@ -63,14 +63,19 @@ def limit_threads(samples: Samples) -> Iterator[None]:
 
 
 def thread_count(samples: Samples) -> int:
-    """At most OMP_NUM_THREADS, or else this worker's share of the cores: waiting threads spin on theirs."""
-    stated = os.environ.get("OMP_NUM_THREADS", "")
-    share = int(stated) if stated.isdecimal() else usable_cores() // max(1, _workers())
+    """At most this worker's share of the cores: waiting threads spin on theirs."""
+    share = core_share()
     useful = share if isinstance(samples.inputs, Images) else len(samples) // ROWS_PER_THREAD
     return max(1, min(share, useful))
 
 
-def _workers() -> int:
+def core_share() -> int:
+    """OMP_NUM_THREADS, or else the cores divided among the machine's workers."""
+    stated = os.environ.get("OMP_NUM_THREADS", "")
+    return int(stated) if stated.isdecimal() else usable_cores() // max(1, worker_count())
+
+
+def worker_count() -> int:
     held = 0
     for path in _folder().glob("*.lock"):
         try:

@@ -2,24 +2,27 @@
 
 import gc
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import torch
 
-from hpo.front.records import DEVICE, EPOCH, measured
+from hpo.front.records import DEVICE, EPOCH, Measured, measured
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.ranks import Ranks
+from hpo.run.scorers import Scorers
 from hpo.run.snapshots import Snapshots
 from hpo.search.rungs import Rungs
-from hpo.search.selection import Values
 from storage import StorageError
 from trainers.errors import Diverged, InputError
+from trainers.methods import STACKED
+from trainers.nn.device import on_own_stream
 from trainers.protocols import Checkpoint, Epoch, Trainer
 from trainers.values import Progress, silent
 
@@ -27,11 +30,18 @@ log = logging.getLogger(__name__)
 
 STACK = 32
 """The most trials that a worker claims at once."""
+BACKLOG = 3
+"""How many claims' worth of trials may wait to be scored, before training waits too."""
+MOMENT = 0.1
 
 # No fault of the trial: these end the worker, and its trials are tried again.
 _FATAL = InputError, StorageError, torch.AcceleratorError
 
-_Measured = tuple[Values, dict[str, Any]]
+
+class _Trained(NamedTuple):
+    trial: ClaimedTrial
+    checkpoint: Checkpoint
+    measure: Callable[[], Measured]
 
 
 class _Stopped(Exception):
@@ -48,8 +58,10 @@ class Runner:
     """Only the first rank has them."""
     finished: Callable[[int], None] | None = None
     """Told the number of each trial that is completed here."""
-    _scoring: list[tuple[ClaimedTrial, Checkpoint, Future[_Measured]]] = field(default_factory=list)
-    """The one trial, if any, that is being scored while the next trains."""
+    scorers: Scorers | None = None
+    _beside: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "scoring"))
+    _scoring: dict[Future[Measured | None], _Trained] = field(default_factory=dict)
+    """The trials that are being scored, or wait for that, while others train."""
     _untold: list[int] = field(default_factory=list)
     """`finished` is not called during a training, which would take the blame for its errors."""
 
@@ -64,6 +76,11 @@ class Runner:
             stacks[recipe.method, self.trainers[recipe.method].stack_key(recipe)].append(trial)
         for (method, _), stack in stacks.items():
             self._run_stack(self.trainers[method], stack)
+        if self.scorers:
+            # Most trials take moments to score, and each that is recorded makes the next stack wider.
+            self._collect()
+            self._collect(MOMENT)
+            self._tell()
 
     @property
     def overlaps(self) -> bool:
@@ -71,14 +88,16 @@ class Runner:
         stops_early = self.rungs is not None and self.rungs.epochs
         return self.limit == 1 and not stops_early and self.ranks.accelerator.device.type != "cpu"
 
-    def finish(self) -> None:
-        """Wait for the trial that is being scored, and tell of those that were completed."""
+    def idle(self, seconds: float) -> None:
+        """Wait so long, or until a trial has been scored."""
         if self._scoring:
-            self._record_scored()
-        while self._untold:
-            number = self._untold.pop(0)
-            if self.finished:
-                self.finished(number)
+            self._collect(seconds)
+            self._tell()
+        else:
+            time.sleep(seconds)
+
+    def close(self) -> None:
+        self._beside.shutdown(wait=False, cancel_futures=True)
 
     def train_along(self) -> None:
         """What every rank but the first does, until that one leaves."""
@@ -137,8 +156,8 @@ class Runner:
             if trainer.slow:
                 snapshots.offer(epoch.snapshot)
             progress(doing, epoch.number, self.epochs)
-            if self._scoring and self._scoring[0][-1].done():
-                self._record_scored()
+            if trainer.slow:
+                self._collect()
 
         tell((recipes, snapshot))
         try:
@@ -159,24 +178,35 @@ class Runner:
         return False
 
     def _score(self, trainer: Trainer, trial: ClaimedTrial, checkpoint: Checkpoint | None) -> None:
-        self.finish()
         if checkpoint is None:
             trial.fail(_reason(Diverged("the validation loss is not finite")))
             return
-        measure = partial(measured, trainer, trial.recipe, checkpoint.content, baseline=trial.baseline)
-        if self.overlaps:
-            self._scoring.append((trial, checkpoint, ThreadPoolExecutor(1, "scoring").submit(measure)))
+        recipe, content = trial.recipe, checkpoint.content
+        measure = partial(measured, trainer, recipe, content, baseline=trial.baseline)
+        trained = _Trained(trial, checkpoint, measure)
+        if self.scorers and recipe.method in STACKED:
+            self._scoring[self.scorers.submit(recipe, content, baseline=trial.baseline)] = trained
+        elif self.overlaps:
+            self._scoring[self._beside.submit(on_own_stream, measure, self.ranks.accelerator.device)] = (
+                trained
+            )
         else:
-            self._record(trial, checkpoint, measure)
-            self.finish()
+            self._record(trained)
+        while len(self._scoring) > BACKLOG * self.limit:
+            self._collect(None)
+        self._tell()
 
-    def _record_scored(self) -> None:
-        trial, checkpoint, future = self._scoring.pop()
-        self._record(trial, checkpoint, future.result)
+    def _collect(self, seconds: float | None = 0) -> None:
+        """Record the trials that have been scored, after waiting so long for the first."""
+        while done := wait(self._scoring, seconds, FIRST_COMPLETED).done:
+            for future in [future for future in self._scoring if future in done]:
+                self._record(self._scoring.pop(future), future.result)
+            seconds = 0
 
-    def _record(self, trial: ClaimedTrial, checkpoint: Checkpoint, measure: Callable[[], _Measured]) -> None:
+    def _record(self, trained: _Trained, scored: Callable[[], Measured | None] = lambda: None) -> None:
+        trial, checkpoint, measure = trained
         try:
-            values, attrs = measure()
+            values, attrs = scored() or measure()
         except _FATAL:
             raise
         except Exception as error:
@@ -185,6 +215,12 @@ class Runner:
             attrs |= {EPOCH: checkpoint.epoch, DEVICE: self.ranks.device_name}
             if trial.complete(values, attrs, checkpoint.content):
                 self._untold.append(trial.number)
+
+    def _tell(self) -> None:
+        while self._untold:
+            number = self._untold.pop(0)
+            if self.finished:
+                self.finished(number)
 
 
 def _reason(error: Exception) -> str:

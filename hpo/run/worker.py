@@ -1,6 +1,7 @@
 """One worker: it joins a study, and trains its trials until the study is at its budget."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from hpo.front.front import flat
 from hpo.run.batches import batches
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.ranks import Ranks
+from hpo.run.scorers import scorers_for
 from hpo.run.sharing import limit_threads
 from hpo.search.propose import Proposer
 from hpo.search.rungs import Rungs
@@ -19,7 +21,7 @@ from hpo.study.rescore import rescore
 from hpo.study.stored import Study, trainer_of
 from hpo.workspace import Workspace
 from trainers.context import Context
-from trainers.data.samples import Samples
+from trainers.data.samples import Samples, Split
 from trainers.values import Progress, silent
 
 if TYPE_CHECKING:
@@ -47,7 +49,7 @@ def work(
     if not ranks.leads:
         file, definition, reader = ranks.listen()
         context = Context(_samples(file, workspace, silent), file, reader, workspace.cache)
-        runner = _runner(definition, context, ranks)
+        runner = _runner(definition, _on(ranks, context), ranks)
         with limit_threads(context.samples):
             runner.train_along()
     with ranks.leading():
@@ -78,7 +80,7 @@ def serve(
     callback: Callback | None = None,
 ) -> None:
     """`workers` is how many are known to share the study, though they may not have arrived yet."""
-    queue = study.queue
+    queue, definition = study.queue, study.definition
     if queue.counts().finished >= queue.budget:
         return
 
@@ -86,17 +88,21 @@ def serve(
         if callback:
             callback(next(flat(row) for row in study.front().rows(everything=True) if row["trial"] == trial))
 
-    context = study.context(samples, progress)
-    ranks.tell((study.file, study.definition, context.reader))
-    with queue.attending():
-        runner = _runner(study.definition, context, ranks)
-        runner = replace(runner, rungs=Rungs(study.file, queue.trials), finished=finished)
-        for claims in batches(queue, Proposer(study.definition), runner.limit, workers, runner.finish):
-            held = [ClaimedTrial(claim, study) for claim in claims]
-            # Quick trials go first: the baseline and the reference attackers take longer than all of them.
-            held.sort(key=lambda trial: not study.definition.methods[trial.recipe.method].quick)
-            with limit_threads(samples):
-                runner.run(held)
+    context = _on(ranks, study.context(samples, progress))
+    ranks.tell((study.file, definition, context.reader))
+    with queue.attending(), scorers_for(definition, context, workers) as scorers:
+        runner = _runner(definition, context, ranks)
+        runner = replace(runner, rungs=Rungs(study.file, queue.trials), finished=finished, scorers=scorers)
+        if scorers:
+            scorers.brief(definition, context)
+        proposer = Proposer(definition, context.task.guess_utility(Split.VALIDATION))
+        with closing(runner):
+            for claims in batches(queue, proposer, runner.limit, workers, runner.idle):
+                held = [ClaimedTrial(claim, study) for claim in claims]
+                # Quick trials go first: the baseline and the reference attackers outlast all of them.
+                held.sort(key=lambda trial: not definition.methods[trial.recipe.method].quick)
+                with limit_threads(samples):
+                    runner.run(held)
 
 
 def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Samples:
@@ -105,10 +111,13 @@ def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Sampl
     return load_samples(file.data, workspace.cache, progress)
 
 
+def _on(ranks: Ranks, context: Context) -> Context:
+    return replace(context, make_accelerator=lambda: ranks.accelerator)
+
+
 def _runner(definition: Definition, context: Context, ranks: Ranks) -> "Runner":
     from hpo.run.stacks import Runner
 
-    context = replace(context, make_accelerator=lambda: ranks.accelerator)
     with limit_threads(context.samples):
         trainers = {name: trainer_of(name, definition, context) for name in definition.methods}
         for trainer in trainers.values():

@@ -20,8 +20,9 @@ QUICK_OPENING = 32
 
 
 class Proposer:
-    def __init__(self, definition: Definition) -> None:
-        self.definition = definition
+    def __init__(self, definition: Definition, guess: float | None = None) -> None:
+        """`guess` is the utility of guessing, on validation rows."""
+        self.definition, self.guess = definition, guess
         self.search, self.space = definition.file.search, Space(definition.methods)
         self._quick = [name for name, space in definition.methods.items() if space.quick]
         self._stand_in = bool(self._quick) and self.space.baseline(0).method not in self._quick
@@ -79,7 +80,7 @@ class Proposer:
         self, study: optuna.Study, index: int, standing: list[FrozenTrial], fixed: Params | None
     ) -> optuna.Trial:
         seed = derive_seed(self.search.seed, "sampler", index)
-        selection = Selection.of(standing, self.definition)
+        selection = Selection.of(standing, self.definition, self.guess)
         study.sampler = sampler(self.search.sampler, self.definition.population, seed, selection, self._quick)
         if fixed is not None:
             study.enqueue_trial(fixed)

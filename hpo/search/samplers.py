@@ -35,6 +35,13 @@ class NSGAII(optuna.samplers.NSGAIISampler):
     def get_trial_generation(self, study: optuna.Study, trial: FrozenTrial) -> int:
         return 0
 
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        """Every trial has every parameter, so there is no need to compare them all, as Optuna does."""
+        complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        return dict(sorted(complete[-1].distributions.items())) if complete else {}
+
     def get_parent_population(self, study: optuna.Study, generation: int) -> list[FrozenTrial]:
         complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
         own = [trial for trial in complete if trial.params.get("method") == self._method]

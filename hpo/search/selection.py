@@ -32,8 +32,11 @@ class Selection:
     """By trial, in a study with limits."""
 
     @classmethod
-    def of(cls, trials: Sequence[FrozenTrial], definition: Definition) -> Self:
-        """Until the baseline is complete, trials are measured against each other alone."""
+    def of(cls, trials: Sequence[FrozenTrial], definition: Definition, guess: float | None = None) -> Self:
+        """Until the baseline is complete, the most useful trial stands in for it, given a `guess`'s utility.
+
+        Beside a GPU, half of a study may be over before the baseline's reference attackers are.
+        """
         rooms = None
         if definition.file.limits:
             rooms = {
@@ -44,9 +47,17 @@ class Selection:
         for trial in trials:
             if references := references_of(trial):
                 reference = references.validation
-                least = least_useful_utility(trial.values[0], references, definition.file.metrics)
+                least = least_useful_utility(
+                    trial.values[0], reference.guess_utility, definition.file.metrics
+                )
                 return cls(least, ((reference.guess_utility, 0, reference.attacker_on_input),), rooms)
-        return cls(headroom=rooms)
+        values = [trial.values for trial in trials if trial.state == TrialState.COMPLETE]
+        if guess is None or not values:
+            return cls(headroom=rooms)
+        utility, _, attacker = np.max(values, axis=0)
+        return cls(
+            least_useful_utility(utility, guess, definition.file.metrics), ((guess, 0, attacker),), rooms
+        )
 
     def parents(self, trials: Sequence[FrozenTrial], count: int) -> list[FrozenTrial]:
         """The fittest or, with limits, the best on either side of an even chance to pass them.

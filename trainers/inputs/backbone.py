@@ -2,6 +2,7 @@
 
 import hashlib
 from copy import deepcopy
+from typing import Literal
 
 import timm
 import torch
@@ -22,10 +23,12 @@ class Backbone(nn.Module):
 
     mean: Tensor
     spread: Tensor
+    bf16: Literal["never", "in training", "always"] = "never"
+    """Only the copy that is being fine-tuned uses it. Every figure comes from one that does not."""
 
-    def __init__(self, settings: ModelSettings, *, bf16: bool = False) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
-        self.bf16, self.size = bf16, settings.image_size
+        self.size = settings.image_size
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # weights that are not pretrained are still the same in every worker
             self.network = _network(settings)
@@ -38,7 +41,7 @@ class Backbone(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         images = ((pixels.float() - self.mean) / self.spread).permute(0, 3, 1, 2)
-        if not (self.bf16 and self.training):
+        if self.bf16 == "never" or (self.bf16 == "in training" and not self.training):
             return self.network(images)
         # Accelerate's own autocast is fixed for the life of a process; a study's precision is not.
         with torch.autocast(pixels.device.type, torch.bfloat16):

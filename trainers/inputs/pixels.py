@@ -17,7 +17,7 @@ from trainers.cache import cached_rows
 from trainers.data.images import resized
 from trainers.data.samples import Images, PixelScale
 from trainers.inputs.backbone import Backbone
-from trainers.nn.device import send
+from trainers.nn.device import pinned, send
 from trainers.nn.stacked import Generators
 from trainers.protocols import Inputs
 from trainers.values import Floats, Ints, Progress
@@ -57,12 +57,14 @@ class ImageCache:
             progress=self.progress,
         )
 
-    def features(self, backbone: Backbone) -> Floats:
-        network = cache(lambda: backbone.frozen().to(self.device))
+    def features(self, backbone: Backbone, *, from_pixels: bool = False) -> Floats:
+        """`from_pixels` suits a study that needs those anyway: it decodes no image twice."""
+        network, pixels = cache(lambda: backbone.frozen().to(self.device)), cache(self.pixels)
 
         @torch.no_grad()
         def compute(rows: range) -> Floats:
-            blocks = torch.from_numpy(self._decode(rows)).split(images_at_once(self.size, self.device))
+            images = pixels()[list(rows)] if from_pixels else self._decode(rows)
+            blocks = torch.from_numpy(images).split(images_at_once(self.size, self.device))
             return torch.cat([network()(send(block, self.device)) for block in blocks]).cpu().numpy()
 
         return cached_rows(
@@ -111,19 +113,19 @@ class Pixels(Inputs):
             yield images[None]
 
     def _ahead(self, blocks: Iterable[Ints]) -> Iterator[Tensor]:
-        """A thread reads and sends the next blocks while this one is used."""
+        """A thread reads the next blocks while this one is used."""
         self.load()
         coming: deque[Future[Tensor]] = deque()
         with ThreadPoolExecutor(1, "images") as reader:
             for rows in blocks:
                 coming.append(reader.submit(self._read, rows))
                 if len(coming) > BLOCKS_AHEAD:
-                    yield coming.popleft().result()
+                    yield send(coming.popleft().result(), self.device)
             while coming:
-                yield coming.popleft().result()
+                yield send(coming.popleft().result(), self.device)
 
     def _read(self, rows: Ints) -> Tensor:
-        return send(torch.from_numpy(self.pixels[rows]), self.device)
+        return pinned(torch.from_numpy(self.pixels[rows]), self.device)
 
 
 def augment(images: Tensor, draws: Tensor) -> Tensor:

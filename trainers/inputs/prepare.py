@@ -1,5 +1,7 @@
 """From a table of samples to the inputs that its study's models read."""
 
+from copy import copy
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -42,21 +44,25 @@ def vectors(
     from trainers.inputs.backbone import Backbone
     from trainers.inputs.pixels import ImageCache
 
-    backbone = Backbone(setup.model, bf16=setup.train.precision == "bf16")
+    backbone = Backbone(setup.model)
     images = ImageCache(samples.images, setup.model.image_size, cache, device, progress)
-    training = samples.rows(Split.TRAIN)
-    return Vectors(lambda: images.features(backbone), backbone.width, device, backbone, training)
+    features = partial(images.features, backbone, from_pixels=setup.finetunes)
+    return Vectors(features, backbone.width, device, backbone, samples.rows(Split.TRAIN))
 
 
 def pixels(
     samples: Samples, setup: Setup, features: Vectors, cache: Path, device: torch.device, progress: Progress
 ) -> Inputs:
     """For a copy of the backbone behind `features` to be fine-tuned on; without one, aligned grey faces."""
+    from trainers.inputs.backbone import Backbone
     from trainers.inputs.pixels import ImageCache, Pixels
 
-    if features.frozen is not None:
+    if isinstance(backbone := copy(features.frozen), Backbone):
+        if setup.train.precision == "bf16":
+            # Validation only picks the epoch, unless it sets the threshold at an FPR, which must hold.
+            backbone.bf16 = "in training" if setup.metrics.utility == "tpr" else "always"
         images = ImageCache(samples.images, setup.model.image_size, cache, device, progress)
-        return Pixels(images.pixels, features.frozen, features.width, setup.train.augment, device)
+        return Pixels(images.pixels, backbone, features.width, setup.train.augment, device)
 
     from trainers.inputs.faces import grey_faces
 

@@ -1,9 +1,12 @@
 """insightface's ArcFace, frozen: faces are aligned, and each becomes one unit vector."""
 
 import hashlib
+import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
+from copy import copy
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from warnings import catch_warnings
@@ -22,13 +25,18 @@ from trainers.data.images import FULL_RANGE, open_image
 from trainers.data.samples import Images, PixelScale
 from trainers.data.skin_tone import FACE_FRAME, MEAN_LANDMARKS
 from trainers.errors import InputError, Unavailable
+from trainers.inputs.onnx_network import OnnxNetwork
 from trainers.values import Floats, Progress, silent
+
+log = logging.getLogger(__name__)
 
 VERSION = 1
 """Part of the cache's key: raise it when alignment changes."""
 
 SIDE = 112
 """Of ArcFace's crop, in pixels."""
+
+FACES_AT_ONCE = 128
 
 DEFAULT_PACK, DEFAULT_FILE = "buffalo_l", "w600k_r50.onnx"
 CPU = torch.device("cpu")
@@ -69,18 +77,32 @@ class Recogniser:
     def __init__(self, path: Path | None, device: torch.device = CPU) -> None:
         """`path` is an ONNX file; None stands for insightface's default, which is downloaded once."""
         self.path = path or _default_weights()
-        self.model = _load(self.path, device)
-        on_gpu = "CUDAExecutionProvider" in self.model.session.get_providers()
-        # On a CPU, one face at a time stays in the cache and is fastest.
-        self.at_once = 128 if on_gpu and not isinstance(self.model.input_shape[0], int) else 1
+        self.model, self.device = _load(self.path), device
 
     def __call__(self, crops: NDArray[np.uint8]) -> Floats:
         """From [faces, height, width, RGB] to unit vectors."""
         bgr = list(np.ascontiguousarray(crops[..., ::-1]))
-        vectors = np.concatenate(
-            [self.model.get_feat(bgr[at : at + self.at_once]) for at in range(0, len(bgr), self.at_once)]
-        )
+        quick = self._on_device if self.device.type != "cpu" and len(bgr) > 1 else None
+        # On a CPU, one face at a time stays in the cache and is fastest.
+        model, step = (quick, FACES_AT_ONCE) if quick else (self.model, 1)
+        vectors = np.concatenate([model.get_feat(bgr[at : at + step]) for at in range(0, len(bgr), step)])
         return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)).astype(np.float32)
+
+    @cached_property
+    def _on_device(self) -> model_zoo.ArcFaceONNX | None:
+        """The same network in torch, if that gives what onnxruntime does."""
+        quick = copy(self.model)
+        probes = list(np.random.default_rng(0).integers(256, size=(3, SIDE, SIDE, 3), dtype=np.uint8))
+        wanted = np.concatenate([self.model.get_feat(probe) for probe in probes])
+        try:
+            quick.session = OnnxNetwork(self.path, self.device)
+            if np.linalg.norm(quick.get_feat(probes) - wanted) <= 1e-4 * np.linalg.norm(wanted):
+                return quick
+            cause = "torch gives other vectors than onnxruntime"
+        except (RuntimeError, TypeError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+        log.warning("The recogniser %s runs on the CPU: %s.", self.path.name, cause)
+        return None
 
     def digest(self) -> str:
         return hashlib.sha256(self.path.read_bytes()).hexdigest()
@@ -97,7 +119,7 @@ class Recogniser:
         )
 
 
-def _load(path: Path, device: torch.device) -> model_zoo.ArcFaceONNX:
+def _load(path: Path) -> model_zoo.ArcFaceONNX:
     fix = "Set model.arcface to a face recogniser's .onnx file, such as w600k_r50.onnx."
     # Given any other name, insightface would search its own folders for something to load.
     if not (path.is_file() and path.suffix == ".onnx"):
@@ -105,10 +127,8 @@ def _load(path: Path, device: torch.device) -> model_zoo.ArcFaceONNX:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 3  # the default model declares one output row, and warns of every batch
-    providers: list[object] = ["CPUExecutionProvider"]
-    if device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-        providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
     try:
+        providers = ["CPUExecutionProvider"]
         model = model_zoo.get_model(str(path.absolute()), providers=providers, sess_options=options)
     except Exception as error:  # onnxruntime's errors share no base class
         raise InputError(f"{path} cannot be loaded: it is damaged, or reads no images. {fix}") from error

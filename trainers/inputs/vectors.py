@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from trainers.nn.device import send
 from trainers.nn.stacked import Generators
 from trainers.protocols import Inputs
 from trainers.values import Floats, Ints
@@ -72,15 +73,21 @@ class Vectors(Inputs):
     def load(self) -> Floats:
         return self.matrix
 
+    def portable(self) -> "Vectors":
+        """The computed vectors, on the CPU. Of a backbone, they keep only that there was one."""
+        frozen = None if self.frozen is None else nn.Identity()
+        compute = partial(_as_given, self.matrix)
+        return Vectors(compute, self.width, torch.device("cpu"), frozen, self.standardised_on)
+
     def stem(self) -> nn.Module:
         return deepcopy(self._stem)
 
     def batches(self, order: Tensor, generators: Generators) -> Iterator[Tensor]:
-        for rows in order.to(self.device):
+        for rows in send(order.contiguous(), self.device):
             yield self._rows(rows.flatten()).unflatten(0, rows.shape)
 
     def blocks(self, rows: Ints) -> Iterator[Tensor]:
-        for block in torch.as_tensor(rows, device=self.device).split(BLOCK):
+        for block in send(torch.as_tensor(rows), self.device).split(BLOCK):
             yield self._rows(block)[None]
 
     def _rows(self, rows: Tensor) -> Tensor:
@@ -88,3 +95,7 @@ class Vectors(Inputs):
         if rows.is_cpu and not isinstance(self.matrix, np.ndarray):
             return torch.from_numpy(self.matrix[rows.numpy()])
         return self._tensor.index_select(0, rows)
+
+
+def _as_given(matrix: Floats) -> Floats:
+    return matrix

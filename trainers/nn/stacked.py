@@ -13,6 +13,9 @@ from trainers.values import derive_seed
 Weights = dict[str, Tensor]
 M = TypeVar("M", bound=nn.Module)
 
+THIN = 8
+"""With so few outputs, a product and its gradients take half the time if the rows run along the last axis."""
+
 
 class Generators:
     """One random stream a trial, so that no trial's draws depend on its neighbours in the stack.
@@ -49,7 +52,10 @@ class Linear(Stacked):
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight
         trials = weight.shape[0]
-        return torch.baddbmm(self.bias, x if x.shape[0] == trials else x.expand(trials, -1, -1), weight)
+        x = x if x.shape[0] == trials else x.expand(trials, -1, -1)
+        if self.training and weight.shape[-1] <= THIN:
+            return torch.baddbmm(self.bias.mT, weight.mT, x.mT).mT
+        return torch.baddbmm(self.bias, x, weight)
 
 
 class BatchNorm(Stacked):
@@ -82,7 +88,7 @@ def mlp(widths: Sequence[int], generators: Generators) -> nn.Sequential:
 def truth_of(labels: Tensor, classes: int, weights: Tensor) -> Tensor:
     """[trials, classes, rows]: a row's share of the loss at its class. An unknown label has none."""
     hot = labels[:, None] == torch.arange(classes, device=labels.device)[:, None]
-    return hot * (weights / labels.shape[1]).expand_as(labels)[:, None]
+    return hot.float().mul_((weights / labels.shape[1]).expand_as(labels)[:, None])
 
 
 def soft_cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
@@ -96,14 +102,15 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
     return soft_cross_entropy(logits, truth_of(labels, logits.shape[-1], weights))
 
 
-def unstack(model: nn.Module, trial: int) -> Weights:
-    """A copy of one trial's weights, without the trial axis."""
-    weights = {}
-    for name, tensor in model.state_dict().items():
-        stacked = isinstance(model.get_submodule(name.rpartition(".")[0]), Stacked)
-        own = tensor[trial] if stacked else tensor
-        weights[name] = own.to("cpu", copy=True, memory_format=torch.contiguous_format)
-    return weights
+def unstack(model: nn.Module, trial: int, state: Weights | None = None) -> Weights:
+    """A copy of one trial's weights, without the trial axis: those of now, or of an earlier `state`."""
+    stacked = {name for name, module in model.named_modules() if isinstance(module, Stacked)}
+    return {
+        name: (tensor[trial] if name.rpartition(".")[0] in stacked else tensor).to(
+            "cpu", copy=True, memory_format=torch.contiguous_format
+        )
+        for name, tensor in (state or model.state_dict()).items()
+    }
 
 
 def restore(model: M, weights: Weights, prefix: str = "") -> M:

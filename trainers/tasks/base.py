@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -78,10 +77,6 @@ class BaseTask(Task):
             kept = np.nanmean(self.neighbours(split).kept(released))
             found[f"{NEIGHBOURS} nearest neighbours kept"] = float(kept)
         return found
-
-    @abstractmethod
-    def guess_utility(self, split: Split) -> float:
-        """The best that can be had without looking at the input."""
 
     def threshold(self, validation: Outputs, release: Release) -> float | None:
         return release.threshold

@@ -39,7 +39,7 @@ class Weighted(NamedTuple):
         return soft_cross_entropy(logits, self.truth(rows))
 
     def truth(self, rows: Tensor) -> Tensor:
-        return truth_of(self.labels[rows], self.classes, self.weights[rows])
+        return truth_of(self.labels.take(rows), self.classes, self.weights.take(rows))
 
 
 class Truths(NamedTuple):
@@ -89,7 +89,7 @@ class Supervision:
         return self.target.classes if self.conditional else 0
 
     def truths(self, rows: Tensor) -> Truths:
-        told = self.target.labels[rows][..., None] == torch.arange(self.told, device=rows.device)
+        told = self.target.labels.take(rows)[:, None] == torch.arange(self.told, device=rows.device)[:, None]
         return Truths(
-            self.target.truth(rows), self.sensitive.truth(rows), self.private.truth(rows), told.float()
+            self.target.truth(rows), self.sensitive.truth(rows), self.private.truth(rows), told.float().mT
         )

@@ -41,8 +41,9 @@ class Stack(nn.Module, ABC):
     def validate(self) -> list[float]:
         """Each trial's loss on validation rows. The least marks the epoch to keep; NaN, divergence."""
 
-    def weights(self, trial: int) -> Weights:
-        return unstack(self.networks, trial)
+    def weights(self, trial: int, state: Weights | None = None) -> Weights:
+        """Those of now, or from an earlier `state` of the networks."""
+        return unstack(self.networks, trial, state)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import safetensors.torch
 import torch
@@ -27,7 +27,12 @@ SNAPSHOT_FORMAT = 1
 class Best:
     loss: float
     epoch: int
-    weights: Weights
+    read: Callable[[], Weights]
+
+    @cached_property
+    def weights(self) -> Weights:
+        """Fetched from the device only when asked for: a later epoch is mostly better."""
+        return self.read()
 
 
 class EpochTrainer(Trainer):
@@ -78,12 +83,13 @@ class EpochTrainer(Trainer):
         start, kept = (resumed[0], {0: resumed[1]}) if resumed else (None, {})
         diverged: set[int] = set()
         for epoch in train(stack, self.context.setup.train, start):
+            state = {name: own.clone() for name, own in stack.networks.state_dict().items()}
             for trial, loss in enumerate(epoch.losses):
                 if trial in diverged or not math.isfinite(loss):
                     diverged.add(trial)
                     kept.pop(trial, None)
                 elif trial not in kept or loss < kept[trial].loss:
-                    kept[trial] = Best(loss, epoch.state.epochs, stack.weights(trial))
+                    kept[trial] = Best(loss, epoch.state.epochs, partial(stack.weights, trial, state))
             if not kept:
                 break
             if monitor:
@@ -136,4 +142,4 @@ def _resumed(snapshot: bytes) -> tuple[State, Best] | None:
         part, _, name = key.partition("/")
         parts[part][name] = tensor
     epochs, best_epoch, loss = numbers
-    return State(int(epochs), parts["state"]), Best(loss, int(best_epoch), parts["best"])
+    return State(int(epochs), parts["state"]), Best(loss, int(best_epoch), lambda: parts["best"])

@@ -2,8 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from insightface.utils import face_align
 from PIL import Image
+from torch import nn
 
 from tests.support.faces import write_recogniser
 from tests.support.needs import real_data
@@ -11,7 +13,10 @@ from trainers.data.samples import Images
 from trainers.data.skin_tone import MEAN_LANDMARKS
 from trainers.errors import InputError, Unavailable
 from trainers.inputs import recogniser
+from trainers.inputs.onnx_network import OPERATORS
 from trainers.inputs.recogniser import Recogniser, align
+from trainers.models.torch_model import to_onnx
+from trainers.nn.device import compute_exactly
 
 
 def test_the_model_is_fed_rgb_and_gives_unit_vectors(tmp_path):
@@ -87,3 +92,50 @@ def test_real_faces_of_one_person_lie_closer_than_strangers():
     paths = [path for own in people.values() if len(own) > 1 for path in own[:2]][:40]
     vectors = Recogniser(real_data("models/mobilefacenet.onnx"))(np.stack(list(map(align, paths))))
     assert ((vectors[::2] @ vectors[1::2].T).argmax(1) == np.arange(20)).mean() >= 0.8
+
+
+class IResNet(nn.Module):
+    """Of the layers that insightface's own recognisers have."""
+
+    def __init__(self, last=nn.Identity):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2d(3, 4, 5, 4, 1), nn.BatchNorm2d(4), nn.PReLU(4))
+        self.block = nn.Sequential(nn.BatchNorm2d(4), nn.Conv2d(4, 4, 3, 1, 1, groups=2), nn.PReLU(4))
+        self.head = nn.Sequential(nn.Flatten(), nn.Linear(4 * 28 * 28, 8), nn.BatchNorm1d(8), last())
+        self(torch.randn(8, 3, 112, 112))  # so that the norms do something
+
+    def forward(self, x):
+        x = self.stem(x)
+        return self.head(x + self.block(x))
+
+
+def iresnet(path, **options):
+    torch.manual_seed(0)
+    to_onnx(IResNet(**options).eval(), torch.randn(2, 3, 112, 112), ["faces"], ["vectors"]).save(path)
+    return path
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_torch_gives_the_vectors_of_onnxruntime(tmp_path, device):
+    compute_exactly()
+    faces = np.random.default_rng(1).integers(256, size=(5, 112, 112, 3), dtype=np.uint8)
+    path = iresnet(tmp_path / "r.onnx")
+    there = Recogniser(path, torch.device(device))
+    assert there._on_device
+    there.device = torch.device("cuda")
+    np.testing.assert_allclose(there(faces), Recogniser(path)(faces), atol=1e-5)
+
+
+def test_torch_runs_a_real_recogniser():
+    assert Recogniser(real_data("models/mobilefacenet.onnx"))._on_device
+
+
+def test_a_recogniser_with_another_operator_stays_with_onnxruntime(tmp_path, caplog):
+    assert Recogniser(iresnet(tmp_path / "r.onnx", last=nn.Tanh))._on_device is None
+    assert "r.onnx runs on the CPU: it uses Tanh" in caplog.text
+
+
+def test_a_recogniser_that_torch_would_misread_stays_with_onnxruntime(tmp_path, caplog, monkeypatch):
+    monkeypatch.setitem(OPERATORS, "PRelu", lambda x, slope: x.relu())
+    assert Recogniser(iresnet(tmp_path / "r.onnx"))._on_device is None
+    assert "other vectors than onnxruntime" in caplog.text

@@ -133,6 +133,6 @@ class AlternatingStack(Stack):
             - self.beta * privacy.clamp(max=math.log(labels.private.classes))
         ).tolist()
 
-    def weights(self, trial: int) -> Weights:
-        padded = super().weights(trial)
+    def weights(self, trial: int, state: Weights | None = None) -> Weights:
+        padded = super().weights(trial, state)
         return {name: resized(padded[name], *shape) for name, shape in self.shapes[trial].items()}

@@ -1,0 +1,149 @@
+"""Processes that measure a worker's small models on spare cores, while its GPU trains the next stack.
+
+A stack trains in under a second, and one trial's attackers take up to several, mostly in code that has no
+use for a GPU. Each scorer reads pickles from stdin, and answers on stdout.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+import psutil
+
+from hpo.config.definition import Definition
+from hpo.front.records import Measured, measured
+from hpo.run.machine import visible_gpus
+from hpo.run.sharing import core_share, worker_count
+from hpo.study.memory import expected_bytes
+from hpo.study.stored import trainer_of
+from trainers import plugins
+from trainers.context import Context
+from trainers.methods import STACKED
+from trainers.recipe import Recipe
+
+MOST = 12
+"""More would wait for the worker."""
+
+
+class Scorers:
+    def __init__(self, count: int) -> None:
+        """They import their libraries at once, while the worker imports its own."""
+        self._all = [_Scorer() for _ in range(count)]
+        self._idle: SimpleQueue[_Scorer] = SimpleQueue()
+        self._threads = ThreadPoolExecutor(count, "scorers")
+
+    def brief(self, definition: Definition, context: Context) -> None:
+        briefing = pickle.dumps(sys.path) + pickle.dumps((definition, context.portable()))
+        for scorer in self._all:
+            self._threads.submit(self._brief, scorer, briefing)
+
+    def submit(self, recipe: Recipe, checkpoint: bytes, *, baseline: bool) -> Future[Measured | None]:
+        """None if anything went wrong. The worker then measures the trial itself, and meets the cause."""
+        return self._threads.submit(self._ask, pickle.dumps((recipe, checkpoint, baseline)))
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for scorer in self._all:
+            scorer.process.kill()
+        self._threads.shutdown()
+        for scorer in self._all:
+            with suppress(OSError):
+                scorer.process.communicate()
+
+    def _brief(self, scorer: "_Scorer", briefing: bytes) -> None:
+        scorer.ask(briefing)
+        self._idle.put(scorer)
+
+    def _ask(self, order: bytes) -> Measured | None:
+        scorer = self._idle.get()
+        try:
+            return scorer.ask(order)
+        finally:
+            self._idle.put(scorer)
+
+
+class _Scorer:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "OMP_NUM_THREADS": "1"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            process_group=0,  # Ctrl-C is the worker's to act on.
+        )
+
+    def ask(self, order: bytes) -> Any:
+        assert self.process.stdin
+        assert self.process.stdout
+        try:
+            self.process.stdin.write(order)
+            self.process.stdin.flush()
+            return pickle.load(self.process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+
+
+@contextmanager
+def scorers_for(definition: Definition, context: Context, workers: int) -> Iterator[Scorers | None]:
+    """One for each core that this worker can spare, if it has a GPU. On a CPU, more workers do better."""
+    file, count = definition.file, 0
+    named = file.metrics.utility, file.metrics.gap, *file.metrics.attackers
+    suits = (
+        STACKED & {*definition.methods} and not file.reads_pixels and not any(map(plugins.is_given, named))
+    )
+    if suits and visible_gpus() and "WORLD_SIZE" not in os.environ:
+        # Half of the memory stays free, for the workers and for what the estimate leaves out.
+        room = psutil.virtual_memory().available // (2 * max(workers, worker_count()))
+        fitting = room // expected_bytes(context.samples, context.reader)
+        count = min(core_share() - 1, fitting, definition.population, MOST)
+    if count < 1:
+        yield None
+        return
+    scorers = Scorers(count)
+    try:
+        yield scorers
+    finally:
+        scorers.close()
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # for what libraries print
+    import trainers.metrics.attackers  # noqa: F401  # slow to import, and there is time now
+
+    def answer(value: Measured | None) -> None:
+        pickle.dump(value, answers)
+        answers.flush()
+
+    def listen() -> None:
+        try:
+            while True:
+                orders.put(pickle.load(sys.stdin.buffer))
+        finally:
+            os._exit(0)  # The worker is gone, however it ended.
+
+    orders: SimpleQueue[tuple[Recipe, bytes, bool]] = SimpleQueue()
+    with suppress(EOFError):
+        sys.path[:] = pickle.load(sys.stdin.buffer)
+        definition, context = pickle.load(sys.stdin.buffer)
+        trainer = cache(lambda method: trainer_of(method, definition, context))
+        threading.Thread(target=listen, daemon=True).start()
+        answer(None)
+        while True:
+            recipe, checkpoint, baseline = orders.get()
+            try:
+                answer(measured(trainer(recipe.method), recipe, checkpoint, baseline=baseline))
+            except Exception:
+                answer(None)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Scoring beside a GPU. A card that is only named stands in for one, except in tests marked `cuda`."""
+
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+import torch
+from sklearn.tree import DecisionTreeClassifier
+
+import hpo
+from hpo.config.request import Request
+from hpo.run import scorers, stacks
+from hpo.run.stacks import Runner
+from hpo.run.worker import work
+from tests.support.tiny import tiny_images, tiny_table
+
+GRID = {"search.mode": "grid", "search.grid": [0, 1], "search.grid_seeds": 1}
+"""Its trials do not depend on the order in which others finish."""
+
+
+@pytest.fixture
+def table(tmp_path):
+    file = tiny_table(tmp_path)
+    file.write_text(file.read_text().partition("[search]")[0])
+    return file
+
+
+@pytest.fixture
+def measured_here(monkeypatch):
+    """The recipes that the worker's own process has measured. It has a GPU's name and a spare core."""
+    monkeypatch.setattr(scorers, "visible_gpus", lambda: ("0",))
+    monkeypatch.setattr(scorers, "core_share", lambda: 2)
+    recipes, measured = [], stacks.measured
+
+    def noting(trainer, recipe, *given, **options):
+        recipes.append(recipe)
+        return measured(trainer, recipe, *given, **options)
+
+    monkeypatch.setattr(stacks, "measured", noting)
+    return recipes
+
+
+def figures(study):
+    front = study.front()
+    return [record.result for record in front.records], front.references
+
+
+@pytest.mark.parametrize("inputs", ["table", "frozen images"])
+def test_scorers_give_the_figures_that_the_worker_would(inputs, table, tmp_path, measured_here, monkeypatch):
+    request = {"study": table, "settings": GRID}
+    if inputs == "frozen images":
+        settings = {"train.method": "alternating", "search.population": 2}
+        request = {"study": tiny_images(tmp_path), "frozen": True, "settings": settings}
+    beside = work(Request(**request, name="beside"))
+    assert not measured_here
+    assert not psutil.Process().children()
+    monkeypatch.setattr(scorers, "visible_gpus", tuple)
+    assert figures(work(Request(**request, name="alone"))) == figures(beside)
+    assert len(measured_here) == beside.queue.budget
+
+
+def test_the_worker_measures_what_a_dead_scorer_cannot(table, measured_here, monkeypatch):
+    brief = scorers.Scorers.brief
+
+    def killing(self, *given):
+        brief(self, *given)
+        self._all[0].process.kill()
+
+    monkeypatch.setattr(scorers.Scorers, "brief", killing)
+    counts = work(Request(table, trials=2, settings={"search.bottleneck": "decision"})).queue.counts()
+    assert (counts.complete, counts.failed, len(measured_here)) == (2, 0, 2)
+
+
+def test_an_attacker_that_only_the_worker_has_is_not_replaced_by_its_namesake(table, measured_here):
+    settings = {"search.bottleneck": "decision", "metrics.attackers": [DecisionTreeClassifier(max_depth=2)]}
+    hpo.work(table, trials=1, settings=settings)
+    assert len(measured_here) == 1
+
+
+def test_a_scorer_ends_with_a_worker_that_is_killed(table, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    command = [sys.executable, "-m", "hpo", "worker", "--study", table, "--trials", "1000"]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as worker:
+        try:
+            assert any("on validation rows" in line for line in worker.stderr)
+            (scorer,) = worker.children()
+        finally:
+            worker.kill()
+    deadline = time.monotonic() + 30
+    while scorer.is_running() and scorer.status() != psutil.STATUS_ZOMBIE:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.mark.cuda
+def test_a_backbone_scored_on_another_stream_has_the_same_figures(tmp_path, monkeypatch, caplog):
+    settings = {"model.backbone": "test_resnet", "model.pretrained": False, "search.bottleneck": "none"}
+    request = {"study": tiny_images(tmp_path), "trials": 4, "settings": settings}
+    beside = work(Request(**request, name="beside"))
+    assert beside.queue.trials()[0].user_attrs["device"] == torch.cuda.get_device_name()
+    assert "Training without" not in caplog.text
+    monkeypatch.setattr(Runner, "overlaps", False)
+    assert figures(work(Request(**request, name="in_turn"))) == figures(beside)
