@@ -80,15 +80,16 @@ def launched(name: str, settings: dict[str, object], **environment: str) -> tupl
     options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
     command = [sys.executable, "-m", "hpo", "launch", "--study=adult", f"--name={name}", *options]
     started = time.perf_counter()
-    subprocess.run(command, env=os.environ | environment, stdout=subprocess.DEVNULL, check=True)
+    ran = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    if ran.returncode:
+        sys.exit(ran.stderr)
     return Study.open(name), time.perf_counter() - started
 
 
 def adult(trials: int, repeated: int, seeds: int, settings: dict[str, object]) -> Iterator[Row]:
     settings = settings | {"train.method": "alternating", "search.trials": trials}
-    studies, ours = zip(
-        *(launched(f"gpu{n}", settings | {"search.seed": n}) for n in range(seeds)), strict=True
-    )
+    runs = [launched(f"gpu{seed}", settings | {"search.seed": seed}) for seed in range(seeds)]
+    studies, ours = zip(*runs, strict=True)
     yield f"{trials} trials on Adult, start included", f"{spread(ours, 0)} s", "under 60 s"
 
     # The baselines leave cores idle, so they run side by side.
@@ -105,6 +106,7 @@ def adult(trials: int, repeated: int, seeds: int, settings: dict[str, object]) -
 def plain_seconds(study: Study, repeated: int) -> float:
     """For some of the study's trials, from all through it. On one core, where the script is quickest."""
     records, script = study.front().records, Script(context_of(study))
+    torch.set_num_threads(1)
     with threadpool_limits(1):
         started = time.perf_counter()
         for part in np.array_split(np.arange(len(records)), repeated):

@@ -72,6 +72,9 @@ class Script:
             for labels in (samples.target, samples.sensitive, samples.private)
         )
         self.s_weight, self.p_weight = (1 / labels.bincount() for labels in (self.s, self.p))
+        # The first optimiser imports much of torch, which belongs to the start.
+        weight = nn.Parameter(torch.zeros(()))
+        step(torch.optim.Adam([weight]), weight.square())
 
     def objective(self, recipe):
         started = time.process_time()

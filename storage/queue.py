@@ -313,9 +313,8 @@ def _annotate(ledger: Ledger, trial_id: int, attrs: Mapping[str, Any]) -> None:
     user = tables.optuna_user_attrs
     rows = [{"trial_id": trial_id, "key": key, "value_json": _to_json(own)} for key, own in attrs.items()]
     if rows:
-        ledger.connection.execute(
-            delete(user).where(user.c.trial_id == trial_id, user.c.key.in_(list(attrs)))
-        )
+        which = user.c.trial_id == trial_id, user.c.key.in_(list(attrs))
+        ledger.connection.execute(delete(user).where(*which))
         ledger.connection.execute(insert(user), rows)
 
 

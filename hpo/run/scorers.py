@@ -96,10 +96,8 @@ def scorers_for(definition: Definition, context: Context, workers: int) -> Itera
     """One for each core that this worker can spare, if it has a GPU. On a CPU, more workers do better."""
     file, count = definition.file, 0
     named = file.metrics.utility, file.metrics.gap, *file.metrics.attackers
-    suits = (
-        STACKED & {*definition.methods} and not file.reads_pixels and not any(map(plugins.is_given, named))
-    )
-    if suits and visible_gpus() and "WORLD_SIZE" not in os.environ:
+    stacks = STACKED & {*definition.methods} and not file.reads_pixels
+    if stacks and not any(map(plugins.is_given, named)) and visible_gpus() and "WORLD_SIZE" not in os.environ:
         # Half of the memory stays free, for the workers and for what the estimate leaves out.
         room = psutil.virtual_memory().available // (2 * max(workers, worker_count()))
         fitting = room // expected_bytes(context.samples, context.reader)

@@ -187,9 +187,8 @@ class Runner:
         if self.scorers and recipe.method in STACKED:
             self._scoring[self.scorers.submit(recipe, content, baseline=trial.baseline)] = trained
         elif self.overlaps:
-            self._scoring[self._beside.submit(on_own_stream, measure, self.ranks.accelerator.device)] = (
-                trained
-            )
+            device = self.ranks.accelerator.device
+            self._scoring[self._beside.submit(on_own_stream, measure, device)] = trained
         else:
             self._record(trained)
         while len(self._scoring) > BACKLOG * self.limit:

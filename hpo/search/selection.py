@@ -44,20 +44,18 @@ class Selection:
                 for trial in trials
                 if trial.state == TrialState.COMPLETE and RESULT in trial.user_attrs
             }
-        for trial in trials:
+        complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+        for trial in complete:
             if references := references_of(trial):
-                reference = references.validation
-                least = least_useful_utility(
-                    trial.values[0], reference.guess_utility, definition.file.metrics
-                )
-                return cls(least, ((reference.guess_utility, 0, reference.attacker_on_input),), rooms)
-        values = [trial.values for trial in trials if trial.state == TrialState.COMPLETE]
-        if guess is None or not values:
-            return cls(headroom=rooms)
-        utility, _, attacker = np.max(values, axis=0)
-        return cls(
-            least_useful_utility(utility, guess, definition.file.metrics), ((guess, 0, attacker),), rooms
-        )
+                utility, guess = trial.values[0], references.validation.guess_utility
+                attacker = references.validation.attacker_on_input
+                break
+        else:
+            if guess is None or not complete:
+                return cls(headroom=rooms)
+            utility, _, attacker = np.max([trial.values for trial in complete], axis=0)
+        least = least_useful_utility(utility, guess, definition.file.metrics)
+        return cls(least, ((guess, 0, attacker),), rooms)
 
     def parents(self, trials: Sequence[FrozenTrial], count: int) -> list[FrozenTrial]:
         """The fittest or, with limits, the best on either side of an even chance to pass them.

@@ -37,9 +37,8 @@ def _conv(
 def _gemm(
     a: Tensor, b: Tensor, c: Tensor | float = 0, *, alpha: float = 1, beta: float = 1, **transposed: int
 ) -> Tensor:
-    return (
-        alpha * (a.T if transposed.get("transA") else a) @ (b.T if transposed.get("transB") else b) + beta * c
-    )
+    a, b = (a.T if transposed.get("transA") else a), (b.T if transposed.get("transB") else b)
+    return alpha * a @ b + beta * c
 
 
 def _unsqueeze(x: Tensor, given: Tensor | None = None, *, axes: Sequence[int] = ()) -> Tensor:

@@ -13,9 +13,6 @@ from trainers.values import derive_seed
 Weights = dict[str, Tensor]
 M = TypeVar("M", bound=nn.Module)
 
-THIN = 8
-"""With so few outputs, a product and its gradients take half the time if the rows run along the last axis."""
-
 
 class Generators:
     """One random stream a trial, so that no trial's draws depend on its neighbours in the stack.
@@ -52,10 +49,7 @@ class Linear(Stacked):
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight
         trials = weight.shape[0]
-        x = x if x.shape[0] == trials else x.expand(trials, -1, -1)
-        if self.training and weight.shape[-1] <= THIN:
-            return torch.baddbmm(self.bias.mT, weight.mT, x.mT).mT
-        return torch.baddbmm(self.bias, x, weight)
+        return torch.baddbmm(self.bias, x if x.shape[0] == trials else x.expand(trials, -1, -1), weight)
 
 
 class BatchNorm(Stacked):

@@ -39,7 +39,7 @@ class Weighted(NamedTuple):
         return soft_cross_entropy(logits, self.truth(rows))
 
     def truth(self, rows: Tensor) -> Tensor:
-        return truth_of(self.labels.take(rows), self.classes, self.weights.take(rows))
+        return truth_of(at(self.labels, rows), self.classes, at(self.weights, rows))
 
 
 class Truths(NamedTuple):
@@ -89,7 +89,12 @@ class Supervision:
         return self.target.classes if self.conditional else 0
 
     def truths(self, rows: Tensor) -> Truths:
-        told = self.target.labels.take(rows)[:, None] == torch.arange(self.told, device=rows.device)[:, None]
+        told = at(self.target.labels, rows)[:, None] == torch.arange(self.told, device=rows.device)[:, None]
         return Truths(
             self.target.truth(rows), self.sensitive.truth(rows), self.private.truth(rows), told.float().mT
         )
+
+
+def at(values: Tensor, rows: Tensor) -> Tensor:
+    """`values[rows]`, several times as quick."""
+    return values.index_select(0, rows.flatten()).view_as(rows)
