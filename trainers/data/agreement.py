@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
+import scipy
 
 from trainers.data.samples import UNKNOWN, Labels, Quantities
 from trainers.values import Ints
@@ -60,4 +60,5 @@ def _agreement(codes: Ints, same: np.ndarray, ordered: bool) -> Agreement:
     chance = np.square(np.bincount(codes[1:][known & same]) / len(pairs)).sum()
     if chance >= 1 or (ordered and neighbours.mean() > (1 + chance) / 2):
         return Agreement(0, 1)
-    return Agreement((pairs.mean() - chance) / (1 - chance), bdtrc(pairs.sum() - 1, len(pairs), chance))
+    p_value = scipy.special.bdtrc(pairs.sum() - 1, len(pairs), chance)
+    return Agreement((pairs.mean() - chance) / (1 - chance), p_value)

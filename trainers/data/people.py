@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from trainers.data.agreement import Agreement, agreements, beyond_chance, label_codes
 from trainers.data.copies import contents, copies_in
@@ -93,8 +92,8 @@ def linked(*values: Ints) -> Ints:
         _, first, inverse = np.unique(each, return_index=True, return_inverse=True)
         firsts.append(np.where(each < 0, rows, first[inverse]))
     ends = np.tile(rows, len(values)), np.concatenate(firsts)
-    links = coo_array((np.ones(len(ends[0]), bool), ends), (len(rows),) * 2)
-    return connected_components(links, directed=False)[1].astype(np.int64)
+    links = scipy.sparse.coo_array((np.ones(len(ends[0]), bool), ends), (len(rows),) * 2)
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
 
 
 def _names_people(column: pd.Series, labels: Sequence[Ints]) -> bool:

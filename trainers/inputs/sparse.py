@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from trainers.data.encoding import Numbers, TableEncoder
 from trainers.values import Floats
@@ -21,7 +21,7 @@ class SparseRows:
 
     def __init__(self, encoder: TableEncoder, table: pd.DataFrame) -> None:
         blocks = (encoder.transform(table.iloc[at : at + BLOCK]) for at in range(0, len(table), BLOCK))
-        self._rows = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+        self._rows = scipy.sparse.vstack([scipy.sparse.csr_array(block) for block in blocks], format="csr")
         self.shape: tuple[int, int] = self._rows.shape
 
     def __len__(self) -> int:

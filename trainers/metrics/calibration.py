@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from trainers.data.samples import UNKNOWN, Labels, Samples, Split
 from trainers.metrics.attributes import chance_of, rescaled
@@ -106,7 +106,7 @@ def _reach_of_difference(sizes: Floats, risk: float) -> tuple[float, float]:
     errors, random = 0.5 / np.sqrt(sizes), np.random.default_rng(0)
     # The two smallest cells decide, and exact limits add half a row to each.
     worst = np.sort(errors)[:, -2:].T
-    margins = ndtri(1 - risk) * np.hypot(*worst) + 2 * np.hypot(*worst**2)
+    margins = scipy.special.ndtri(1 - risk) * np.hypot(*worst) + 2 * np.hypot(*worst**2)
     bounds = np.zeros(DRAWS)
     for own, margin in zip(errors, margins, strict=True):
         bounds = np.maximum(bounds, np.ptp(random.normal(0, own, (DRAWS, len(own))), axis=1) + margin)

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special, stats
+import scipy
 
 from trainers.results import Interval
 from trainers.values import Floats, Ints
@@ -41,7 +41,7 @@ class Means:
         unit, distinct = pd.factorize(units)
         if len(distinct) == len(units):
             return cls(value, np.diag(np.bincount(cells, error**2)), 1 / np.bincount(cells, share**2))
-        shares, errors = (sparse.csr_array((own, (unit, cells))) for own in (share, error))
+        shares, errors = (scipy.sparse.csr_array((own, (unit, cells))) for own in (share, error))
         return cls(value, (errors.T @ errors).toarray(), 1 / np.bincount(shares.indices, shares.data**2))
 
     @property
@@ -55,7 +55,7 @@ class Means:
         own = self.covariance.diagonal() * self.size**2 / freedom
         # A few skewed values mostly miss the long tail, and then look too steady: borrow from all cells.
         borrowed = (freedom * own + PRIOR_UNITS * np.average(own, weights=freedom)) / (freedom + PRIOR_UNITS)
-        margin = special.stdtrit(freedom, 1 - tail) * np.sqrt(np.maximum(own, borrowed) / self.size)
+        margin = scipy.special.stdtrit(freedom, 1 - tail) * np.sqrt(np.maximum(own, borrowed) / self.size)
         return margin, margin
 
 
@@ -135,7 +135,7 @@ def jackknife_margin(left_out: Floats, tail: float) -> float:
     count, squares = len(left_out), (left_out - left_out.mean()) ** 2
     # Satterthwaite: a variance that rests on a few outlying units has few degrees of freedom.
     freedom = np.clip(2 * count * squares.mean() ** 2 / (squares.var() + 1e-300), 1, max(count - 1, 1))
-    return float(special.stdtrit(freedom, 1 - tail) * np.sqrt((count - 1) * squares.mean()))
+    return float(scipy.special.stdtrit(freedom, 1 - tail) * np.sqrt((count - 1) * squares.mean()))
 
 
 def _variance(rate: Floats) -> Floats:
@@ -144,12 +144,15 @@ def _variance(rate: Floats) -> Floats:
 
 def _clopper_pearson(rate: Floats, trials: Floats, tail: float) -> tuple[Floats, Floats]:
     hits, misses = (trials * rate).clip(TINY), (trials * (1 - rate)).clip(TINY)
-    low, high = special.betaincinv(hits, misses + 1, tail), special.betaincinv(hits + 1, misses, 1 - tail)
+    low, high = (
+        scipy.special.betaincinv(hits, misses + 1, tail),
+        scipy.special.betaincinv(hits + 1, misses, 1 - tail),
+    )
     return rate - low, high - rate
 
 
 @cache
 def _band_tail(cells: int, kinds: int, confidence: float) -> float:
     """The risk left to each signed difference: Tukey's range over the cells, Šidák's rule over the kinds."""
-    widest = stats.studentized_range.ppf(confidence ** (1 / kinds), cells, np.inf)
-    return float(special.ndtr(-widest / np.sqrt(2)))
+    widest = scipy.stats.studentized_range.ppf(confidence ** (1 / kinds), cells, np.inf)
+    return float(scipy.special.ndtr(-widest / np.sqrt(2)))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from trainers.data.samples import Labels, Samples, Split
 from trainers.errors import InputError
@@ -33,7 +33,7 @@ class RocRates(Rates):
 
     def margins(self, tail: float) -> tuple[Floats, Floats]:
         below, above = super().margins(tail)
-        factors = np.exp(special.ndtri(tail) * np.outer(self.fpr_errors, [1, -1]))
+        factors = np.exp(scipy.special.ndtri(tail) * np.outer(self.fpr_errors, [1, -1]))
         low, high = np.transpose(
             [roc.tpr(self.fpr * own) for roc, own in zip(self.rocs, factors, strict=True)]
         )
