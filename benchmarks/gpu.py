@@ -2,7 +2,7 @@
 
 Times are those of the clock, so leave the machine alone meanwhile.
 
-python -m benchmarks.gpu [--long] [--seeds N] [adult | images | tests ...]
+python -m benchmarks.gpu [--long] [--seeds N] [--trials N] [adult | checks | images ...]
 """
 
 import argparse
@@ -62,17 +62,22 @@ SPLITS = ["train"] * 8 + ["validation", "test"]
 """CelebA's shares. The epochs, the batch and the bottlenecks too are those of `celeba_age`."""
 
 
-def tests(names: list[str]) -> Iterator[Row]:
-    def last_line(name: str) -> str:
+def checks(settings: dict[str, object], tests: list[str]) -> Iterator[Row]:
+    """None is timed, so they run side by side."""
+
+    def outcome(name: str) -> str:
         command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *TESTS[name]]
         ran = subprocess.run(command, capture_output=True, text=True)
         if ran.returncode:
             print(ran.stdout, ran.stderr, file=sys.stderr)
-        return ran.stdout.strip().rpartition("\n")[2]
+        return ran.stdout.strip().rpartition("\n")[2].partition(" in ")[0]
 
     with ThreadPoolExecutor() as pool:
-        for name, line in zip(names, pool.map(last_line, names), strict=True):
-            yield name, line.rpartition(" in ")[0], "all pass"
+        outcomes = pool.map(outcome, tests)
+        study, _ = launched("cpu", settings, CUDA_VISIBLE_DEVICES="-1")
+        yield "hypervolume without the GPU", f"{volume(study.front(), ADULT.scale):.3f}", ""
+        for name, own in zip(tests, outcomes, strict=True):
+            yield name, own, "all pass"
 
 
 def launched(name: str, settings: dict[str, object], **environment: str) -> tuple[Study, float]:
@@ -86,21 +91,14 @@ def launched(name: str, settings: dict[str, object], **environment: str) -> tupl
     return Study.open(name), time.perf_counter() - started
 
 
-def adult(trials: int, repeated: int, seeds: int, settings: dict[str, object]) -> Iterator[Row]:
-    settings = settings | {"train.method": "alternating", "search.trials": trials}
+def adult(settings: dict[str, object], repeated: int, seeds: int) -> Iterator[Row]:
     runs = [launched(f"gpu{seed}", settings | {"search.seed": seed}) for seed in range(seeds)]
-    studies, ours = zip(*runs, strict=True)
+    (studies, ours), trials = zip(*runs, strict=True), settings["search.trials"]
     yield f"{trials} trials on Adult, start included", f"{spread(ours, 0)} s", "under 60 s"
-
-    # The baselines leave cores idle, so they run side by side.
-    with ThreadPoolExecutor() as pool:
-        on_cpus = pool.submit(launched, "cpu", settings, CUDA_VISIBLE_DEVICES="-1")
-        plain, step = plain_seconds(studies[0], repeated), trials // repeated
-    yield f"the plain script, from {repeated} trials", f"{plain * step:,.0f} s", ""
-    yield "times as quick as the script", spread([plain * step / own for own in ours], 1), "30"
-    volumes, (cpu, seconds) = [volume(study.front(), ADULT.scale) for study in studies], on_cpus.result()
-    yield "hypervolume", spread(volumes), "no less than below"
-    yield "the same study without the GPU", f"{volume(cpu.front(), ADULT.scale):.3f}, in {seconds:.0f} s", ""
+    plain = plain_seconds(studies[0], repeated) * trials / repeated
+    yield f"the plain script, from {repeated} trials", f"{plain:,.0f} s", ""
+    yield "times as quick as the script", spread([plain / own for own in ours], 1), "30"
+    yield "hypervolume", spread([volume(study.front(), ADULT.scale) for study in studies]), "as without it"
 
 
 def plain_seconds(study: Study, repeated: int) -> float:
@@ -126,17 +124,15 @@ def images(folder: Path, count: int, size: int, settings: dict[str, object]) -> 
         request = Request(folder / "images.toml", settings={"model.image_size": size} | settings)
         begun, study, ended = time.time(), work(request, progress=progress), time.time()
 
-    # The baseline: two of its trials again, with nothing to score.
-    context, records, train, alone = context_of(study), study.front().records, study.file.train, []
+    # The baseline: its last trial again, with nothing to score.
+    context, records, train = context_of(study), study.front().records, study.file.train
     trainer = study.trainer("alternating", context)
     with limit_threads(context.samples):
-        for record in records[-2:]:
-            times = [time.time()]
-            trainer.fit([record.recipe], lambda _, times=times: times.append(time.time()))
-            alone.append([*times, time.time()])
-    epoch, trial = np.median(np.diff(alone)[:, 1:-1]), np.ptp(alone, axis=1).mean()
+        alone = [time.time()]
+        trainer.fit([records[-1].recipe], lambda _: alone.append(time.time()))
+    epoch, trial = np.median(np.diff(alone[1:])), time.time() - alone[0]
     rows = len(context.samples.rows(Split.TRAIN)) // train.batch_size * train.batch_size
-    first = min(map(min, epochs.values())) - np.diff(alone)[:, 0].mean()
+    first = min(map(min, epochs.values())) - (alone[1] - alone[0])
 
     trials = f"{len(records)} {study.file.model.backbone} trials of {train.epochs} epochs"
     yield trials, f"{ended - begun:.0f} s; {first - begun:.0f} s to start", ""
@@ -178,27 +174,30 @@ def utilisation() -> Iterator[list[tuple[float, int]]]:
 
 
 def rows(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Row]:
-    small = {"train.epochs": 2, "search.bottleneck": "decision"}
-    match part, options.tiny:
-        case "tests", _:
-            return tests(list(TESTS)[: 1 if options.tiny else None])
-        case "adult", True:
-            return adult(2, 1, 1, small | {"train.batch_size": 8192})
-        case "adult", False:
-            return adult(256, 8, options.seeds, {})
-        case "images", True:
-            tiny = {"model.backbone": "test_resnet", "train.batch_size": 32, "search.trials": 2}
-            return images(folder, 600, 32, small | tiny)
-    count, trials = (20_000, 4) if options.long else (5_000, 10)
-    resnet = {"model.backbone": "resnet50", "train.batch_size": 128, "train.epochs": 10}
-    return images(folder, count, 224, resnet | {"search.trials": options.trials or trials})
+    table = {"train.method": "alternating", "search.trials": 256}
+    resnet = {"model.backbone": "resnet50", "train.batch_size": 128, "train.epochs": 10, "search.trials": 8}
+    repeated, count, size, tests = 8, 5000, 224, list(TESTS)
+    if options.long:
+        resnet |= {"train.epochs": 40, "search.trials": 2}
+    if options.tiny:
+        small = {"train.epochs": 2, "search.bottleneck": "decision", "search.trials": 2}
+        table |= small | {"train.batch_size": 8192}
+        resnet |= small | {"model.backbone": "test_resnet", "train.batch_size": 32}
+        repeated, count, size, tests = 1, 600, 32, tests[:1]
+    resnet["search.trials"] = options.trials or resnet["search.trials"]
+    parts = {
+        "adult": adult(table, repeated, options.seeds),
+        "checks": checks(table, tests),
+        "images": images(folder, count, size, resnet),
+    }
+    return parts[part]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["adult", "images", "tests"])
+    parser.add_argument("parts", nargs="*", default=["adult", "checks", "images"])
     parser.add_argument("--tiny", action="store_true", help="only try this script; it needs no GPU then")
-    parser.add_argument("--long", action="store_true", help="enough images for a trial to be compiled")
+    parser.add_argument("--long", action="store_true", help="enough epochs for a trial to be compiled")
     parser.add_argument("--seeds", type=int, default=1, help="of the study on Adult")
     parser.add_argument("--trials", type=int, help="of the study on images")
     options = parser.parse_args()

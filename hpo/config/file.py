@@ -12,6 +12,7 @@ from hpo.config.space import MethodSpace, spaces_of
 from trainers.data.settings import DataSettings
 from trainers.defaults import with_methods
 from trainers.errors import InputError, nearest
+from trainers.methods import STACKED
 from trainers.plugins import is_plugin
 from trainers.settings import Setup
 
@@ -65,6 +66,11 @@ class StudyFile(Setup):
     def tables(self) -> dict[str, Any]:
         """As JSON."""
         return self.model_dump(mode="json", exclude={"source"})
+
+    @property
+    def stacks(self) -> bool:
+        """Whether some of its trials are small networks that train together."""
+        return not self.reads_pixels and not STACKED.isdisjoint(self.train.method)
 
     @property
     def stops_early(self) -> bool:

@@ -57,7 +57,7 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
     settled = file.model_copy(update={"train": definition.file.train})
     machine, needed = Machine.this(), expected_bytes(samples, definition.reader)
     require_room(needed)
-    workers = machine.workers(finetunes=file.finetunes, each=needed)
+    workers = machine.workers(finetunes=file.finetunes, stacks=file.stacks, each=needed)
     return Check(
         name=file.name,
         data=data,

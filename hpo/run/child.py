@@ -31,6 +31,7 @@ ERRORS = {
 class Job(Value):
     file: StudyFile
     workers: int
+    in_turn: bool = False
     lower_budget: bool = False
     forgive: bool = False
 
@@ -82,7 +83,7 @@ def main() -> None:
             if job.forgive:
                 study.queue.forgive()
             reporter.send(Event(kind="joined", total=expected_bytes(samples, study.definition.reader)))
-            serve(study, samples, Ranks(), reporter.progress, job.workers)
+            serve(study, samples, Ranks(), reporter.progress, job.workers, in_turn=job.in_turn)
     except (InputError, StorageError) as error:
         kind = next(kind for kind in type(error).__mro__ if kind.__name__ in ERRORS)
         if is_outage(error):  # Its cause does not reach the launcher.

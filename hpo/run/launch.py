@@ -40,7 +40,9 @@ def launch(
     file = request.resolve(workspace.database)
     lowers = request.trials is not None or "search.trials" in request.settings
     useful = _useful_workers(file, workspace.database.open(file.name), lowers=lowers)
-    job = Job(file=file, workers=min(workers or machine.workers(finetunes=file.finetunes), useful))
+    default = machine.workers(finetunes=file.finetunes, stacks=file.stacks)
+    # Whoever asks for one worker is promised a study that repeats.
+    job = Job(file=file, workers=min(workers or default, useful), in_turn=workers == 1)
 
     with display or Display() as shown, WorkerPool(workspace, machine) as pool:
         shown.say(f"Checking the data of {file.name}.")
@@ -105,7 +107,8 @@ class _Supervisor:
 
     def _begin(self, needed: int) -> None:
         if self.machine:
-            fitting = self.machine.workers(finetunes=self.job.file.finetunes, each=needed)
+            file = self.job.file
+            fitting = self.machine.workers(finetunes=file.finetunes, stacks=file.stacks, each=needed)
             self.job = self.job.model_copy(update={"workers": min(self.job.workers, fitting)})
         self.queue = queue = Study.open(self.job.file.name, self.workspace).queue
         self.finished, workers = queue.counts().finished, self.job.workers

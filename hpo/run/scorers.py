@@ -9,9 +9,8 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
@@ -22,11 +21,10 @@ from hpo.config.definition import Definition
 from hpo.front.records import Measured, measured
 from hpo.run.machine import visible_gpus
 from hpo.run.sharing import core_share, worker_count
-from hpo.study.memory import expected_bytes
+from hpo.study.memory import expected_bytes, total_bytes
 from hpo.study.stored import trainer_of
 from trainers import plugins
 from trainers.context import Context
-from trainers.methods import STACKED
 from trainers.recipe import Recipe
 
 MOST = 12
@@ -91,25 +89,18 @@ class _Scorer:
             return None
 
 
-@contextmanager
-def scorers_for(definition: Definition, context: Context, workers: int) -> Iterator[Scorers | None]:
-    """One for each core that this worker can spare, if it has a GPU. On a CPU, more workers do better."""
-    file, count = definition.file, 0
-    named = file.metrics.utility, file.metrics.gap, *file.metrics.attackers
-    stacks = STACKED & {*definition.methods} and not file.reads_pixels
-    if stacks and not any(map(plugins.is_given, named)) and visible_gpus() and "WORLD_SIZE" not in os.environ:
-        # Half of the memory stays free, for the workers and for what the estimate leaves out.
-        room = psutil.virtual_memory().available // (2 * max(workers, worker_count()))
-        fitting = room // expected_bytes(context.samples, context.reader)
-        count = min(core_share() - 1, fitting, definition.population, MOST)
-    if count < 1:
-        yield None
-        return
-    scorers = Scorers(count)
-    try:
-        yield scorers
-    finally:
-        scorers.close()
+def spare_cores(definition: Definition, context: Context, workers: int) -> int:
+    """How many scorers suit this worker. None without a GPU, where more workers do better."""
+    file = definition.file
+    if not (file.stacks and visible_gpus()) or "WORLD_SIZE" in os.environ:
+        return 0
+    # Another process would find the class of such an object, without the user's settings.
+    if any(map(plugins.is_given, (file.metrics.utility, file.metrics.gap, *file.metrics.attackers))):
+        return 0
+    # Half of the memory stays free, for the workers and for what the estimate leaves out.
+    room = min(psutil.virtual_memory().available, total_bytes()) // (2 * max(workers, worker_count()))
+    fitting = room // expected_bytes(context.samples, context.reader)
+    return max(0, min(core_share() - 1, fitting, definition.population, MOST))
 
 
 def main() -> None:

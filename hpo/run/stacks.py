@@ -59,6 +59,7 @@ class Runner:
     finished: Callable[[int], None] | None = None
     """Told the number of each trial that is completed here."""
     scorers: Scorers | None = None
+    in_turn: bool = False
     _beside: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "scoring"))
     _scoring: dict[Future[Measured | None], _Trained] = field(default_factory=dict)
     """The trials that are being scored, or wait for that, while others train."""
@@ -85,8 +86,8 @@ class Runner:
     @property
     def overlaps(self) -> bool:
         """Attackers mostly use the CPU, and a GPU would wait for them. Early stopping needs each result."""
-        stops_early = self.rungs is not None and self.rungs.epochs
-        return self.limit == 1 and not stops_early and self.ranks.accelerator.device.type != "cpu"
+        waits = self.in_turn or (self.rungs is not None and self.rungs.epochs)
+        return self.limit == 1 and not waits and self.ranks.accelerator.device.type != "cpu"
 
     def idle(self, seconds: float) -> None:
         """Wait so long, or until a trial has been scored."""

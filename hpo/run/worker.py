@@ -1,7 +1,7 @@
 """One worker: it joins a study, and trains its trials until the study is at its budget."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from hpo.front.front import flat
 from hpo.run.batches import batches
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.ranks import Ranks
-from hpo.run.scorers import scorers_for
+from hpo.run.scorers import Scorers, spare_cores
 from hpo.run.sharing import limit_threads
 from hpo.search.propose import Proposer
 from hpo.search.rungs import Rungs
@@ -78,8 +78,13 @@ def serve(
     progress: Progress,
     workers: int = 1,
     callback: Callback | None = None,
+    *,
+    in_turn: bool = False,
 ) -> None:
-    """`workers` is how many are known to share the study, though they may not have arrived yet."""
+    """`workers` is how many are known to share the study, though they may not have arrived yet.
+
+    With `in_turn`, each trial is scored before training goes on, so that no proposal depends on timing.
+    """
     queue, definition = study.queue, study.definition
     if queue.counts().finished >= queue.budget:
         return
@@ -90,19 +95,23 @@ def serve(
 
     context = _on(ranks, study.context(samples, progress))
     ranks.tell((study.file, definition, context.reader))
-    with queue.attending(), scorers_for(definition, context, workers) as scorers:
+    with queue.attending(), ExitStack() as ending:
+        scorers = None
+        if not in_turn and (cores := spare_cores(definition, context, workers)):
+            ending.callback((scorers := Scorers(cores)).close)
         runner = _runner(definition, context, ranks)
-        runner = replace(runner, rungs=Rungs(study.file, queue.trials), finished=finished, scorers=scorers)
+        rungs = Rungs(study.file, queue.trials)
+        runner = replace(runner, rungs=rungs, finished=finished, scorers=scorers, in_turn=in_turn)
+        ending.callback(runner.close)
         if scorers:
             scorers.brief(definition, context)
         proposer = Proposer(definition, context.task.guess_utility(Split.VALIDATION))
-        with closing(runner):
-            for claims in batches(queue, proposer, runner.limit, workers, runner.idle):
-                held = [ClaimedTrial(claim, study) for claim in claims]
-                # Quick trials go first: the baseline and the reference attackers outlast all of them.
-                held.sort(key=lambda trial: not definition.methods[trial.recipe.method].quick)
-                with limit_threads(samples):
-                    runner.run(held)
+        for claims in batches(queue, proposer, runner.limit, workers, runner.idle):
+            held = [ClaimedTrial(claim, study) for claim in claims]
+            # Quick trials go first: the baseline and the reference attackers take longer than all of them.
+            held.sort(key=lambda trial: not definition.methods[trial.recipe.method].quick)
+            with limit_threads(samples):
+                runner.run(held)
 
 
 def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Samples:

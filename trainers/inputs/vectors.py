@@ -87,7 +87,8 @@ class Vectors(Inputs):
             yield self._rows(rows.flatten()).unflatten(0, rows.shape)
 
     def blocks(self, rows: Ints) -> Iterator[Tensor]:
-        for block in send(torch.as_tensor(rows), self.device).split(BLOCK):
+        size = BLOCK // 4 if self.device.type == "cpu" else 2 * BLOCK  # to stay in a cache, or to fill a GPU
+        for block in send(torch.as_tensor(rows), self.device).split(size):
             yield self._rows(block)[None]
 
     def _rows(self, rows: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from trainers.values import Floats, Ints
 
 NEIGHBOURS = 10
+BLOCK = 256
 POOL = 4096
 """About the most rows among which neighbours are sought, so that the cost grows with the rows alone."""
 
@@ -27,7 +28,7 @@ class Neighbours:
         self.inputs = [
             F.normalize(torch.tensor(inputs[pool] - mean, dtype=torch.float32)) for pool in self.pools
         ]
-        self.farthest = [_nearest(own @ own.T).values[:, -1:] for own in self.inputs]
+        self.farthest = [_nearest(own)[0][:, -1:] for own in self.inputs]
         self.rows = len(inputs)
 
     def kept(self, released: Floats) -> Floats:
@@ -35,7 +36,7 @@ class Neighbours:
         shares = np.full(self.rows, np.nan)
         for pool, inputs, farthest in zip(self.pools, self.inputs, self.farthest, strict=True):
             z = torch.tensor(released[pool] - released[pool].mean(0), dtype=torch.float32)
-            found = _nearest(z @ z.T - z.square().sum(1) / 2).indices
+            found = _nearest(z, -z.square().sum(1) / 2)[1]
             cosines = torch.einsum("rd,rnd->rn", inputs, inputs[found])
             # Of rows that tie for the last place, as in a table, any counts.
             shares[pool] = (cosines >= farthest - 1e-5).float().mean(1).numpy()
@@ -54,5 +55,11 @@ def effective_width(released: Floats) -> float:
     return float(varying.shape[1] ** 2 / np.square(np.corrcoef(varying.T)).sum())
 
 
-def _nearest(likeness: Tensor) -> torch.return_types.topk:
-    return likeness.fill_diagonal_(-np.inf).topk(max(1, min(NEIGHBOURS, len(likeness) - 1)))
+def _nearest(rows: Tensor, offsets: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Each row's greatest products with other rows, plus their `offsets`, and those rows' places."""
+    count, found = max(1, min(NEIGHBOURS, len(rows) - 1)), []
+    for start in range(0, len(rows), BLOCK):  # A block stays in the cache.
+        likeness = F.linear(rows[start : start + BLOCK], rows, offsets)
+        likeness.diagonal(start).fill_(-np.inf)
+        found.append(likeness.topk(count))
+    return torch.cat([own.values for own in found]), torch.cat([own.indices for own in found])

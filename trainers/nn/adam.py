@@ -54,8 +54,9 @@ class Adam(nn.Module):
         self.steps += 1
         self.mean.lerp_(gradient, 1 - BETAS[0])
         self.square.lerp_(gradient.square_(), 1 - BETAS[1])
-        spread = torch.div(self.square, 1 - BETAS[1] ** self.steps, out=gradient).sqrt_().add_(EPSILON)
-        update = torch.div(self.mean, spread, out=gradient)
+        # ε lies under the root, since `rsqrt` is several times as quick as `sqrt` and a division.
+        variance = torch.div(self.square, 1 - BETAS[1] ** self.steps, out=gradient).add_(EPSILON**2)
+        update = variance.rsqrt_().mul_(self.mean)
         update.mul_(self.rates * (pace / (1 - BETAS[0] ** self.steps)))
         moves = zip(update.split_with_sizes(self.sizes, dim=1), self.weights, strict=True)
         torch._foreach_sub_(self.weights, [move.view_as(weight) for move, weight in moves])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,9 @@ from trainers.values import derive_seed
 
 Weights = dict[str, Tensor]
 M = TypeVar("M", bound=nn.Module)
+
+THIN = 8
+"""The most outputs of a layer that a CPU trains through `_ThinProduct`."""
 
 
 class Generators:
@@ -49,7 +52,24 @@ class Linear(Stacked):
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight
         trials = weight.shape[0]
-        return torch.baddbmm(self.bias, x if x.shape[0] == trials else x.expand(trials, -1, -1), weight)
+        x = x if x.shape[0] == trials else x.expand(trials, -1, -1)
+        if self.training and weight.shape[-1] <= THIN and x.is_cpu:
+            return _ThinProduct.apply(self.bias, x, weight).mT
+        return torch.baddbmm(self.bias, x, weight)
+
+
+class _ThinProduct(torch.autograd.Function):
+    """`baddbmm`, transposed: with only a few columns in its result, BLAS takes five times as long."""
+
+    @staticmethod
+    def forward(context: Any, bias: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return torch.baddbmm(bias.mT, weight.mT, x.mT)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, weight = context.saved_tensors
+        return gradient.sum(2)[:, None], torch.bmm(gradient.mT, weight.mT), torch.bmm(gradient, x).mT
 
 
 class BatchNorm(Stacked):
@@ -96,14 +116,20 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
     return soft_cross_entropy(logits, truth_of(labels, logits.shape[-1], weights))
 
 
-def unstack(model: nn.Module, trial: int, state: Weights | None = None) -> Weights:
-    """A copy of one trial's weights, without the trial axis: those of now, or of an earlier `state`."""
+def views(model: nn.Module, trial: int, state: Weights | None = None) -> Weights:
+    """One trial's weights, without the trial axis: those of now, or of an earlier `state`."""
     stacked = {name for name, module in model.named_modules() if isinstance(module, Stacked)}
     return {
-        name: (tensor[trial] if name.rpartition(".")[0] in stacked else tensor).to(
-            "cpu", copy=True, memory_format=torch.contiguous_format
-        )
+        name: tensor[trial] if name.rpartition(".")[0] in stacked else tensor
         for name, tensor in (state or model.state_dict()).items()
+    }
+
+
+def unstack(model: nn.Module, trial: int, state: Weights | None = None) -> Weights:
+    """A copy of its `views`, on the CPU."""
+    return {
+        name: own.to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, own in views(model, trial, state).items()
     }
 
 

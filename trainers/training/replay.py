@@ -78,7 +78,8 @@ class Replayed:
         for batch in self._first:
             replay(batch)
         pairs = zip(self.module.state_dict().values(), eager[1:], strict=True)
-        if not all(torch.allclose(*pair, rtol=1e-5, atol=1e-7, equal_nan=True) for pair in pairs):
+        agree = [torch.isclose(*pair, rtol=1e-5, atol=1e-7, equal_nan=True).all() for pair in pairs]
+        if not torch.stack(agree).all():
             raise RuntimeError("its first steps differ from the same steps without it")
         return replay
 

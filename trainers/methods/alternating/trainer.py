@@ -8,7 +8,7 @@ from trainers.methods.alternating.step import Adversaries, AlternatingStack, Net
 from trainers.metrics.privacy import balanced_accuracy
 from trainers.models.mixed import MixedClassifier
 from trainers.nn.padding import fill
-from trainers.nn.stacked import Generators, Weights, restore, unstack
+from trainers.nn.stacked import Generators, Weights, restore, views
 from trainers.recipe import Recipe
 from trainers.training.classifier import ClassifierTrainer
 from trainers.values import Ints
@@ -26,7 +26,7 @@ class AlternatingTrainer(ClassifierTrainer):
 
     def stack(self, recipes: Sequence[Recipe]) -> AlternatingStack:
         alone = [self._networks(recipe) for recipe in recipes]
-        shapes = [{name: own.shape for name, own in unstack(networks, 0).items()} for networks in alone]
+        shapes = [{name: own.shape for name, own in views(networks, 0).items()} for networks in alone]
         networks = alone[0]
         if len(alone) > 1:
             networks = self._networks(recipes[0])
