@@ -39,7 +39,10 @@ Row = tuple[str, str, str]
 """What, its figure, and the target on an H100."""
 
 TESTS = {
-    "CUDA tests": ["tests/trainers/test_devices.py", "tests/trainers/inputs", "tests/hpo/run", "-m", "cuda"],
+    "CUDA tests": [
+        *("tests/trainers/test_devices.py", "tests/trainers/inputs/test_recogniser.py"),
+        *("tests/hpo/run/test_scorers.py", "-m", "cuda"),
+    ],
     "tests that use a GPU if there is one": [
         *("tests/trainers/methods/test_san.py", "tests/hpo/export", "-k"),
         "moves_the_autoencoder or mean_training_faces or stated_gender_wins or frozen_timm_backbone",
