@@ -178,7 +178,7 @@ def utilisation() -> Iterator[list[tuple[float, int]]]:
 
 def rows(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     table = {"train.method": "alternating", "search.trials": 256}
-    resnet = {"model.backbone": "resnet50", "train.batch_size": 128, "train.epochs": 10, "search.trials": 8}
+    resnet = {"model.backbone": "resnet50", "train.batch_size": 128, "train.epochs": 10, "search.trials": 10}
     repeated, count, size, tests = 8, 5000, 224, list(TESTS)
     if options.long:
         resnet |= {"train.epochs": 40, "search.trials": 2}

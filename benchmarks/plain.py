@@ -4,7 +4,7 @@ The script repeats every fourth trial of a study on one core: the same encoded i
 epochs, and three usual attackers on the same three folds. It has no database, checkpoints or intervals, and
 its start is not timed. The study's time is that of its worker's whole process. Both are CPU-seconds.
 
-python -m benchmarks.plain [--seeds N] [networks | decision | weights ...]
+python -m benchmarks.plain [--seeds N] [--trials N] [networks | decision | weights ...]
 """
 
 import argparse
@@ -145,10 +145,10 @@ def step(optimiser, loss):
     optimiser.step()
 
 
-def compare(variant, seeds):
+def compare(variant, seeds, trials):
     ours, plain, training = [], [], []
     for seed in seeds:
-        study = run(ADULT, variant, seed)
+        study = run(ADULT, variant, seed, trials)
         records, script = study.front().records, Script(context_of(study))
         recipes = [record.recipe for record in records[::4]]
         optuna.create_study(directions=["maximize", "minimize", "minimize"]).optimize(
@@ -169,10 +169,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("variants", nargs="*", default=["networks", "decision", "weights"])
     parser.add_argument("--seeds", type=int, default=len(SEEDS))
+    parser.add_argument("--trials", type=int, help="in place of the study's 64")
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
     torch.set_num_threads(1)
     with threadpool_limits(1):
         for variant in options.variants:
-            compare(variant, SEEDS[: options.seeds])
+            compare(variant, SEEDS[: options.seeds], options.trials)

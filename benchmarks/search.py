@@ -18,8 +18,11 @@ VARIANTS = {
 }
 
 
-def run(subject: Subject, variant: str, seed: int) -> Study:
-    return subject.run(variant, seed, VARIANTS[variant] | {"train.method": "alternating"})
+def run(subject: Subject, variant: str, seed: int, trials: int | None = None) -> Study:
+    settings = VARIANTS[variant] | {"train.method": "alternating"}
+    if trials:
+        return subject.run(f"{variant}_of_{trials}", seed, settings | {"search.trials": trials})
+    return subject.run(variant, seed, settings)
 
 
 def searches(subject: Subject, variant: str) -> None:

@@ -49,6 +49,8 @@ class Context:
     shared: Shared = _unshared
     seed: int = 0
     """Of the study, for what its trials share."""
+    spare_core: bool = False
+    """Whether the attackers may use one beyond their threads."""
     make_accelerator: Callable[[], Accelerator] = field(default=_accelerator, repr=False)
 
     def afresh(self, seed: int) -> Context:
@@ -57,7 +59,7 @@ class Context:
 
     def portable(self) -> Context:
         """A copy to pickle, with which another process's CPU measures models that read `vectors`."""
-        copy = Context(self.samples, self.setup, self.reader, self.cache, seed=self.seed)
+        copy = Context(self.samples, self.setup, self.reader, self.cache, seed=self.seed, spare_core=True)
         vars(copy)["vectors"] = self.vectors.portable()
         return copy
 
@@ -91,5 +93,9 @@ class Context:
     @cached_property
     def task(self) -> Task:
         return task_class(self.setup.task)(
-            self.samples, self.setup.metrics, lambda: self.vectors.matrix, lambda: self.device
+            self.samples,
+            self.setup.metrics,
+            lambda: self.vectors.matrix,
+            lambda: self.device,
+            self.spare_core,
         )

@@ -97,7 +97,3 @@ def _leave_with_launcher() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(STOP_SECONDS)
     os._exit(1)
-
-
-if __name__ == "__main__":
-    main()

@@ -84,7 +84,7 @@ class _Supervisor:
                 break
             for slot, process in ended.items():
                 self._replace(slot, process.pid, process.returncode)
-            time.sleep(0.4)
+            time.sleep(0.2)
         if self.training:
             self.display.say(
                 f"{self.finished} trials are done, after {duration(time.monotonic() - started)}."

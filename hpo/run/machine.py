@@ -10,8 +10,6 @@ WORKER_BYTES = 1.5 * 2**30
 """Roughly what a worker on frozen features or a table needs."""
 WORKERS_A_GPU = 4
 """While one trains, the others fit their trees and keep their books on the CPU."""
-STACKING_WORKERS_A_GPU = 2
-"""A card serves one process at a time, so more would only narrow the stacks. Scorers use the other cores."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +26,16 @@ class Machine:
         return cls(usable_cores(), visible_gpus(), psutil.virtual_memory().available)
 
     def workers(self, *, finetunes: bool, stacks: bool = False, each: float = WORKER_BYTES) -> int:
-        """A backbone fills a GPU or all the cores. A small model uses one core, even beside a GPU."""
+        """A backbone fills a GPU or all the cores. A small model uses one core, even beside a GPU.
+
+        A card serves one process at a time, so a second worker there would only halve the `stacks`.
+        """
         least = len(self.gpus) or 1
         # More than 8 would enlarge a default study's population, which makes its search worse.
         most = min(self.cores, int(self.free_bytes / max(each, WORKER_BYTES)), 8)
         if self.gpus:
-            most = min(most, (STACKING_WORKERS_A_GPU if stacks else WORKERS_A_GPU) * least)
-        return least if finetunes else max(least, most)
+            most = min(most, WORKERS_A_GPU * least)
+        return least if finetunes or (stacks and self.gpus) else max(least, most)
 
     def share(self, slot: int, workers: int) -> dict[str, str]:
         """The environment of one of `workers`. A thread count that the user has set stays."""

@@ -61,7 +61,7 @@ class WorkerPool:
         with log:
             process = subprocess.Popen(
                 # -P keeps a `storage` or `trainers` in the user's folder from shadowing ours.
-                [sys.executable, "-P", "-m", "hpo.run.child"],
+                [sys.executable, "-P", "-c", "from hpo.run.child import main; main()"],
                 env=os.environ | places | self._machine.share(slot, job.workers),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -27,7 +27,7 @@ from trainers import plugins
 from trainers.context import Context
 from trainers.recipe import Recipe
 
-MOST = 12
+MOST = 16
 """More would wait for the worker."""
 
 
@@ -71,7 +71,7 @@ class Scorers:
 class _Scorer:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-c", f"from {__name__} import main; main()"],
             env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "OMP_NUM_THREADS": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -132,7 +132,3 @@ def main() -> None:
                 answer(measured(trainer(recipe.method), recipe, checkpoint, baseline=baseline))
             except Exception:
                 answer(None)
-
-
-if __name__ == "__main__":
-    main()

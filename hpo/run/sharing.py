@@ -18,6 +18,8 @@ from trainers.data.samples import Images, Samples
 
 ROWS_PER_THREAD = 100_000
 """On a smaller table, an operation is over before a second thread has woken."""
+BESIDE_GPU = 4
+"""Threads for attackers. With 16, the libraries' pools fight for the cores, and take five times as long."""
 
 
 @contextmanager
@@ -48,12 +50,13 @@ def own_gpu(slot: int) -> Iterator[None]:
 
 
 @contextmanager
-def limit_threads(samples: Samples) -> Iterator[None]:
+def limit_threads(samples: Samples, *, beside_gpu: bool = False) -> Iterator[None]:
     """Use no more threads than help on these samples. Enter it for each batch, as workers come and go."""
     import torch
     from threadpoolctl import threadpool_limits
 
     threads, before = thread_count(samples), torch.get_num_threads()
+    threads = min(threads, BESIDE_GPU) if beside_gpu else threads
     torch.set_num_threads(threads)
     try:
         with threadpool_limits(threads):

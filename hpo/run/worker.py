@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hpo.config.definition import Definition
@@ -106,11 +107,14 @@ def serve(
         if scorers:
             scorers.brief(definition, context)
         proposer = Proposer(definition, context.task.guess_utility(Split.VALIDATION))
+        limited = partial(limit_threads, samples, beside_gpu=runner.overlaps)
+        ending.enter_context(limited())  # for a trial that is scored between batches
         for claims in batches(queue, proposer, runner.limit, workers, runner.idle):
             held = [ClaimedTrial(claim, study) for claim in claims]
             # Quick trials go first: the baseline and the reference attackers take longer than all of them.
-            held.sort(key=lambda trial: not definition.methods[trial.recipe.method].quick)
-            with limit_threads(samples):
+            # With scorers they go last, since those then work meanwhile.
+            held.sort(key=lambda trial: definition.methods[trial.recipe.method].quick == bool(scorers))
+            with limited():
                 runner.run(held)
 
 

@@ -42,7 +42,7 @@ class Backbone(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         images = ((pixels.float() - self.mean) / self.spread).permute(0, 3, 1, 2)
         if self.bf16 == "never" or (self.bf16 == "in training" and not self.training):
-            return self.network(images)
+            return self.network(images.contiguous() if images.is_cuda and not self.training else images)
         # Accelerate's own autocast is fixed for the life of a process; a study's precision is not.
         with torch.autocast(pixels.device.type, torch.bfloat16):
             return self.network(images).float()

@@ -17,7 +17,7 @@ from trainers.cache import cached_rows
 from trainers.data.images import resized
 from trainers.data.samples import Images, PixelScale
 from trainers.inputs.backbone import Backbone
-from trainers.nn.device import pinned, send
+from trainers.nn.device import for_inference, send, sender
 from trainers.nn.stacked import Generators
 from trainers.protocols import Inputs
 from trainers.values import Floats, Ints, Progress
@@ -36,7 +36,7 @@ def decode(paths: tuple[Path, ...], size: int, scale: PixelScale | None) -> NDAr
 
 def images_at_once(size: int, device: torch.device) -> int:
     """For inference: few enough to stay in a CPU's cache, or enough to fill a GPU."""
-    return max(1, (8 if device.type == "cpu" else 128) * 224**2 // size**2)
+    return max(1, (8 if device.type == "cpu" else 256) * 224**2 // size**2)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class ImageCache:
 
     def features(self, backbone: Backbone, *, from_pixels: bool = False) -> Floats:
         """`from_pixels` suits a study that needs those anyway: it decodes no image twice."""
-        network, pixels = cache(lambda: backbone.frozen().to(self.device)), cache(self.pixels)
+        network, pixels = cache(lambda: for_inference(backbone.frozen(), self.device)), cache(self.pixels)
 
         @torch.no_grad()
         def compute(rows: range) -> Floats:
@@ -113,19 +113,16 @@ class Pixels(Inputs):
             yield images[None]
 
     def _ahead(self, blocks: Iterable[Ints]) -> Iterator[Tensor]:
-        """A thread reads the next blocks while this one is used."""
-        self.load()
+        """A thread reads and sends the next blocks while this one is used."""
+        pixels, sent = self.load(), sender(self.device)
         coming: deque[Future[Tensor]] = deque()
         with ThreadPoolExecutor(1, "images") as reader:
-            for rows in blocks:
-                coming.append(reader.submit(self._read, rows))
+            for block in blocks:
+                coming.append(reader.submit(lambda rows: sent(torch.from_numpy(pixels[rows])), block))
                 if len(coming) > BLOCKS_AHEAD:
-                    yield send(coming.popleft().result(), self.device)
+                    yield coming.popleft().result()
             while coming:
-                yield send(coming.popleft().result(), self.device)
-
-    def _read(self, rows: Ints) -> Tensor:
-        return pinned(torch.from_numpy(self.pixels[rows]), self.device)
+                yield coming.popleft().result()
 
 
 def augment(images: Tensor, draws: Tensor) -> Tensor:

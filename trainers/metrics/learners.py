@@ -27,6 +27,7 @@ CHEAP = ("quadratic", "quadratic on directions")
 """They gain most from further rows, and can afford further folds."""
 DEAR = "wide MLP"
 """It needs every row that there is, and is not fitted to the unseen ones alone."""
+TREES = "boosted trees"
 ENSEMBLE, MEMBERS = "ensemble", (*CHEAP, "kernel ridge", DEAR)
 
 Learner = Callable[[Sequence[Fold]], list[Floats]]
@@ -117,7 +118,7 @@ def _built_in(features: Floats, rows: Ints, seed: int, device: torch.device) -> 
     families: dict[str, Learner] = {
         "linear": _each(partial(attackers.linear, white, c=1.0)),
         "quadratic": _each(partial(attackers.quadratic, leading)),
-        "boosted trees": _each(partial(attackers.boosted_trees, standardised, seed=seed)),
+        TREES: _each(partial(attackers.boosted_trees, standardised, seed=seed)),
         "MLP": partial(mlp, networks.quick(len(rows), width)),
     }
     if width >= WIDE:

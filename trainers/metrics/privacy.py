@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from statistics import fmean
@@ -15,7 +16,7 @@ from trainers.metrics.counting import counting_table
 from trainers.metrics.folds import Dealer, Fold, balance, gather
 from trainers.metrics.leak import UNSEEN, Scoreboard, well_counted
 from trainers.metrics.leak import Leak as Leak
-from trainers.metrics.learners import CHEAP, DEAR, ENSEMBLE, Learners, ensemble, standardise
+from trainers.metrics.learners import CHEAP, DEAR, ENSEMBLE, TREES, Learners, ensemble, standardise
 from trainers.metrics.settings import MetricSettings
 from trainers.results import AttackerCurve, Certificate
 from trainers.values import Floats, Ints
@@ -57,8 +58,14 @@ class Attack:
         metrics: MetricSettings,
         device: torch.device | None = None,
         scored: int | None = None,
+        *,
+        spare_core: bool = False,
     ) -> None:
-        """With `scored`, only about so many rows of the validation split are used, and of the test split."""
+        """With `scored`, only about so many rows of the validation split are used, and of the test split.
+
+        On a `spare_core`, trees are fitted while the other attackers are.
+        """
+        self.spare_core = spare_core
         self.dealer, self.metrics, self._device = Dealer(samples), metrics, device
         self.chance = 1 / len(samples.private.classes)
         self.further = {}
@@ -168,11 +175,16 @@ class Attack:
         return self._cheap_teams if family in CHEAP else self._usual_teams
 
     def _learn(self, learners: Learners) -> dict[str, Floats]:
-        scores: dict[str, Floats] = {}
-        for family in learners.families:
+        def fitted(family: str) -> dict[str, Floats]:
             teams = self._teams_of(family)
             found = learners.scores(family, list(teams.values()))
-            scores |= {family + ending: own for ending, own in zip(teams, found, strict=True)}
+            return {family + ending: own for ending, own in zip(teams, found, strict=True)}
+
+        with ThreadPoolExecutor(1, "trees") as beside:
+            trees = beside.submit(fitted, TREES) if self.spare_core and TREES in learners.families else None
+            each = {family: fitted(family) for family in learners.families if not (trees and family == TREES)}
+            each |= {TREES: trees.result()} if trees else {}
+        scores = {name: own for family in learners.families for name, own in each[family].items()}
         # The first ensemble has the members of both teams, and so trusts unseen rows more than others.
         endings, splits = list(self._usual_teams), [board.rows for board in self._boards]
         for index, ending in enumerate(endings if learners.members else ()):

@@ -58,5 +58,8 @@ class Adam(nn.Module):
         variance = torch.div(self.square, 1 - BETAS[1] ** self.steps, out=gradient).add_(EPSILON**2)
         update = variance.rsqrt_().mul_(self.mean)
         update.mul_(self.rates * (pace / (1 - BETAS[0] ** self.steps)))
-        moves = zip(update.split_with_sizes(self.sizes, dim=1), self.weights, strict=True)
-        torch._foreach_sub_(self.weights, [move.view_as(weight) for move, weight in moves])
+        moves = list(zip(self.weights, update.split_with_sizes(self.sizes, dim=1), strict=True))
+        # One weight in channels-last order would cost every other of its list a kernel.
+        for plain in True, False:
+            if alike := [(own, move.view_as(own)) for own, move in moves if own.is_contiguous() == plain]:
+                torch._foreach_sub_(*zip(*alike, strict=True))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar
 
 from trainers.data.samples import Samples, Split
@@ -35,6 +35,7 @@ class BaseTask(Task):
     vectors: Callable[[], Floats] | None = None
     """Every sample's input, as an attacker would have it if there were no model."""
     device: Callable[[], torch.device] | None = None
+    spare_core: bool = False
     pools: ClassVar[int | None] = 1
     """In how many pools of rows neighbours are sought; None for all."""
 
@@ -46,14 +47,17 @@ class BaseTask(Task):
     def attack(self) -> Attacks[Attack]:
         return self._attacks()
 
-    def _attacks(self, **options: int) -> Attacks[Attack]:
+    def _attacks(self, scored: int | None = None) -> Attacks[Attack]:
         import torch
 
         from trainers.metrics.attributes import Attacks
         from trainers.metrics.privacy import Attack
 
         device = self.device() if self.device else torch.device("cpu")
-        return Attacks(self.samples, lambda own: Attack(own, self.metrics, device, **options))
+        attack = partial(
+            Attack, metrics=self.metrics, device=device, scored=scored, spare_core=self.spare_core
+        )
+        return Attacks(self.samples, attack)
 
     def neighbours(self, split: Split) -> Neighbours:
         from trainers.metrics.retention import Neighbours

@@ -11,6 +11,7 @@ from trainers.data.samples import Split
 from trainers.metrics.decisions import Evaluator
 from trainers.models.classifier import Classifier, untrained
 from trainers.models.torch_model import TorchModel
+from trainers.nn.device import for_inference
 from trainers.nn.stacked import Generators, Weights, restore
 from trainers.recipe import Recipe
 from trainers.training.compiled import REPAYING_IMAGES, compiled
@@ -59,4 +60,4 @@ class ClassifierTrainer(EpochTrainer):
     def model(self, recipe: Recipe, weights: Weights) -> TorchModel:
         sizes = self.architecture(recipe)
         network = restore(untrained(sizes, self.context.vectors.frozen), weights, "model.")
-        return TorchModel(network.to(self.context.device), network.release, sizes)
+        return TorchModel(for_inference(network, self.context.device), network.release, sizes)

@@ -157,4 +157,4 @@ def test_small_models_share_a_gpu_and_large_tables_get_fewer_workers():
     machine = Machine(cores=16, gpus=("0",), free_bytes=2**34)
     assert (machine.workers(finetunes=False), machine.workers(finetunes=True)) == (4, 1)
     assert machine.workers(finetunes=False, each=2**33) == 2
-    assert machine.workers(finetunes=False, stacks=True) == 2
+    assert machine.workers(finetunes=False, stacks=True) == 1

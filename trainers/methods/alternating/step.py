@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from trainers.metrics.decisions import Evaluator
 from trainers.models.classifier import Classifier, Output, positive_score
 from trainers.nn.adam import Adam
+from trainers.nn.device import send
 from trainers.nn.padding import leading, resized
 from trainers.nn.stacked import Generators, Weights, mlp, soft_cross_entropy
 from trainers.protocols import Inputs
@@ -116,7 +117,7 @@ class AlternatingStack(Stack):
             thresholds = [evaluator.threshold_at_fpr(own) for own in scores.nan_to_num().cpu().numpy()]
             model.threshold.copy_(torch.tensor(thresholds))
 
-        rows, sums = torch.as_tensor(evaluator.rows, device=self.alpha.device)[None], []
+        rows, sums = send(torch.as_tensor(evaluator.rows), self.alpha.device)[None], []
         for block in self.inputs.blocks(evaluator.rows):
             size = block.shape[1]
             output, truths, rows = model(block), labels.truths(rows[:, :size]), rows[:, size:]
