@@ -7,7 +7,7 @@ import pandas as pd
 import scipy
 
 from trainers.data.encoding import Numbers, TableEncoder
-from trainers.values import Floats
+from trainers.values import Floats, Ints
 
 DENSE_BYTES = 2**28
 """A matrix of up to so many stays dense, which is quicker to read."""
@@ -29,6 +29,9 @@ class SparseRows:
 
     def __getitem__(self, rows: Any) -> Floats:
         return self._rows[rows].toarray()
+
+    def packed(self, rows: Ints) -> "scipy.sparse.csr_array":
+        return self._rows[rows]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(self._rows.toarray(), dtype)

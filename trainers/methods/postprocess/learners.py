@@ -7,6 +7,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 import onnx
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from trainers.methods.postprocess import graphs
@@ -21,7 +22,7 @@ STRENGTHS = np.logspace(4, -1, 11)
 
 @dataclass(frozen=True)
 class Examples:
-    inputs: Floats
+    inputs: Floats | sparse.csr_matrix
     labels: Ints
     weights: Floats
     classes: int
@@ -67,7 +68,7 @@ def boosted_trees(examples: Examples, seed: int) -> Learnt:
         callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=LEAST_GAIN)],
         return_cvbooster=True,
     )
-    forests = [model.dump_model()["tree_info"] for model in found["cvbooster"].boosters]
+    forests = (model.dump_model()["tree_info"] for model in found["cvbooster"].boosters)
     return Learnt(
         [graphs.trees(own, width, examples.classes) for own in forests], min(found[f"valid {loss}-mean"])
     )
@@ -76,10 +77,11 @@ def boosted_trees(examples: Examples, seed: int) -> Learnt:
 def logistic_regression(examples: Examples, seed: int) -> Learnt:
     """The penalty is weakened for as long as the held-out rows gain."""
     labels, weights = examples.labels, examples.weights
-    mean, spread = examples.inputs.mean(0), examples.inputs.std(0)
+    inputs = examples.inputs if isinstance(examples.inputs, np.ndarray) else examples.inputs.toarray()
+    mean, spread = inputs.mean(0), inputs.std(0)
     # A feature that hardly ever fires must not be blown up when it does.
     spread += 0.1 * spread.mean() + 1e-12
-    inputs = (examples.inputs - mean) / spread
+    inputs = (inputs - mean) / spread
     models = [LogisticRegression(warm_start=True, tol=1e-3, max_iter=1000) for _ in examples.folds]
     best = Learnt((), np.inf)
     for strength in STRENGTHS:

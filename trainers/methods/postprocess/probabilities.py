@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 import onnx
 import safetensors.numpy
+from scipy import sparse
 
 from trainers.data.samples import UNKNOWN
+from trainers.inputs.sparse import SparseRows
 from trainers.methods.postprocess import graphs
 from trainers.methods.postprocess.learners import Examples, Learner
 from trainers.models.graph import runner
@@ -97,10 +99,8 @@ class CrossFitter:
             return [graphs.linear(np.zeros(width), np.zeros((classes, width)), np.log(counts))] * FOLDS
         # A rare class may be missing from a fold. So every fold also gets a nearly weightless row of each.
         extra = len(rows) + np.arange(classes)
-        inputs = self.matrix[np.pad(self.training[rows], (0, classes), "edge")]
-        inputs[extra] = inputs.mean(0)
         examples = Examples(
-            inputs=inputs,
+            inputs=_with_means(self.matrix, self.training[rows], classes),
             labels=np.r_[column.codes[rows], np.arange(classes)],
             weights=np.r_[column.weights[rows] / column.weights[rows].mean(), np.full(classes, 0.01)],
             classes=classes,
@@ -110,3 +110,14 @@ class CrossFitter:
             ],
         )
         return min((learn(examples, self.seed) for learn in self.learners), key=lambda own: own.loss).graphs
+
+
+def _with_means(matrix: Floats | SparseRows, rows: Ints, count: int) -> Floats | sparse.csr_matrix:
+    """Some rows, and below them `count` of their mean. Sparse ones stay so, in LightGBM's format."""
+    padded = np.pad(rows, (0, count), "edge")
+    if isinstance(matrix, SparseRows):
+        means = np.tile(matrix.packed(padded).sum(0) / len(padded), (count, 1))
+        return sparse.vstack([sparse.csr_matrix(part) for part in (matrix.packed(rows), means)], "csr")
+    inputs = matrix[padded]
+    inputs[len(rows) :] = inputs.mean(0)
+    return inputs
