@@ -46,10 +46,10 @@ def given(columns: int, width: int) -> onnx.ModelProto:
 
 def trees(forest: Sequence[dict[str, Any]], width: int, classes: int) -> onnx.ModelProto:
     """From LightGBM's dump. onnxmltools would take half as long to convert it as it took to fit."""
-    branches, leaves = [], []
+    # The classes take turns. Of two, the first has no trees, and onnxruntime is quicker with one target.
+    branches, leaves, targets = [], [], 1 if classes == 2 else classes
     for number, tree in enumerate(forest):
-        # The classes take turns. Of two, the first has no trees.
-        label, nodes = 1 if classes == 2 else number % classes, [tree["tree_structure"]]
+        label, nodes = number % targets, [tree["tree_structure"]]
         for place, node in enumerate(nodes):
             if "leaf_value" in node:
                 branches.append((number, place, "LEAF", 0, 0.0, 0, 0))
@@ -66,11 +66,13 @@ def trees(forest: Sequence[dict[str, Any]], width: int, classes: int) -> onnx.Mo
     )
     model = _parse(
         f"""trees (float[rows, {width}] inputs) => (float[rows, {classes}] probabilities) {{
+            logits = Pad(sums, pads)
             probabilities = Softmax(logits)
-        }}"""
+        }}""",
+        pads=np.array([0, classes - targets, 0, 0]),
     )
     ensemble = make_node(
-        "TreeEnsembleRegressor", [INPUTS], ["logits"], domain="ai.onnx.ml", n_targets=classes, **columns
+        "TreeEnsembleRegressor", [INPUTS], ["sums"], domain="ai.onnx.ml", n_targets=targets, **columns
     )
     return _after([ensemble], model)
 
