@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -19,7 +22,7 @@ MOST_ROWS, MOST_VALUES = 100_000, 2**26
 MOST_AXES = 512
 """The leading principal axes that the smooth nonlinear attackers see."""
 WIDE = 16
-BLOCK = 2**13
+BLOCK, COMPUTED_ROWS = 2**13, 2**10
 ROWS_A_FEATURE = 150
 """With fewer, most learners overfit before they find a faint trace, and cautious ones are tried too."""
 
@@ -50,10 +53,11 @@ class Learners:
         used = np.zeros(self.count, bool)
         for fold in folds:
             used[fold.at_most(self.most).known] = used[fold.guess] = True
-        self.rows, features = np.flatnonzero(used), released[used]
-        first = folds[0].at_most(self.most).within(self.rows).known
-        self.families = _built_in(features, first, seed, device) if built_in else {}
-        self.families |= {name: _each(partial(own, features)) for name, own in further.items()}
+        self.rows, first = np.flatnonzero(used), folds[0].at_most(self.most).known
+        self.families = _built_in(released, self.rows, first, seed, device) if built_in else {}
+        if further:
+            features = released[used]
+            self.families |= {name: _each(partial(own, features)) for name, own in further.items()}
         self.members = [name for name in MEMBERS if name in self.families and "kernel ridge" in self.families]
         """Of the ensemble, which is only worth having where each of them is short of rows."""
 
@@ -62,6 +66,8 @@ class Learners:
         # With very few people, a fold may know one class only. Its rows are then guessed blindly.
         teams = [[fold for fold in team if np.count_nonzero(np.bincount(fold.labels)) > 1] for team in teams]
         folds = [fold.at_most(self.most).within(self.rows) for team in teams for fold in team]
+        if self.count > MOST_ROWS:
+            _release_freed_memory()
         found = iter(self.families[family](folds) if folds else ())
         return [gather(team, [next(found) for _ in team], (self.count, self.classes)) for team in teams]
 
@@ -85,8 +91,9 @@ def standardise(features: Floats, rows: Ints) -> Floats:
     return (features - mean) / np.where(spread > 0, spread, 1)
 
 
-def whiten(features: Floats, rows: Ints) -> tuple[Floats, Floats, Floats]:
-    """The features standardised; whitened, so that nothing can hide by being small; and the axes' variances.
+def whiten(features: Floats, used: Ints, rows: Ints) -> tuple[Floats, Floats, Floats]:
+    """The `used` rows, standardised on `rows`; whitened, so that nothing can hide by being small; and the
+    axes' variances.
 
     Leading axes come first. It takes 64 bits to tell a faint direction from rounding, so it works in blocks.
     """
@@ -100,17 +107,20 @@ def whiten(features: Floats, rows: Ints) -> tuple[Floats, Floats, Floats]:
     real = np.flatnonzero(variances >= variances[-1] * 1e-13)[::-1]  # below lies the rounding of 32 bits
     variances = variances[real] + 1e-30
     axes = axes[:, real] / np.sqrt(variances)
-    standardised, white = (np.empty((len(features), width), np.float32) for width in axes.shape)
-    for block in (slice(start, start + BLOCK) for start in range(0, len(features), BLOCK)):
-        standardised[block] = exact = (features[block] - mean) / spread
-        white[block] = exact @ axes
-    return standardised, white, variances
+
+    def exact(places: Ints) -> Floats:
+        return (features[used[places]] - mean) / spread
+
+    white = _Computed(lambda places: exact(places) @ axes, (len(used), axes.shape[1]))[np.arange(len(used))]
+    return cast(Floats, _Computed(exact, (len(used), len(mean)))), white, variances
 
 
-def _built_in(features: Floats, rows: Ints, seed: int, device: torch.device) -> dict[str, Learner]:
+def _built_in(
+    features: Floats, used: Ints, rows: Ints, seed: int, device: torch.device
+) -> dict[str, Learner]:
     from trainers.metrics import attackers, networks  # which import torch
 
-    width, (standardised, white, variances) = features.shape[1], whiten(features, rows)
+    width, (standardised, white, variances) = features.shape[1], whiten(features, used, rows)
     leading, variances = np.ascontiguousarray(white[:, :MOST_AXES]), variances[:MOST_AXES]
     scarce = len(rows) < max(ROWS_A_FEATURE * width, attackers.KERNEL_ROWS * (width >= WIDE))
     mlp = partial(networks.networks, leading, seed=seed, device=device)
@@ -121,9 +131,8 @@ def _built_in(features: Floats, rows: Ints, seed: int, device: torch.device) -> 
         "MLP": partial(mlp, networks.quick(len(rows), width)),
     }
     if width >= WIDE:
-        families["quadratic on directions"] = lambda folds: _each(
-            partial(attackers.quadratic, _directions(leading))
-        )(folds)
+        directions = cast(Floats, _Computed(lambda places: _directions(leading[places]), leading.shape))
+        families["quadratic on directions"] = _each(partial(attackers.quadratic, directions))
     if width >= (WIDE if scarce else 3 * WIDE):
         families[DEAR] = lambda folds: mlp(networks.thorough(len(rows)), [fold.by_rows() for fold in folds])
     if scarce:
@@ -135,8 +144,29 @@ def _built_in(features: Floats, rows: Ints, seed: int, device: torch.device) -> 
 
 
 def _directions(white: Floats) -> Floats:
-    """A few long rows would otherwise make up most of a covariance. It is made anew, and not kept."""
+    """A few long rows would otherwise make up most of a covariance."""
     return white / np.sqrt(np.einsum("rf,rf->r", white, white) / white.shape[1] + 1e-9)[:, None]
+
+
+@dataclass(frozen=True)
+class _Computed:
+    """Stands in for a float32 matrix that is not kept. Read it as `matrix[rows]`, or by `np.ix_`."""
+
+    compute: Callable[[Ints], Floats]
+    shape: tuple[int, ...]
+
+    def __getitem__(self, key: Ints | tuple[Ints, Ints]) -> Floats:
+        rows, columns = (key[0].ravel(), key[1].ravel()) if isinstance(key, tuple) else (key, slice(None))
+        read = np.empty((len(rows), np.arange(self.shape[1])[columns].size), np.float32)
+        for block in (slice(start, start + COMPUTED_ROWS) for start in range(0, len(rows), COMPUTED_ROWS)):
+            read[block] = self.compute(rows[block])[:, columns]
+        return read
+
+
+def _release_freed_memory() -> None:
+    """Attackers are a worker's peak, and glibc keeps what earlier work has freed between live blocks."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def _each(attacker: Callable[[Fold], Floats]) -> Learner:

@@ -56,8 +56,9 @@ class Classification(BaseTask):
     def references(
         self, baseline: Outputs, views: Mapping[str, Floats] | None = None, guesses: Ints | None = None
     ) -> References:
-        alone = baseline | {"z": baseline["prediction"][:, None].astype(np.float32)}
-        decision = self.evaluate(alone, Release("the decision alone", discrete=True), seed=0)
+        # This frees the baseline's features, which are not needed, before the inputs are attacked.
+        baseline = baseline | {"z": baseline["prediction"][:, None].astype(np.float32)}
+        decision = self.evaluate(baseline, Release("the decision alone", discrete=True), seed=0)
         return super().references(baseline, views, guesses).model_copy(update={"decision": decision})
 
     def guess_utility(self, split: Split) -> float:
