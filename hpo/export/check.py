@@ -8,7 +8,7 @@ import numpy as np
 from trainers.data.samples import Samples, Split
 from trainers.errors import InputError
 from trainers.results import Figures
-from trainers.serving.evaluation import fairness
+from trainers.serving.evaluation import task_of
 from trainers.serving.manifest import Manifest
 from trainers.serving.model import load
 from trainers.serving.runtimes import RUNTIMES, Runtime
@@ -32,7 +32,7 @@ def reproduce(folder: Path, samples: Samples, recorded: Figures, progress: Progr
         model = load(folder, runtime)
         doing = f"Checking the export in {runtime}"
         outputs = model.scored_outputs(samples, rows, partial(_as, progress, doing))
-        measured, _ = fairness(model.manifest, samples, outputs)
+        measured, _ = task_of(model.manifest, samples).measure(Split.TEST, outputs, model.manifest.threshold)
         for name, now, then, interval in (
             ("utility", measured.utility, recorded.utility, recorded.intervals.utility),
             ("gap", measured.gap, recorded.fairness_gap, recorded.intervals.fairness_gap),

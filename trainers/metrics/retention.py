@@ -16,19 +16,25 @@ POOL = 4096
 class Neighbours:
     """Each row's nearest others among some inputs, by cosine about the inputs' mean."""
 
-    def __init__(self, inputs: Floats, units: Ints, *, pools: int | None = None) -> None:
-        """Whole people are dealt to pools, of which only the first `pools` are used."""
-        count = -(-len(inputs) // POOL)
+    def __init__(
+        self, inputs: Floats, units: Ints, *, pools: int | None = None, among: Ints | None = None
+    ) -> None:
+        """Whole people are dealt to pools, of which only the first `pools` are used.
+
+        `among` are the rows of `inputs` that the `units` belong to, by default all. A pool is read at a time.
+        """
+        rows = np.arange(len(inputs)) if among is None else among
+        count = -(-len(rows) // POOL)
         order = np.argsort(
             np.random.default_rng(0).permutation(len(units))[pd.factorize(units)[0]], kind="stable"
         )
         self.pools = np.array_split(order, count)[:pools]
-        mean = inputs.mean(0)
+        mean = sum(inputs[part].sum(0, dtype=np.float64) for part in np.array_split(rows, count)) / len(rows)
         self.inputs = [
-            F.normalize(torch.tensor(inputs[pool] - mean, dtype=torch.float32)) for pool in self.pools
+            F.normalize(torch.tensor(inputs[rows[pool]] - mean, dtype=torch.float32)) for pool in self.pools
         ]
         self.farthest = [_nearest(own @ own.T).values[:, -1:] for own in self.inputs]
-        self.rows = len(inputs)
+        self.rows = len(rows)
 
     def kept(self, released: Floats) -> Floats:
         """For each row, the share of its nearest releases that are its neighbours. NaN outside the pools."""

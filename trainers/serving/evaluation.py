@@ -5,15 +5,15 @@ from functools import partial
 
 from trainers.data.samples import Samples, Split
 from trainers.inputs.readers import TableReader
+from trainers.inputs.sparse import encoded
 from trainers.metrics.attributes import CrossFits
-from trainers.metrics.decisions import Fairness
 from trainers.metrics.figures import figures
 from trainers.notebook import as_html, in_brief, tables_of
 from trainers.protocols import Outputs
 from trainers.results import Figures
 from trainers.serving.manifest import Manifest
 from trainers.tasks import task_class
-from trainers.tasks.base import rows_of
+from trainers.tasks.base import BaseTask, rows_of
 
 OWN_DATA = (
     "This is the data of the model's own study. Rows that it was trained or picked on would flatter it, "
@@ -52,13 +52,10 @@ class Evaluation(Figures):
         return as_html(self.caption, *tables_of(self, self.attacker_bound), *self.notes)
 
 
-def fairness(manifest: Manifest, samples: Samples, outputs: Outputs) -> tuple[Fairness, dict[str, float]]:
-    """Utility, the gap and further figures, at the exported threshold. `outputs` are the test rows'."""
+def task_of(manifest: Manifest, samples: Samples) -> BaseTask:
     reader = manifest.reader
-    vectors = partial(reader.encoder.transform, samples.table) if isinstance(reader, TableReader) else None
-    task = task_class(manifest.task)(samples, manifest.protocol.metrics, vectors)
-    measured, extra = task.measure(Split.TEST, outputs, manifest.threshold)
-    return measured, extra | ({} if manifest.discrete else task.retention(Split.TEST, outputs["z"]))
+    vectors = partial(encoded, reader.encoder, samples.table) if isinstance(reader, TableReader) else None
+    return task_class(manifest.task)(samples, manifest.protocol.metrics, vectors)
 
 
 def evaluate(
@@ -71,7 +68,9 @@ def evaluate(
     certifies = discrete and unseen and not own_data
     provenance = OWN_DATA.format(len(rows)) if own_data else UNSEEN if unseen else MAYBE_SEEN
     confidence = protocol.metrics.confidence
-    measured, extra = fairness(manifest, samples, rows_of(outputs, rows))
+    task, scored = task_of(manifest, samples), rows_of(outputs, rows)
+    measured, extra = task.measure(Split.TEST, scored, manifest.threshold)
+    extra |= {} if discrete else task.retention(Split.TEST, scored["z"])
     attack = CrossFits(samples, protocol.metrics)
     leak = attack.leak(outputs["z"], discrete=discrete)
     if attack.learning_rows < 0.8 * protocol.attackers_rows:

@@ -63,7 +63,7 @@ class BaseTask(Task):
         if split not in self._neighbours:
             rows = self.samples.rows(split)
             self._neighbours[split] = Neighbours(
-                self.vectors()[rows], self.samples.person[rows], pools=self.pools
+                self.vectors(), self.samples.person[rows], pools=self.pools, among=rows
             )
         return self._neighbours[split]
 

@@ -44,3 +44,10 @@ def test_a_probe_gains_nothing_from_knowing_a_person():
     assert (probe(x, labels, person, np.ones(1000)) == labels).mean() < 0.6
     x[:, 0] += 6 * labels
     assert (probe(x, labels, person, np.ones(1000)) == labels).mean() > 0.95
+
+
+def test_neighbours_among_some_rows_are_those_of_a_copy_of_them():
+    x, rows = np.random.default_rng(0).normal(size=(600, 8)), np.arange(1, 600, 2)
+    x[rows] += 3
+    among, copied = Neighbours(x, rows, among=rows), Neighbours(x[rows], rows)
+    assert (among.kept(x[rows, :3]) == copied.kept(x[rows, :3])).all()
