@@ -122,13 +122,16 @@ def _locate(sample: pd.DataFrame, table: pd.DataFrame) -> Ints:
 
 
 def _coarse(column: pd.Series) -> pd.Series:
-    """Fractions in single precision, since programs that save a table again change their last digits.
+    """A number for each distinct cell. Fractions count in single precision, since programs that save a table
+    again change their last digits.
 
     A formula matches itself with the `'` that a saved sample gives it.
     """
-    keys = keys_of(column).map(unescaped, na_action="ignore").astype("str")
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    keys = keys_of(pd.Series(values)).map(unescaped, na_action="ignore").astype("str")
     numbers = pd.to_numeric(keys, errors="coerce")
-    return keys.mask(numbers % 1 > 0, numbers.astype(np.float32).astype(str)).fillna("")
+    coarse = keys.mask(numbers % 1 > 0, numbers.astype(np.float32).astype(str)).fillna("")
+    return pd.Series(pd.factorize(coarse)[0][codes], column.index)
 
 
 def _surprise(counts: Ints, cases: Cases) -> Floats:

@@ -104,7 +104,7 @@ def _front(chosen: list[Fit]) -> list[Fit]:
 
 
 def _measure(rules: RuleList, cases: Cases, rows: Ints) -> Explanation:
-    decided = rules.decide(cases.features.iloc[rows])
+    decided = rules.decide(cases.features, typed=True)[rows]
     agrees, group = decided == cases.decision[rows], cases.group[rows]
     groups = tuple(
         GroupFit(

@@ -69,13 +69,14 @@ class Laundry:
     def _grow(self, fit: Fit, positive: bool, beta: float) -> Iterator[Fit]:
         """The list under its best new first rules of one condition, of two, and so on."""
         movable = fit.decided != positive
-        cells = [self.holds[:, movable & (self.cell == cell)] for cell in range(len(self.totals))]
+        cells = [self.holds.compress(movable & (self.cell == cell), 1) for cell in range(len(self.totals))]
         numbers = [holds.T.astype(np.float32) for holds in cells]
         accepted = self._count(fit.decided)
         conjunctions = np.empty((1, 0), dtype=int)
         for _ in range(CONDITIONS_PER_RULE):
             met = [holds[conjunctions].all(axis=1).astype(np.float32) for holds in cells]
-            moved = np.stack([(a @ b).ravel() for a, b in zip(met, numbers, strict=True)], axis=1)
+            # A cell's counts lie together in memory, since sums over a few neighbours are slow.
+            moved = np.stack([(a @ b).ravel() for a, b in zip(met, numbers, strict=True)]).T
             error, gap = self._score(accepted + moved if positive else accepted - moved)
             supported = np.flatnonzero(moved.sum(axis=1) >= self.least)
             _, ranked = np.unique(((1 - beta) * error + beta * gap)[supported], return_index=True)

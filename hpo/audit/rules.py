@@ -57,9 +57,14 @@ class RuleList(Value):
     rules: tuple[Rule, ...]
     otherwise: bool
 
-    def decide(self, table: pd.DataFrame) -> Bools:
+    def decide(self, table: pd.DataFrame, *, typed: bool = False) -> Bools:
+        """`typed` says that `table` is an audit's own features, whose cells need no reading."""
+
+        def holds(condition: Condition) -> Bools:
+            return condition.holds_for(table[condition.column]) if typed else condition.holds(table)
+
         return np.select(
-            [np.all([condition.holds(table) for condition in rule.conditions], axis=0) for rule in self.rules]
+            [np.all([holds(condition) for condition in rule.conditions], axis=0) for rule in self.rules]
             + [np.ones(len(table), dtype=bool)],
             [rule.positive for rule in self.rules] + [self.otherwise],
             default=False,

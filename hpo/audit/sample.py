@@ -84,7 +84,7 @@ def _distances(
     points: Floats, draws: list[Ints], random: np.random.Generator
 ) -> tuple[list[float], list[str]]:
     whole, notes = points, []
-    distinct = len(np.unique(points, axis=0))
+    distinct = len({point.tobytes() for point in points})
     if distinct * min(distinct, len(draws[0])) > MOST_PAIRS:
         whole = random.permutation(points)[:ESTIMATE_ROWS]
         draws = [random.permutation(rows)[:ESTIMATE_ROWS] for rows in draws]

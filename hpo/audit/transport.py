@@ -44,11 +44,29 @@ def _flow(points: Floats, cell: Ints, taken: Floats) -> Floats:
         np.column_stack([cell, points]), axis=0, return_inverse=True, return_counts=True
     )
     distances = _distances(nodes[:, 1:], nodes[:, 1:])
-    barred = 2 * len(taken) * distances.max() + 1
-    fillers = np.where(nodes[:, 0] == np.arange(len(taken))[:, None], 0, barred)
-    supply = np.concatenate([copies * taken[cell].mean(), np.bincount(cell, 1 - taken[cell], len(taken))])
-    plan = ot.emd(supply, copies.astype(float), np.vstack([distances, fillers]), numItermax=_PIVOTS)
-    return (plan[: len(nodes)].sum(axis=0) / copies).clip(0, 1)[node]
+    sent = copies * taken[cell].mean()
+    received = _to_nearest(distances, nodes[:, 0], sent, np.bincount(cell, taken[cell]))
+    if (received > copies).any():
+        barred = 2 * len(taken) * distances.max() + 1
+        fillers = np.where(nodes[:, 0] == np.arange(len(taken))[:, None], 0, barred)
+        supply = np.concatenate([sent, np.bincount(cell, 1 - taken[cell], len(taken))])
+        plan = ot.emd(supply, copies.astype(float), np.vstack([distances, fillers]), numItermax=_PIVOTS)
+        received = plan[: len(nodes)].sum(axis=0)
+    return (received / copies).clip(0, 1)[node]
+
+
+def _to_nearest(distances: Floats, cell: Floats, sent: Floats, quotas: Floats) -> Floats:
+    """What each node would receive if it had unlimited room. Where that fits, it is the optimal flow.
+
+    A node then sends only to its nearest in each cell, which leaves a far smaller problem.
+    """
+    import ot
+
+    wanted = np.flatnonzero(quotas)
+    members = (np.flatnonzero(cell == own) for own in wanted)
+    nearest = np.column_stack([own[distances.take(own, axis=1).argmin(axis=1)] for own in members])
+    plan = ot.emd(sent, quotas[wanted], np.take_along_axis(distances, nearest, axis=1), numItermax=_PIVOTS)
+    return np.bincount(nearest.ravel(), plan.ravel(), len(cell))
 
 
 def spread_draw(points: Floats, chances: Floats, random: np.random.Generator) -> Ints:

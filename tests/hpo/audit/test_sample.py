@@ -20,10 +20,12 @@ def test_the_distance_is_scipys():
     assert transport.wasserstein(first, second) == pytest.approx(wasserstein_distance_nd(first, second))
 
 
+@pytest.mark.parametrize("quotas", [(5, 1, 0, 4), (1, 0, 0, 1), (2, 1, 1, 1)])
 @pytest.mark.parametrize("seed", range(5))
-def test_the_flow_reaches_the_optimum_of_the_linear_programme(seed):
+def test_the_flow_reaches_the_optimum_of_the_linear_programme(seed, quotas):
+    """Under small quotas no row runs out of room, and a smaller problem is solved."""
     random = np.random.default_rng(seed)
-    rows, quotas = 24, np.array([5, 1, 0, 4])
+    rows, quotas = 24, np.array(quotas)
     points, cell = random.integers(0, 4, (rows, 2)).astype(float), np.arange(rows) % 4
     sent, received = np.kron(np.eye(rows), np.ones(rows)), np.kron(np.ones(rows), np.eye(rows))
     best = linprog(
@@ -31,12 +33,12 @@ def test_the_flow_reaches_the_optimum_of_the_linear_programme(seed):
         A_ub=received,
         b_ub=np.ones(rows),
         A_eq=np.vstack([sent, np.eye(4)[cell].T @ received]),
-        b_eq=np.concatenate([np.full(rows, 10 / rows), quotas]),
+        b_eq=np.concatenate([np.full(rows, quotas.sum() / rows), quotas]),
     )
     chances = transport.inclusion(points, cell, quotas, random)
     assert np.bincount(cell, chances) == pytest.approx(quotas)
     assert wasserstein_distance_nd(points, points, v_weights=chances) == pytest.approx(
-        best.fun / 10, abs=1e-6
+        best.fun / quotas.sum(), abs=1e-6
     )
 
 
