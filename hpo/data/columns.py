@@ -12,6 +12,8 @@ _SERIALS = frozenset({"id", "uuid", "index", "key", "nr", "nbr", "unnamed"})
 
 
 def names_splits(column: pd.Series) -> bool:
+    if holds_numbers(column):
+        return False
     keys = keys_of(column)
     return bool(keys.isin(list(SPELLINGS)).all() and keys.nunique() > 1)
 

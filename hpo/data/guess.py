@@ -44,13 +44,15 @@ def likely_target(table: pd.DataFrame, free: Sequence[str]) -> str | None:
     """A column named like an outcome, else the last one with few classes that is not personal."""
     impersonal = [name for name in free if not set(words_of(name)) & set(PERSONAL)]
     few = [name for name in reversed(impersonal) if 2 <= table[name].nunique() <= FEW]
-    return _named(impersonal, OUTCOMES) or ("class" if "class" in free else next(iter(few), None))
+    return next(iter(_named(impersonal, OUTCOMES) or (["class"] if "class" in free else few)), None)
 
 
 def likely_personal(table: pd.DataFrame, free: Sequence[str]) -> str | None:
-    usable = [name for name in free if not why_no_input(table[name])]
-    by_classes = sorted(usable, key=lambda name: table[name].nunique())
-    return _named(usable, PERSONAL) or next(iter(by_classes), None)
+    def usable(name: str) -> bool:
+        return not why_no_input(table[name])
+
+    named = next(filter(usable, _named(free, PERSONAL)), None)
+    return named or next(filter(usable, sorted(free, key=lambda name: table[name].nunique())), None)
 
 
 def is_amount(column: pd.Series) -> bool:
@@ -120,9 +122,9 @@ def _cut(numbers: pd.Series) -> float:
     return rounded if 0.2 < (numbers.dropna() >= rounded).mean() < 0.8 else median
 
 
-def _named(columns: Sequence[str], words: Sequence[str]) -> str | None:
-    matches = (sorted((name for name in columns if word in words_of(name)), key=len) for word in words)
-    return next((names[0] for names in matches if names), None)
+def _named(columns: Sequence[str], words: Sequence[str]) -> list[str]:
+    """Those with one of the `words`, in their order, and the shortest first."""
+    return [name for word in words for name in sorted(columns, key=len) if word in words_of(name)]
 
 
 def _counted(counts: Iterable[tuple[object, int]]) -> str:

@@ -69,8 +69,13 @@ def _without_ids(table: pd.DataFrame) -> list[Ints]:
 
 
 def _content(columns: Sequence[Ints], count: int) -> Ints:
+    """The columns are the digits of one number, which is renumbered whenever the next would overflow it."""
     content = np.zeros(count, np.int64) if columns else np.arange(count)
     for codes in columns:
-        if content.max() + 1 < count:
-            content = pd.factorize(content * (int(codes.max()) + 2) + codes + 1)[0]
-    return content
+        base = int(codes.max()) + 2
+        if (int(content.max()) + 1) * base >= 2**63:
+            content = pd.factorize(content)[0]
+            if content.max() + 1 == count:
+                break
+        content = content * base + codes + 1
+    return pd.factorize(content)[0]

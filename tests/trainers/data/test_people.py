@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.needs import real_data
 from tests.support.people import loaded, people, settings_for, visits
+from trainers.data.copies import contents
 from trainers.data.load import load_samples
 from trainers.data.sets.adult import COLUMNS, PACKAGED
 from trainers.errors import InputError
@@ -102,3 +103,12 @@ def test_copies_do_not_make_an_amount_look_like_an_id(tmp_path):
     samples = loaded(pd.concat([table] * 25), tmp_path, group=None)
     assert (len(set(samples.person)), samples.person_columns) == (150, ())
     assert "income" in samples.table
+
+
+@pytest.mark.parametrize("columns", [3, 200])
+def test_equal_rows_are_numbered_as_pandas_does_however_many_columns_there_are(columns):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.integers(0, 3, (40, columns))).sample(300, replace=True, random_state=0)
+    table[0] = random.choice([0, 1, np.nan], 300)  # An overflow would lose the first column.
+    wanted = table.groupby(list(table), sort=False, dropna=False).ngroup()
+    assert contents(table).tolist() == wanted.tolist()

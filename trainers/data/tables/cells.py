@@ -28,7 +28,8 @@ _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", 
 
 def fold(text: str) -> str:
     """Without differences of letter case, spacing, Unicode form, or a word processor's quotes and dashes."""
-    return " ".join(printable(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).split()).casefold()
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    return " ".join(printable(plain).split()).casefold()
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
@@ -64,6 +65,8 @@ def as_text(column: pd.Series) -> pd.Series:
 
 def printable(text: str) -> str:
     """On one line, and without the control characters that a terminal would obey."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else " " for character in text)
 
 
