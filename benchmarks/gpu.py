@@ -2,7 +2,7 @@
 
 Times are those of the clock, so leave the machine alone meanwhile.
 
-python -m benchmarks.gpu [--long] [--seeds N] [--trials N] [adult | checks | images ...]
+python -m benchmarks.gpu [--seeds N] [adult | checks | images | compiled ...]
 """
 
 import argparse
@@ -15,7 +15,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import mean
 
@@ -31,9 +31,13 @@ from benchmarks.plain import Script
 from benchmarks.studies import ADULT, context_of, spread, volume
 from hpo.config.request import Request
 from hpo.run.sharing import limit_threads
-from hpo.run.worker import work
+from hpo.run.worker import join, work
 from hpo.study.stored import Study
+from hpo.workspace import Workspace
 from trainers.data.samples import Split
+from trainers.protocols import Epoch
+from trainers.recipe import Recipe
+from trainers.values import silent
 
 Row = tuple[str, str, str]
 """What, its figure, and the target on an H100."""
@@ -49,7 +53,7 @@ TESTS = {
     ],
 }
 IMAGES = """
-model = { finetune = true, pretrained = false }
+model = { finetune = true, pretrained = false, image_size = SIZE }
 search = { bottleneck = ["none", "narrow", "code"] }
 
 [data]
@@ -116,7 +120,7 @@ def plain_seconds(study: Study, repeated: int) -> float:
 
 
 def images(folder: Path, count: int, size: int, settings: dict[str, object]) -> Iterator[Row]:
-    write_images(folder, count, size)
+    request = Request(write_images(folder, count, size), settings=settings)
     epochs: dict[str, list[float]] = defaultdict(list)
 
     def progress(doing: str, done: int, total: int) -> None:
@@ -124,22 +128,21 @@ def images(folder: Path, count: int, size: int, settings: dict[str, object]) -> 
             epochs[doing].append(time.time())
 
     with utilisation() as busy:
-        request = Request(folder / "images.toml", settings={"model.image_size": size} | settings)
         begun, study, ended = time.time(), work(request, progress=progress), time.time()
 
     # The baseline: its last trial again, with nothing to score.
     context, records, train = context_of(study), study.front().records, study.file.train
     trainer = study.trainer("alternating", context)
-    with limit_threads(context.samples):
+    with limit_threads(context.samples, beside_gpu=True):
         alone = [time.time()]
         trainer.fit([records[-1].recipe], lambda _: alone.append(time.time()))
     epoch, trial = np.median(np.diff(alone[1:])), time.time() - alone[0]
-    rows = len(context.samples.rows(Split.TRAIN)) // train.batch_size * train.batch_size
+    rows = rows_an_epoch(study)
     first = min(map(min, epochs.values())) - (alone[1] - alone[0])
 
     trials = f"{len(records)} {study.file.model.backbone} trials of {train.epochs} epochs"
     yield trials, f"{ended - begun:.0f} s; {first - begun:.0f} s to start", ""
-    yield "an epoch, validation included", f"{rows / epoch:,.0f} images/s", "3,500; 5,000 if long"
+    yield "an epoch, validation included", f"{rows / epoch:,.0f} images/s", "3,500"
     yield "a whole trial, set-up included", f"{rows * train.epochs / trial:,.0f} images/s", ""
     yield "scoring and references add", f"{(ended - first) / (len(records) * trial) - 1:.0%}", "at most 25%"
     for name, since in ("from the first trial", first), ("start included", begun):
@@ -147,7 +150,37 @@ def images(folder: Path, count: int, size: int, settings: dict[str, object]) -> 
         yield f"the card is busy, {name}", f"{mean(shares):.0f}%" if shares else "not measured", "85%"
 
 
-def write_images(folder: Path, count: int, size: int) -> None:
+def compiled(folder: Path, count: int, size: int, settings: dict[str, object]) -> Iterator[Row]:
+    """The first epochs of a trial that is long enough to be compiled, with three adversary steps."""
+    request = Request(
+        write_images(folder, count, size), name="long", settings=settings | {"train.epochs": 40}
+    )
+    workspace, ends = Workspace(), []
+    study, samples = join(request.resolve(workspace.database), workspace, silent)
+    trainer = study.trainer("alternating", study.context(samples))
+    trainer.inputs.load()
+
+    def monitor(epoch: Epoch) -> None:
+        ends.append(time.time())
+        if epoch.number == 8:
+            raise StopIteration
+
+    started = time.time()
+    with limit_threads(samples, beside_gpu=True), suppress(StopIteration):
+        trainer.fit(
+            [Recipe(method="alternating", seed=0, alpha=1, beta=1, lr=1e-4, adversary_steps=3)], monitor
+        )
+    epoch = np.median(np.diff(ends))
+    yield "compiling, once a worker", f"{ends[0] - started - epoch:.0f} s", ""
+    yield "a compiled epoch, validation included", f"{rows_an_epoch(study) / epoch:,.0f} images/s", "5,000"
+
+
+def rows_an_epoch(study: Study) -> int:
+    batch = study.file.train.batch_size
+    return len(context_of(study).samples.rows(Split.TRAIN)) // batch * batch
+
+
+def write_images(folder: Path, count: int, size: int) -> Path:
     random = np.random.default_rng(0)
     labels = pd.DataFrame(random.integers(2, size=(count, 3)), columns=["y", "s", "p"])
     pixels = 20 * labels.to_numpy()[:, None, None] + random.integers(230, size=(count, 16, 16, 3))
@@ -155,7 +188,8 @@ def write_images(folder: Path, count: int, size: int) -> None:
         Image.fromarray(own).resize((size, size), Image.Resampling.BILINEAR).save(folder / f"{row}.jpg")
     files = [f"{row}.jpg" for row in labels.index]
     labels.assign(file=files, split=np.resize(SPLITS, count)).to_csv(folder / "images.csv", index=False)
-    (folder / "images.toml").write_text(IMAGES)
+    (folder / "images.toml").write_text(IMAGES.replace("SIZE", str(size)))
+    return folder / "images.toml"
 
 
 @contextmanager
@@ -178,20 +212,18 @@ def utilisation() -> Iterator[list[tuple[float, int]]]:
 
 def rows(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     table = {"train.method": "alternating", "search.trials": 256}
-    resnet = {"model.backbone": "resnet50", "train.batch_size": 128, "train.epochs": 10, "search.trials": 10}
+    resnet = {"model.backbone": "resnet50", "train.batch_size": 128, "train.epochs": 10, "search.trials": 8}
     repeated, count, size, tests = 8, 5000, 224, list(TESTS)
-    if options.long:
-        resnet |= {"train.epochs": 40, "search.trials": 2}
     if options.tiny:
         small = {"train.epochs": 2, "search.bottleneck": "decision", "search.trials": 2}
         table |= small | {"train.batch_size": 8192}
         resnet |= small | {"model.backbone": "test_resnet", "train.batch_size": 32}
         repeated, count, size, tests = 1, 600, 32, tests[:1]
-    resnet["search.trials"] = options.trials or resnet["search.trials"]
     parts = {
         "adult": adult(table, repeated, options.seeds),
         "checks": checks(table, tests),
         "images": images(folder, count, size, resnet),
+        "compiled": compiled(folder, count, size, resnet),
     }
     return parts[part]
 
@@ -200,9 +232,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["adult", "checks", "images"])
     parser.add_argument("--tiny", action="store_true", help="only try this script; it needs no GPU then")
-    parser.add_argument("--long", action="store_true", help="enough epochs for a trial to be compiled")
     parser.add_argument("--seeds", type=int, default=1, help="of the study on Adult")
-    parser.add_argument("--trials", type=int, help="of the study on images")
     options = parser.parse_args()
     if not (options.tiny or torch.cuda.is_available()):
         sys.exit("torch finds no CUDA device.")
@@ -213,6 +243,7 @@ if __name__ == "__main__":
         try:
             for part in options.parts:
                 for row in rows(part, Path(home), options):
+                    print(f"{row[0]}: {row[1]}", file=sys.stderr, flush=True)
                     table.add_row(*row)
         finally:
             Console().print(table)

@@ -52,6 +52,7 @@ def own_gpu(slot: int) -> Iterator[None]:
 @contextmanager
 def limit_threads(samples: Samples, *, beside_gpu: bool = False) -> Iterator[None]:
     """Use no more threads than help on these samples. Enter it for each batch, as workers come and go."""
+    import scipy.linalg  # noqa: F401  # Its BLAS can only be limited once it is loaded.
     import torch
     from threadpoolctl import threadpool_limits
 
