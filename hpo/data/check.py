@@ -58,6 +58,7 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
     machine, needed = Machine.this(), expected_bytes(samples, definition.reader)
     require_room(needed)
     workers = machine.workers(finetunes=file.finetunes, stacks=file.stacks, each=needed)
+    at_once = machine.cores if machine.gpus and file.stacks else workers  # One worker's scorers use them all.
     return Check(
         name=file.name,
         data=data,
@@ -66,6 +67,6 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
         unprovable=definition.unprovable if file.limits else None,
         trials=file.search.trials,
         workers=workers,
-        expected_seconds=round(expected_seconds(settled, samples, workers)),
+        expected_seconds=round(expected_seconds(settled, samples, at_once)),
         expected_bytes=needed,
     )

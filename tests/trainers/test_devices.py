@@ -154,6 +154,24 @@ def test_a_backbones_frozen_layer_stays_and_the_rest_learns(method, tmp_path, mo
     assert not best.weights["model.stem.network.1.weight"].equal(before["network.1.weight"].cpu())
 
 
+@pytest.mark.parametrize(("utility", "validates_in"), [("accuracy", torch.bfloat16), ("tpr", torch.float32)])
+def test_bf16_may_pick_the_epoch_but_sets_no_threshold_and_gives_no_figure(utility, validates_in, tmp_path):
+    settings = {"train.precision": "bf16", "metrics.utility": utility}
+    trainer = planted.prepared(Request(tiny.tiny_images(tmp_path), settings=settings).resolve(), tmp_path)
+
+    def precision(backbone):
+        found = []
+        backbone.network.register_forward_hook(lambda *given: found.append(given[-1].dtype))
+        backbone(torch.zeros(2, 16, 16, 3, dtype=torch.uint8, device=backbone.mean.device))
+        return found[0]
+
+    stack = trainer.stack([recipe()])
+    assert precision(stack.train().networks.model.stem) == torch.bfloat16
+    assert precision(stack.eval().networks.model.stem) == validates_in
+    assert precision(trainer.model(recipe(), stack.weights(0)).network.stem) == torch.float32
+    assert precision(trainer.context.vectors.frozen) == torch.float32
+
+
 @pytest.mark.cuda
 @STACKS
 def test_a_cuda_graph_is_trusted_and_trains_as_eager_steps(method, recipes, monkeypatch, caplog):

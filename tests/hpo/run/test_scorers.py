@@ -12,9 +12,12 @@ from sklearn.tree import DecisionTreeClassifier
 import hpo
 from hpo.config.request import Request
 from hpo.run import scorers, stacks
+from hpo.run.ranks import Ranks
 from hpo.run.stacks import Runner
-from hpo.run.worker import work
+from hpo.run.worker import join, serve, work
+from hpo.workspace import Workspace
 from tests.support.tiny import tiny_images, tiny_table
+from trainers.values import silent
 
 GRID = {"search.mode": "grid", "search.grid": [0, 1], "search.grid_seeds": 1}
 """Its trials do not depend on the order in which others finish."""
@@ -77,6 +80,13 @@ def test_an_attacker_that_only_the_worker_has_is_not_replaced_by_its_namesake(ta
     settings = {"search.bottleneck": "decision", "metrics.attackers": [DecisionTreeClassifier(max_depth=2)]}
     hpo.work(table, trials=1, settings=settings)
     assert len(measured_here) == 1
+
+
+def test_a_worker_that_must_repeat_has_no_scorers(table, measured_here):
+    workspace = Workspace()
+    request = Request(table, trials=2, settings={"search.bottleneck": "decision"})
+    serve(*join(request.resolve(), workspace, silent), Ranks(), silent, in_turn=True)
+    assert len(measured_here) == 2
 
 
 def test_a_scorer_ends_with_a_worker_that_is_killed(table, monkeypatch):

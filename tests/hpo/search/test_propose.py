@@ -99,6 +99,19 @@ def test_a_model_that_only_guesses_is_no_parent():
     assert not parents & useless
 
 
+def test_nor_is_it_one_while_the_baseline_is_still_being_scored():
+    file = Request("adult", settings={"train.method": "alternating"}).resolve()
+    propose = Proposer(Definition.new(file, samples()), FLOORS["guess_utility"])
+    study = optuna.create_study(directions=["maximize", "minimize", "minimize"])
+    propose(study, 0)
+    for index in range(1, 40):
+        trial = propose(study, index)
+        study.tell(trial, toy(Recipe(**trial.user_attrs[RECIPE])))
+    parents = study.sampler.get_parent_population(study, 0)
+    assert any(trial.values[0] == 0.5 for trial in study.trials[1:])
+    assert min(trial.values[0] for trial in parents) > 0.59
+
+
 def test_nsga2_beats_chance_although_guessing_is_never_dominated():
     def volume(sampler, seed):
         values = np.array([trial.values for trial in search(48, sampler=sampler, seed=seed).trials])

@@ -4,7 +4,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from trainers.nn.adam import Adam
-from trainers.nn.stacked import BatchNorm, Generators, cross_entropy, mlp, restore, unstack
+from trainers.nn.stacked import THIN, BatchNorm, Generators, Linear, cross_entropy, mlp, restore, unstack
 
 
 def test_each_trial_of_a_stack_moves_as_under_torchs_adam():
@@ -20,6 +20,18 @@ def test_each_trial_of_a_stack_moves_as_under_torchs_adam():
             adam.step()
     for trial, model in enumerate(alone):
         torch.testing.assert_close(unstack(stack, trial), unstack(model, 0))
+
+
+@pytest.mark.parametrize("outputs", [1, 2, THIN, THIN + 1])
+def test_a_layer_in_training_has_the_values_and_gradients_of_torchs(outputs):
+    layer, x = Linear(5, outputs, Generators([0, 1])), Generators([2]).uniform(7, 5).requires_grad_()
+    ours = layer(x).relu_()
+    theirs = torch.stack(
+        [F.linear(x[0], w.T, b[0]) for w, b in zip(layer.weight, layer.bias, strict=True)]
+    ).relu()
+    torch.testing.assert_close(ours, theirs)
+    pull, given = Generators([3, 4]).uniform(7, outputs), (x, layer.weight, layer.bias)
+    torch.testing.assert_close(*(torch.autograd.grad(own, given, pull) for own in (ours, theirs)))
 
 
 def test_batch_norm_equals_torchs_for_each_trial():
