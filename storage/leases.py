@@ -114,6 +114,9 @@ class Ledger:
         waiting = self.find(state=TrialState.WAITING)[:room] if counts.waiting else []
         # A last attempt runs alone, so that a trial which kills its worker takes no other along.
         alone = [lease for lease in waiting if lease.deaths == RETRIES][:1]
+        held = self.find(leases.c.worker == worker, state=TrialState.RUNNING) if room else []
+        if held and (alone or any(lease.deaths == RETRIES for lease in held)):
+            return
         for lease in alone or waiting:
             self.cache.set_trial_state_values(lease.trial_id, TrialState.RUNNING)
             self.write(lease.proposal, worker=worker, token=token)

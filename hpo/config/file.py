@@ -12,7 +12,7 @@ from hpo.config.space import MethodSpace, spaces_of
 from trainers.data.settings import DataSettings
 from trainers.defaults import with_methods
 from trainers.errors import InputError, nearest
-from trainers.methods import STACKED
+from trainers.methods import BUILT_IN, STACKED
 from trainers.plugins import is_plugin
 from trainers.settings import Setup
 
@@ -71,6 +71,12 @@ class StudyFile(Setup):
     def stacks(self) -> bool:
         """Whether some of its trials are small networks that train together."""
         return not self.reads_pixels and not STACKED.isdisjoint(self.train.method)
+
+    @property
+    def mostly_stacks(self) -> bool:
+        """Whether any other trials take only moments."""
+        others = (BUILT_IN.get(name) for name in self.train.method if name not in STACKED)
+        return self.stacks and all(method and method.quick for method in others)
 
     @property
     def stops_early(self) -> bool:

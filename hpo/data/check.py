@@ -57,8 +57,10 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
     settled = file.model_copy(update={"train": definition.file.train})
     machine, needed = Machine.this(), expected_bytes(samples, definition.reader)
     require_room(needed)
-    workers = machine.workers(finetunes=file.finetunes, stacks=file.stacks, each=needed)
-    at_once = machine.cores if machine.gpus and file.stacks else workers  # One worker's scorers use them all.
+    workers = machine.workers(finetunes=file.finetunes, stacks=file.mostly_stacks, each=needed)
+    at_once = (
+        machine.cores if machine.gpus and file.mostly_stacks else workers
+    )  # One worker's scorers use them all.
     return Check(
         name=file.name,
         data=data,

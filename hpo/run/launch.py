@@ -40,7 +40,7 @@ def launch(
     file = request.resolve(workspace.database)
     lowers = request.trials is not None or "search.trials" in request.settings
     useful = _useful_workers(file, workspace.database.open(file.name), lowers=lowers)
-    default = machine.workers(finetunes=file.finetunes, stacks=file.stacks)
+    default = machine.workers(finetunes=file.finetunes, stacks=file.mostly_stacks)
     # Whoever asks for one worker is promised a study that repeats.
     job = Job(file=file, workers=min(workers or default, useful), in_turn=workers == 1)
 
@@ -108,7 +108,7 @@ class _Supervisor:
     def _begin(self, needed: int) -> None:
         if self.machine:
             file = self.job.file
-            fitting = self.machine.workers(finetunes=file.finetunes, stacks=file.stacks, each=needed)
+            fitting = self.machine.workers(finetunes=file.finetunes, stacks=file.mostly_stacks, each=needed)
             self.job = self.job.model_copy(update={"workers": min(self.job.workers, fitting)})
         self.queue = queue = Study.open(self.job.file.name, self.workspace).queue
         self.finished, workers = queue.counts().finished, self.job.workers

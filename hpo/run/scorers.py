@@ -4,6 +4,7 @@ A stack trains in under a second, and one trial's attackers take up to several, 
 use for a GPU. Each scorer reads pickles from stdin, and answers on stdout.
 """
 
+import logging
 import os
 import pickle
 import subprocess
@@ -13,7 +14,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
-from typing import Any
 
 import psutil
 
@@ -27,8 +27,12 @@ from trainers import plugins
 from trainers.context import Context
 from trainers.recipe import Recipe
 
+log = logging.getLogger(__name__)
+
 MOST = 16
 """More would wait for the worker."""
+FEATURE_BYTES = 4 * 2048
+"""Of an image behind a wide backbone. Each scorer holds its own copy."""
 
 
 class Scorers:
@@ -36,36 +40,44 @@ class Scorers:
         """They import their libraries at once, while the worker imports its own."""
         self._all = [_Scorer() for _ in range(count)]
         self._idle: SimpleQueue[_Scorer] = SimpleQueue()
+        self._living, self._counting = set(self._all), threading.Lock()
         self._threads = ThreadPoolExecutor(count, "scorers")
 
     def brief(self, definition: Definition, context: Context) -> None:
         briefing = pickle.dumps(sys.path) + pickle.dumps((definition, context.portable()))
         for scorer in self._all:
-            self._threads.submit(self._brief, scorer, briefing)
+            self._threads.submit(self._ask, scorer, briefing)
 
     def submit(self, recipe: Recipe, checkpoint: bytes, *, baseline: bool) -> Future[Measured | None]:
         """None if anything went wrong. The worker then measures the trial itself, and meets the cause."""
-        return self._threads.submit(self._ask, pickle.dumps((recipe, checkpoint, baseline)))
+        order = pickle.dumps((recipe, checkpoint, baseline))
+        return self._threads.submit(lambda: self._ask(self._idle.get(), order))
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+        self._living.clear()
         for scorer in self._all:
-            scorer.process.kill()
+            if scorer.process.poll() is None:
+                _end_children(scorer.process.pid)
+                scorer.process.kill()
         self._threads.shutdown()
         for scorer in self._all:
             with suppress(OSError):
                 scorer.process.communicate()
 
-    def _brief(self, scorer: "_Scorer", briefing: bytes) -> None:
-        scorer.ask(briefing)
-        self._idle.put(scorer)
-
-    def _ask(self, order: bytes) -> Measured | None:
-        scorer = self._idle.get()
+    def _ask(self, scorer: "_Scorer", order: bytes) -> Measured | None:
         try:
-            return scorer.ask(order)
-        finally:
-            self._idle.put(scorer)
+            answer = scorer.ask(order)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with self._counting:
+                if scorer in self._living:
+                    self._living.discard(scorer)
+                    log.warning("A scorer died, perhaps for lack of memory. %d are left.", len(self._living))
+                if self._living:
+                    return None
+            answer = None  # The last one stays in turn, or the next order would wait for ever.
+        self._idle.put(scorer)
+        return answer
 
 
 class _Scorer:
@@ -78,15 +90,20 @@ class _Scorer:
             process_group=0,  # Ctrl-C is the worker's to act on.
         )
 
-    def ask(self, order: bytes) -> Any:
+    def ask(self, order: bytes) -> Measured | None:
         assert self.process.stdin
         assert self.process.stdout
-        try:
-            self.process.stdin.write(order)
-            self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
+        self.process.stdin.write(order)
+        self.process.stdin.flush()
+        return pickle.load(self.process.stdout)
+
+
+def _end_children(pid: int) -> None:
+    """A user's attacker may have started some."""
+    with suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                child.terminate()
 
 
 def spare_cores(definition: Definition, context: Context, workers: int) -> int:
@@ -99,7 +116,8 @@ def spare_cores(definition: Definition, context: Context, workers: int) -> int:
         return 0
     # Half of the memory stays free, for the workers and for what the estimate leaves out.
     room = min(psutil.virtual_memory().available, total_bytes()) // (2 * max(workers, worker_count()))
-    fitting = room // expected_bytes(context.samples, context.reader)
+    features = FEATURE_BYTES * len(context.samples) if file.data.has_images else 0
+    fitting = room // (expected_bytes(context.samples, context.reader) + features)
     return max(0, min(core_share() - 1, fitting, definition.population, MOST))
 
 
@@ -117,7 +135,8 @@ def main() -> None:
             while True:
                 orders.put(pickle.load(sys.stdin.buffer))
         finally:
-            os._exit(0)  # The worker is gone, however it ended.
+            _end_children(os.getpid())  # The worker is gone, however it ended.
+            os._exit(0)
 
     orders: SimpleQueue[tuple[Recipe, bytes, bool]] = SimpleQueue()
     with suppress(EOFError):
@@ -130,5 +149,6 @@ def main() -> None:
             recipe, checkpoint, baseline = orders.get()
             try:
                 answer(measured(trainer(recipe.method), recipe, checkpoint, baseline=baseline))
-            except Exception:
+            except Exception as error:
+                log.warning("A scorer leaves a trial to its worker: %r", error)
                 answer(None)

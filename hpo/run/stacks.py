@@ -33,6 +33,7 @@ STACK = 32
 BACKLOG = 3
 """How many claims' worth of trials may wait to be scored, before training waits too."""
 MOMENT = 0.1
+"""Seconds in which a discrete release is scored. Each that is recorded makes the next stack wider."""
 
 # No fault of the trial: these end the worker, and its trials are tried again.
 _FATAL = InputError, StorageError, torch.AcceleratorError
@@ -78,10 +79,9 @@ class Runner:
         for (method, _), stack in stacks.items():
             self._run_stack(self.trainers[method], stack)
         if self.scorers:
-            # Most trials take moments to score, and each that is recorded makes the next stack wider.
-            self._collect()
+            self._collect()  # those of earlier stacks, which would cut the wait short
             self._collect(MOMENT)
-            self._tell()
+        self._tell()
 
     @property
     def overlaps(self) -> bool:
@@ -98,6 +98,7 @@ class Runner:
             time.sleep(seconds)
 
     def close(self) -> None:
+        """Drop the trials that wait for the thread. One that it has begun runs to its end."""
         self._beside.shutdown(wait=False, cancel_futures=True)
 
     def train_along(self) -> None:

@@ -23,6 +23,7 @@ from hpo.study.stored import Study, trainer_of
 from hpo.workspace import Workspace
 from trainers.context import Context
 from trainers.data.samples import Samples, Split
+from trainers.methods import STACKED
 from trainers.values import Progress, silent
 
 if TYPE_CHECKING:
@@ -112,8 +113,9 @@ def serve(
         for claims in batches(queue, proposer, runner.limit, workers, runner.idle):
             held = [ClaimedTrial(claim, study) for claim in claims]
             # Quick trials go first: the baseline and the reference attackers take longer than all of them.
-            # With scorers they go last, since those then work meanwhile.
-            held.sort(key=lambda trial: definition.methods[trial.recipe.method].quick == bool(scorers))
+            held.sort(key=lambda trial: not definition.methods[trial.recipe.method].quick)
+            if scorers:  # But these should have the networks early, to score them meanwhile.
+                held.sort(key=lambda trial: trial.recipe.method not in STACKED)
             with limited():
                 runner.run(held)
 

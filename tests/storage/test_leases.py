@@ -144,6 +144,17 @@ def test_a_trial_that_keeps_killing_workers_ends_up_alone_and_then_fails(tmp_pat
     assert "worker died 4 times" in next(iter(queue.failures()))
 
 
+def test_a_last_attempt_is_alone_also_with_a_worker_that_claims_while_it_scores(tmp_path):
+    queue = join(None, tmp_path, budget=3)
+    for _ in range(RETRIES):
+        claim(queue, 2)
+        queue.requeue_dead(os.getpid())
+    (first,) = claim(queue, 3)
+    assert not claim(queue, 3)
+    assert queue.finish(first, [1, 2], {})
+    assert [held.index for held in claim(queue, 3)] == [1]
+
+
 @pytest.mark.parametrize("value", ["0", "-3", "1m", "nan"])
 def test_a_wrong_grace_period_is_refused(tmp_path, monkeypatch, value):
     monkeypatch.setenv("HPO_GRACE_SECONDS", value)

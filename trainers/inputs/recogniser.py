@@ -99,7 +99,7 @@ class Recogniser:
             if np.linalg.norm(quick.get_feat(probes) - wanted) <= 1e-4 * np.linalg.norm(wanted):
                 return quick
             cause = "torch gives other vectors than onnxruntime"
-        except (RuntimeError, TypeError, ValueError) as error:
+        except (RuntimeError, LookupError, TypeError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
         log.warning("The recogniser %s runs on the CPU: %s.", self.path.name, cause)
         return None

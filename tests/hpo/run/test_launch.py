@@ -153,6 +153,14 @@ def test_the_default_number_of_workers_fits_the_machine(cores, gigabytes, finetu
     assert Machine(cores, (), gigabytes * 2**30).workers(finetunes=finetunes) == workers
 
 
+@pytest.mark.parametrize(
+    ("methods", "alone"),
+    [(["alternating", "postprocess"], True), (["alternating", "matching"], False), (["postprocess"], False)],
+)
+def test_a_card_gets_one_worker_unless_other_methods_are_slow(methods, alone):
+    assert Request("adult", settings={"train.method": methods}).resolve().mostly_stacks == alone
+
+
 def test_small_models_share_a_gpu_and_large_tables_get_fewer_workers():
     machine = Machine(cores=16, gpus=("0",), free_bytes=2**34)
     assert (machine.workers(finetunes=False), machine.workers(finetunes=True)) == (4, 1)

@@ -76,6 +76,23 @@ def test_the_worker_measures_what_a_dead_scorer_cannot(table, measured_here, mon
     assert (counts.complete, counts.failed, len(measured_here)) == (2, 0, 2)
 
 
+def test_a_dead_scorer_leaves_the_trials_to_the_living(table, measured_here, monkeypatch, caplog):
+    monkeypatch.setattr(scorers, "core_share", lambda: 3)
+    brief = scorers.Scorers.brief
+
+    def killing(self, *given):
+        self._all[0].process.kill()
+        brief(self, *given)
+
+    monkeypatch.setattr(scorers.Scorers, "brief", killing)
+    assert (
+        work(Request(table, trials=4, settings={"search.bottleneck": "decision"})).queue.counts().complete
+        == 4
+    )
+    assert not measured_here
+    assert "1 are left" in caplog.text
+
+
 def test_an_attacker_that_only_the_worker_has_is_not_replaced_by_its_namesake(table, measured_here):
     settings = {"search.bottleneck": "decision", "metrics.attackers": [DecisionTreeClassifier(max_depth=2)]}
     hpo.work(table, trials=1, settings=settings)

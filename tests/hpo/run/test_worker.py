@@ -18,10 +18,11 @@ from hpo.run.claimed import ClaimedTrial
 from hpo.run.stacks import Runner
 from hpo.run.worker import work
 from hpo.study.stored import Study
-from storage import ArtifactError, Artifacts, Counts
+from storage import ArtifactError, Artifacts, Counts, TooManyFailures
 from tests.support.command import hpo
 from tests.support.tiny import tiny_images, tiny_table
 from trainers.methods.alternating.step import AlternatingStack
+from trainers.protocols import Epoch
 from trainers.training.trainer import EpochTrainer
 
 
@@ -155,6 +156,25 @@ def test_a_trial_is_scored_while_the_next_trains_and_is_not_saved_within_minutes
     before_each_step(lambda stack, _: stack.recipes[0] == in_turn[1].recipe and next_trains.set())
     overlapped = work(Request(file)).front().records
     assert [record.result for record in overlapped] == [record.result for record in in_turn]
+
+
+def test_a_trial_that_is_recorded_while_the_last_one_fails_is_still_told_of(tmp_path, monkeypatch):
+    told, fit = [], EpochTrainer.fit
+
+    def failing_late(trainer, recipes, monitor, snapshot):
+        if not recipes[0].alpha + recipes[0].beta:
+            return fit(trainer, recipes, monitor, snapshot)
+        study = Study.open("pictures")
+        while not study.queue.counts().complete:
+            monitor(Epoch(1, bytes, None))
+        raise RuntimeError("it breaks")
+
+    monkeypatch.setattr(snapshots, "SECONDS", 3600)
+    monkeypatch.setattr(Runner, "overlaps", True)
+    monkeypatch.setattr(EpochTrainer, "fit", failing_late)
+    with pytest.raises(TooManyFailures):
+        work(Request(tiny_images(tmp_path), settings={"search.alpha": 1}), callback=told.append)
+    assert [row["trial"] for row in told] == [0]
 
 
 def test_a_signal_does_not_cost_a_result_that_is_being_stored(table, monkeypatch):
