@@ -5,6 +5,7 @@ so that none is a copy. A run is one worker's whole process, from reading the fi
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.subjects import INCOMES, _adults
 
@@ -28,23 +30,27 @@ trials = 4
 """
 
 
+def drawn(table: pd.DataFrame, rows: int) -> pd.DataFrame:
+    table = table.sample(rows, replace=True, random_state=0, ignore_index=True)
+    return table.assign(DENSITY=(table.DENSITY * np.random.default_rng(0).uniform(0.9, 1.1, rows)).round(3))
+
+
 def write_study(acs: Path, rows: int, home: Path) -> Path:
     table = _adults(*sorted(acs.glob("*.csv"))).drop(columns=INCOMES[1:])
-    table = table.sample(rows, replace=True, random_state=0)
-    table["DENSITY"] = (table.DENSITY * np.random.default_rng(0).uniform(0.9, 1.1, rows)).round(3)
-    table.to_csv(home / "rows.csv", index=False)
+    drawn(table, rows).to_csv(home / "rows.csv", index=False)
     (home / "rows.toml").write_text(STUDY)
     return home / "rows.toml"
 
 
-def cost(study: Path, options: list[str]) -> tuple[float, float]:
-    """CPU-seconds on one core, and the peak resident memory in GB."""
-    command = [sys.executable, "-m", "hpo", "worker", "--study", str(study), *options]
-    places = {"HPO_HOME": str(study.parent), "OMP_NUM_THREADS": "1"}
-    _, status, usage = os.wait4(subprocess.Popen(command, env=os.environ | places).pid, 0)
+def cost(study: Path, options: list[str]) -> tuple[float, float, float]:
+    """CPU-seconds on one core, the peak resident memory in GB, and the GB that `hpo check` expects."""
+    hpo, options = [sys.executable, "-m", "hpo"], ["--study", str(study), *options]
+    env = os.environ | {"HPO_HOME": str(study.parent), "OMP_NUM_THREADS": "1"}
+    check = json.loads(subprocess.check_output([*hpo, "check", "--format=json", *options], env=env))
+    _, status, usage = os.wait4(subprocess.Popen([*hpo, "worker", *options], env=env).pid, 0)
     if status:
         sys.exit("The worker failed.")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9, check["expected_bytes"] / 1e9
 
 
 if __name__ == "__main__":
@@ -54,7 +60,9 @@ if __name__ == "__main__":
     times = []
     for rows in 100_000, 1_000_000:
         with tempfile.TemporaryDirectory() as home:
-            seconds, memory = cost(write_study(given.acs, rows, Path(home)), options)
+            seconds, memory, expected = cost(write_study(given.acs, rows, Path(home)), options)
         times.append(seconds)
-        print(f"{rows:,} rows: {seconds:.0f} CPU-seconds, {memory:.2f} GB", flush=True)
+        print(
+            f"{rows:,} rows: {seconds:.0f} CPU-seconds, {memory:.2f} GB, expected {expected:.2f}", flush=True
+        )
     print(f"{times[1] / times[0]:.1f} times as long")

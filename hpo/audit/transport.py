@@ -45,7 +45,7 @@ def _flow(points: Floats, cell: Ints, taken: Floats) -> Floats:
     )
     distances = _distances(nodes[:, 1:], nodes[:, 1:])
     sent = copies * taken[cell].mean()
-    received = _to_nearest(distances, nodes[:, 0], sent, np.bincount(cell, taken[cell]))
+    received = _to_nearest(distances, nodes[:, 0], sent, np.bincount(cell, minlength=len(taken)) * taken)
     if (received > copies).any():
         barred = 2 * len(taken) * distances.max() + 1
         fillers = np.where(nodes[:, 0] == np.arange(len(taken))[:, None], 0, barred)
@@ -66,7 +66,7 @@ def _to_nearest(distances: Floats, cell: Floats, sent: Floats, quotas: Floats) -
     members = (np.flatnonzero(cell == own) for own in wanted)
     nearest = np.column_stack([own[distances.take(own, axis=1).argmin(axis=1)] for own in members])
     plan = ot.emd(sent, quotas[wanted], np.take_along_axis(distances, nearest, axis=1), numItermax=_PIVOTS)
-    return np.bincount(nearest.ravel(), plan.ravel(), len(cell))
+    return np.bincount(nearest.ravel(), plan.ravel(), len(cell)).astype(float)
 
 
 def spread_draw(points: Floats, chances: Floats, random: np.random.Generator) -> Ints:
