@@ -52,8 +52,10 @@ def parse(cells: pd.Series, mark: Mark) -> pd.Series:
     """Each cell's number when `mark` is the decimal mark, or NaN."""
     if mark == "." and (plain := _plain(cells)) is not None:
         return plain
-    if not cells.str.contains(r"[0-9]|[^\x00-\x7f]").any():
+    if not (has_digit := cells.str.contains(r"[0-9]|[^\x00-\x7f]")).any():
         return pd.Series(np.nan, cells.index)
+    if mark == "." and (plain := _plain(cells.where(has_digit))) is not None:
+        return plain  # Only words were in the way.
     thousands = f"[{',' if mark == '.' else '.'}'’ ]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{2,3}})*{thousands}\d{{3}})"
     point = re.escape(mark)
