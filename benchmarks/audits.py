@@ -1,11 +1,6 @@
 """The figures of docs/how-to/audits.md: python benchmarks/audits.py compas-scores-two-years.csv"""
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -67,24 +62,8 @@ def samples(path: Path) -> None:
     print(f"{1 - np.mean(flagged):.1%} of {RANDOM_SAMPLES} random samples pass")
 
 
-def costs(table: pd.DataFrame) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(Path(folder, "adult.csv"), index=False)
-        for audit in "explanation", "sample --size=2000 --out=sample.csv", "sample --check=sample.csv":
-            arguments = f"-m hpo audit {audit} adult.csv --decision=prediction --sensitive=sex".split()
-            start = time.perf_counter()
-            process = subprocess.Popen([sys.executable, *arguments], cwd=folder)
-            _, status, usage = os.wait4(process.pid, 0)
-            print(
-                f"hpo audit {audit}: exit {status}, {time.perf_counter() - start:.0f} s, "
-                f"{usage.ru_utime + usage.ru_stime:.0f} CPU s, {usage.ru_maxrss / 1e6:.1f} GB"
-            )
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("compas", type=Path, help="ProPublica's compas-scores-two-years.csv")
     samples(parser.parse_args().compas)
-    adult = forest_on_adult()
-    explanations(adult)
-    costs(adult)
+    explanations(forest_on_adult())
