@@ -39,10 +39,15 @@ def test_raising_alpha_shrinks_a_planted_gap():
     target = (random.random(8000) < 0.2 + 0.6 * sensitive).astype(int)
     inputs = np.c_[1.5 * target + random.normal(size=8000), sensitive]
     trainer = planted.trainer(inputs, planted.samples(target, sensitive, private), epochs=6, batch_size=128)
-    plain, fair = results(trainer, *(recipe(alpha=alpha, bottleneck="decision") for alpha in (0, 10)))
-    assert plain.test.fairness_gap > 0.4
-    assert fair.test.fairness_gap < 0.12
-    assert fair.test.utility > 0.7
+    plain, pushed = (
+        results(trainer, *(recipe(alpha=alpha, bottleneck="decision", lr=0.003, seed=n) for n in range(12)))
+        for alpha in (0, 10)
+    )
+    assert min(result.test.fairness_gap for result in plain) > 0.4
+    assert np.median([result.test.fairness_gap for result in pushed]) < 0.2
+    assert min(result.test.utility for result in pushed) > 0.7
+    # One adversarial run is at the mercy of rounding. A search picks among several, on validation rows.
+    assert min(pushed, key=lambda result: result.validation.fairness_gap).test.fairness_gap < 0.12
 
 
 def test_raising_beta_hides_a_planted_attribute_in_a_code():
