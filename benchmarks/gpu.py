@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -34,7 +33,7 @@ from hpo.run.sharing import limit_threads
 from hpo.run.worker import join, work
 from hpo.study.stored import Study
 from hpo.workspace import Workspace
-from trainers.data.samples import Split
+from trainers.data.samples import Samples, Split
 from trainers.protocols import Epoch
 from trainers.recipe import Recipe
 from trainers.values import silent
@@ -121,11 +120,11 @@ def plain_seconds(study: Study, repeated: int) -> float:
 
 def images(folder: Path, count: int, size: int, settings: dict[str, object]) -> Iterator[Row]:
     request = Request(write_images(folder, count, size), settings=settings)
-    epochs: dict[str, list[float]] = defaultdict(list)
+    ends: list[float] = []
 
     def progress(doing: str, done: int, total: int) -> None:
         if doing.startswith("Epochs") and done:
-            epochs[doing].append(time.time())
+            ends.append(time.time())
 
     with utilisation() as busy:
         begun, study, ended = time.time(), work(request, progress=progress), time.time()
@@ -137,8 +136,8 @@ def images(folder: Path, count: int, size: int, settings: dict[str, object]) -> 
         alone = [time.time()]
         trainer.fit([records[-1].recipe], lambda _: alone.append(time.time()))
     epoch, trial = np.median(np.diff(alone[1:])), time.time() - alone[0]
-    rows = rows_an_epoch(study)
-    first = min(map(min, epochs.values())) - (alone[1] - alone[0])
+    rows = rows_an_epoch(study, context.samples)
+    first = ends[0] - (alone[1] - alone[0])
 
     trials = f"{len(records)} {study.file.model.backbone} trials of {train.epochs} epochs"
     yield trials, f"{ended - begun:.0f} s; {first - begun:.0f} s to start", ""
@@ -170,14 +169,14 @@ def compiled(folder: Path, count: int, size: int, settings: dict[str, object]) -
         trainer.fit(
             [Recipe(method="alternating", seed=0, alpha=1, beta=1, lr=1e-4, adversary_steps=3)], monitor
         )
-    epoch = np.median(np.diff(ends))
+    epoch, rows = np.median(np.diff(ends)), rows_an_epoch(study, samples)
     yield "compiling, once a worker", f"{ends[0] - started - epoch:.0f} s", ""
-    yield "a compiled epoch, validation included", f"{rows_an_epoch(study) / epoch:,.0f} images/s", "5,000"
+    yield "a compiled epoch, validation included", f"{rows / epoch:,.0f} images/s", "5,000"
 
 
-def rows_an_epoch(study: Study) -> int:
+def rows_an_epoch(study: Study, samples: Samples) -> int:
     batch = study.file.train.batch_size
-    return len(context_of(study).samples.rows(Split.TRAIN)) // batch * batch
+    return len(samples.rows(Split.TRAIN)) // batch * batch
 
 
 def write_images(folder: Path, count: int, size: int) -> Path:

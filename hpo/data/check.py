@@ -58,9 +58,8 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
     machine, needed = Machine.this(), expected_bytes(samples, definition.reader)
     require_room(needed)
     workers = machine.workers(finetunes=file.finetunes, stacks=file.mostly_stacks, each=needed)
-    at_once = (
-        machine.cores if machine.gpus and file.mostly_stacks else workers
-    )  # One worker's scorers use them all.
+    # Beside a GPU, one worker's scorers use all the cores.
+    at_once = machine.cores if machine.gpus and file.mostly_stacks else workers
     return Check(
         name=file.name,
         data=data,

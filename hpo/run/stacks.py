@@ -157,8 +157,7 @@ class Runner:
                 raise _Stopped
             if trainer.slow:
                 snapshots.offer(epoch.snapshot)
-            progress(doing, epoch.number, self.epochs)
-            if trainer.slow:
+                progress(doing, epoch.number, self.epochs)
                 self._collect()
 
         tell((recipes, snapshot))

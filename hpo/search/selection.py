@@ -37,14 +37,13 @@ class Selection:
 
         Beside a GPU, half of a study may be over before the baseline's reference attackers are.
         """
-        rooms = None
+        complete, rooms = [trial for trial in trials if trial.state == TrialState.COMPLETE], None
         if definition.file.limits:
             rooms = {
                 trial.number: headroom(Record.of(trial, definition), definition)
-                for trial in trials
-                if trial.state == TrialState.COMPLETE and RESULT in trial.user_attrs
+                for trial in complete
+                if RESULT in trial.user_attrs
             }
-        complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
         for trial in complete:
             if references := references_of(trial):
                 utility, guess = trial.values[0], references.validation.guess_utility

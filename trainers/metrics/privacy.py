@@ -180,10 +180,11 @@ class Attack:
             found = learners.scores(family, list(teams.values()))
             return {family + ending: own for ending, own in zip(teams, found, strict=True)}
 
+        apart = {TREES} & learners.families.keys() if self.spare_core else set()
         with ThreadPoolExecutor(1, "trees") as beside:
-            trees = beside.submit(fitted, TREES) if self.spare_core and TREES in learners.families else None
-            each = {family: fitted(family) for family in learners.families if not (trees and family == TREES)}
-            each |= {TREES: trees.result()} if trees else {}
+            meanwhile = beside.map(fitted, apart)
+            each = {family: fitted(family) for family in learners.families if family not in apart}
+            each.update(zip(apart, meanwhile, strict=True))
         scores = {name: own for family in learners.families for name, own in each[family].items()}
         # The first ensemble has the members of both teams, and so trusts unseen rows more than others.
         endings, splits = list(self._usual_teams), [board.rows for board in self._boards]

@@ -16,7 +16,6 @@ from trainers.metrics.decisions import Evaluator
 from trainers.metrics.regression import RegressionEvaluator
 from trainers.models.classifier import Classifier, positive_score
 from trainers.nn.adam import Adam
-from trainers.nn.device import send
 from trainers.protocols import Inputs
 from trainers.recipe import Recipe
 from trainers.training.batch import Batch
@@ -86,7 +85,7 @@ class ProjectedStack(Stack):
         if isinstance(evaluator, Evaluator) and evaluator.metrics.utility == "tpr":
             scores = positive_score(outputs).nan_to_num().cpu().numpy()
             model.threshold.copy_(torch.tensor([evaluator.threshold_at_fpr(own) for own in scores]))
-        rows = send(torch.as_tensor(evaluator.rows), self.alpha.device)[None]
+        rows = torch.as_tensor(evaluator.rows, device=self.alpha.device)[None]
         gaps = np.array([evaluator.objectives(own)[1] for own in model.decide(outputs).cpu().numpy()])
         losses = self.task_loss(outputs, rows).cpu().numpy() + self.alpha.cpu().numpy() * gaps**2 / 2
         return losses.tolist()
