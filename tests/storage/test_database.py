@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from storage import Counts, StorageError, Unreachable, connect
 from storage.address import parse
-from tests.support.postgres import PASSWORD, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import PASSWORD
 from tests.support.queues import OBJECTIVES, claim, join
 
 

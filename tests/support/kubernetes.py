@@ -13,7 +13,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from tests.support.needs import program
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 
 def eventually(found, seconds=180):

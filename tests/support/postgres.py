@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import closing
@@ -15,14 +14,10 @@ import psycopg2
 import pytest
 
 from tests.support.needs import program
+from tests.support.ports import free_port
 
 PASSWORD = "Zq7@x/{y}:w#rd?&% 'é$Kv9"
 """Awkward on purpose, so that every test that connects shows that such a password works."""
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Server:

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.support.needs import program
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from hpo.run.outages import is_outage
 from storage import Counts, StorageError
 from tests.support.command import hpo
-from tests.support.postgres import Postgres, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import Postgres
 from tests.support.queues import claim, join
 from tests.support.tiny import tiny_table
 from trainers.cache import cached_rows
