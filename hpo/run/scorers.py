@@ -124,7 +124,7 @@ def spare_cores(definition: Definition, context: Context, workers: int) -> int:
 def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # for what libraries print
-    import trainers.metrics.attackers  # noqa: F401  # slow to import, and there is time now
+    from trainers.metrics import attackers, trees  # noqa: F401  # slow to import, and there is time now
 
     def answer(value: Measured | None) -> None:
         pickle.dump(value, answers)

@@ -5,7 +5,6 @@ Each gives scores, [rows to guess, classes]. The highest in a row is its guess, 
 
 import warnings
 
-import lightgbm
 import numpy as np
 import torch
 from scipy.linalg import solve_triangular
@@ -15,14 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from trainers.metrics.folds import Fold
-from trainers.metrics.folds import balance as balance
-from trainers.values import Floats, Ints
+from trainers.values import Floats
 
 PRIOR_ROWS = 4
 """For each feature, in a class's covariance."""
 KERNEL_ROWS = 8000
 RIDGE, SHARPNESS = 0.7, 1.75
-TREE_COLUMNS = 128
 BLOCK = 4096
 """Rows guessed at once."""
 NEVER = -50.0
@@ -40,7 +37,7 @@ def linear(features: Floats, fold: Fold, *, c: float) -> Floats:
 def quadratic(white: Floats, fold: Fold) -> Floats:
     """A Gaussian for each class. Erasing the classes' means leaves their covariances apart."""
     width, guessed, surprises = white.shape[1], white[fold.guess], []
-    for label in np.unique(fold.labels):
+    for label in fold.present:
         own = fold.part(fold.labels == label)
         rows, weights, prior = white[own.known], own.balanced.astype(np.float32), PRIOR_ROWS * width
         mean = weights @ rows / len(rows)
@@ -78,53 +75,11 @@ def kernel_ridge(features: Floats, fold: Fold, *, device: torch.device) -> Float
     return np.c_[-scores.sum(1), scores]  # the classes' scores add up to 0
 
 
-def boosted_trees(standardised: Floats, fold: Fold, *, seed: int) -> Floats:
-    columns = _most_telling(standardised, fold)
-    learning, checking = (
-        lightgbm.Dataset(standardised[np.ix_(own.known, columns)], own.labels, weight=own.balanced)
-        for own in fold.learning_and_checking()
-    )
-    settings = {"objective": "multiclass", "num_class": fold.classes} if fold.classes > 2 else {}
-    model = lightgbm.train(
-        {
-            "objective": "binary",
-            "learning_rate": 0.2,
-            "max_bin": 63,
-            "bin_construct_sample_cnt": 5000,
-            "early_stopping_round": 6,
-            "early_stopping_min_delta": 1e-4,
-            "force_col_wise": True,
-            "deterministic": True,
-            "seed": seed,
-            "num_threads": torch.get_num_threads(),
-            "verbosity": -1,
-        }
-        | settings,
-        learning,
-        300,
-        valid_sets=[checking.set_reference(learning)],
-    )
-    guessed = standardised[np.ix_(fold.guess, columns)]
-    logits = np.asarray(model.predict(guessed, raw_score=True, num_threads=torch.get_num_threads()))
-    return log_softmax(np.c_[0 * logits, logits] if logits.ndim == 1 else logits, axis=1)
-
-
 def _of_all_classes(logits: Floats, fold: Fold) -> Floats:
     """From one column for each class that the fold knows."""
     scores = np.full((len(logits), fold.classes), NEVER)
-    scores[:, np.unique(fold.labels)] = log_softmax(logits, axis=1)
+    scores[:, fold.present] = log_softmax(logits, axis=1)
     return scores
-
-
-def _most_telling(standardised: Floats, fold: Fold) -> Ints:
-    """The columns whose mean or spread differs most between the classes. Trees pay for every column."""
-    if standardised.shape[1] <= TREE_COLUMNS:
-        return np.arange(standardised.shape[1])
-    fold = fold.at_most(2 * BLOCK)
-    members = (np.eye(fold.classes)[fold.labels].T * fold.balanced).astype(np.float32)
-    x = standardised[fold.known]
-    apart = sum((members @ own).var(0) / (own.var(0) + 1e-9) for own in (x, np.abs(x)))
-    return np.sort(np.argsort(apart)[-TREE_COLUMNS:])
 
 
 def _conjugate_gradients(system: Tensor, wanted: Tensor, tolerance: float = 1e-2, most: int = 50) -> Tensor:

@@ -53,11 +53,17 @@ class Fold:
 
     @cached_property
     def balanced(self) -> Floats:
-        return balance(self.labels, self.row_weights * one_each(self.people, self.labels))
+        return balance(self.labels, self.row_weights * one_each(self.people * self.classes + self.labels))
+
+    @property
+    def present(self) -> Ints:
+        """The classes that it knows."""
+        return np.flatnonzero(np.bincount(self.labels))
 
     def part(self, chosen: Bools) -> "Fold":
         columns: tuple[Any, ...] = self.labels, self.people, self.row_weights, self.checks
-        return Fold(self.known[chosen], self.guess, self.classes, *(own[chosen] for own in columns))
+        places = np.flatnonzero(chosen)
+        return Fold(self.known[places], self.guess, self.classes, *(own[places] for own in columns))
 
     def by_rows(self) -> "Fold":
         """With every row taken for a person. Where rows are short, each of a person's teaches something."""
@@ -78,7 +84,7 @@ class Fold:
     def learning_and_checking(self) -> tuple["Fold", "Fold"]:
         """Too few rows to hold every class twice are used for both."""
         learning, checking = self.part(~self.checks), self.part(self.checks)
-        if np.array_equal(np.unique(learning.labels), np.unique(checking.labels)):
+        if np.array_equal(learning.present, checking.present):
             return learning, checking
         return self, self
 

@@ -67,7 +67,7 @@ class Learners:
     def scores(self, family: str, teams: Sequence[Sequence[Fold]]) -> list[Floats]:
         """For each team of folds, a row for every sample."""
         # With very few people, a fold may know one class only. Its rows are then guessed blindly.
-        teams = [[fold for fold in team if np.count_nonzero(np.bincount(fold.labels)) > 1] for team in teams]
+        teams = [[fold for fold in team if len(fold.present) > 1] for team in teams]
         folds = [fold.at_most(self.most).within(self.rows) for team in teams for fold in team]
         if self.count > MOST_ROWS:
             _release_freed_memory()
@@ -121,7 +121,7 @@ def whiten(features: Floats, used: Ints, rows: Ints) -> tuple[Floats, Floats, Fl
 def _built_in(
     features: Floats, used: Ints, rows: Ints, seed: int, device: torch.device
 ) -> dict[str, Learner]:
-    from trainers.metrics import attackers, networks  # which import torch
+    from trainers.metrics import attackers, networks, trees  # which import torch
 
     width, (standardised, white, variances) = features.shape[1], whiten(features, used, rows)
     leading, variances = np.ascontiguousarray(white[:, :MOST_AXES]), variances[:MOST_AXES]
@@ -130,7 +130,7 @@ def _built_in(
     families: dict[str, Learner] = {
         "linear": _each(partial(attackers.linear, white, c=1.0)),
         "quadratic": _each(partial(attackers.quadratic, leading)),
-        TREES: _each(partial(attackers.boosted_trees, standardised, seed=seed)),
+        TREES: partial(trees.boosted_trees, standardised, seed=seed),
         "MLP": partial(mlp, networks.quick(len(rows), width)),
     }
     if width >= WIDE:

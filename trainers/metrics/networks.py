@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from trainers.metrics.folds import Fold
 from trainers.nn.adam import Adam
-from trainers.nn.stacked import Generators, cross_entropy, mlp
+from trainers.nn.stacked import Generators, at, cross_entropy, mlp
 from trainers.values import Floats
 
 CHECKED_ROWS = 2048
@@ -61,7 +61,7 @@ def networks(
         return torch.as_tensor(np.stack(drawn, axis=1), device=device)
 
     def losses(batch: Tensor, noise: float = 0) -> Tensor:
-        inputs = x[batch[0]]
+        inputs = at(x, batch[0])
         if noise:
             inputs.add_(torch.randn(inputs.shape[1:], generator=random, device=device), alpha=noise)
         return cross_entropy(network(inputs), batch[1], x.new_ones(()))
@@ -87,7 +87,7 @@ def networks(
     def scores(index: int) -> Floats:
         own = {name: weight[index : index + 1] for name, weight in best.items()}
         blocks = torch.as_tensor(folds[index].guess, device=device).split(4 * CHECKED_ROWS)
-        logits = torch.cat([torch.func.functional_call(network, own, x[rows][None])[0] for rows in blocks])
-        return log_softmax(logits.cpu().numpy(), axis=1)
+        logits = [torch.func.functional_call(network, own, at(x, rows[None]))[0] for rows in blocks]
+        return log_softmax(torch.cat(logits).cpu().numpy(), axis=1)
 
     return [scores(index) for index in range(len(folds))]

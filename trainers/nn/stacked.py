@@ -99,6 +99,11 @@ def mlp(widths: Sequence[int], generators: Generators) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
+def at(values: Tensor, rows: Tensor) -> Tensor:
+    """`values[rows]`, several times as quick."""
+    return values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
 def truth_of(labels: Tensor, classes: int, weights: Tensor) -> Tensor:
     """[trials, classes, rows]: a row's share of the loss at its class. An unknown label has none."""
     hot = labels[:, None] == torch.arange(classes, device=labels.device)[:, None]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from trainers.data.samples import UNKNOWN, Labels, Samples, Split
-from trainers.nn.stacked import soft_cross_entropy, truth_of
+from trainers.nn.stacked import at, soft_cross_entropy, truth_of
 from trainers.settings import Setup
 from trainers.values import Ints
 
@@ -93,8 +93,3 @@ class Supervision:
         return Truths(
             self.target.truth(rows), self.sensitive.truth(rows), self.private.truth(rows), told.float().mT
         )
-
-
-def at(values: Tensor, rows: Tensor) -> Tensor:
-    """`values[rows]`, several times as quick."""
-    return values.index_select(0, rows.flatten()).view_as(rows)
