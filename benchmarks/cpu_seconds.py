@@ -13,7 +13,7 @@ from benchmarks.subjects import large_census
 from hpo.front.front import Front
 
 GOOD = 0.825
-"""The hypervolume at which a search of networks alone ends."""
+"""About the hypervolume at which a search of networks alone ends."""
 
 
 def first_good_front(study) -> float:
