@@ -53,6 +53,7 @@ class Fold:
 
     @cached_property
     def balanced(self) -> Floats:
+        # As one column, people and labels are hashed once in place of three times.
         return balance(self.labels, self.row_weights * one_each(self.people * self.classes + self.labels))
 
     @property

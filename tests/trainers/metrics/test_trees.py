@@ -63,3 +63,12 @@ def test_each_fold_chooses_its_own_columns():
     features[1500:, -5] += 4 * labels[1500:]
     folds = [fold_of(own[:1200], own[1200:], labels) for own in np.split(rows, 2)]
     assert min(accuracies(features, folds, labels)) > 0.93
+
+
+def test_folds_of_nearly_the_same_rows_share_no_choice_of_columns():
+    """A neighbour's choice rests on the labels of the very rows that this fold guesses."""
+    random, rows = np.random.default_rng(4), np.arange(2000)
+    labels, features = random.integers(2, size=len(rows)), random.normal(size=(len(rows), 3 * COLUMNS))
+    folds = [fold_of(rows[:-200], rows[-200:], labels), fold_of(rows[200:], rows[:200], labels)]
+    together, alone = (boosted_trees(features, own, seed=0)[-1] for own in (folds, folds[1:]))
+    assert np.array_equal(together, alone)
