@@ -33,6 +33,7 @@ from hpo.front.measures import hypervolume
 from hpo.front.pick import preferred
 from hpo.front.records import Record
 from hpo.study.calibrate import guarantee_of
+from trainers.certificate import Certificate
 from trainers.data.samples import Labels, Samples, Split
 from trainers.errors import InputError
 from trainers.metrics.calibration import Calibration
@@ -41,7 +42,7 @@ from trainers.metrics.decisions import Evaluator
 from trainers.metrics.figures import figures
 from trainers.metrics.leak import Leak
 from trainers.recipe import Recipe
-from trainers.results import Certificate, Objectives, ReferenceFigures, References, Result
+from trainers.results import Objectives, ReferenceFigures, References, Result
 
 TYPES = 400
 BEST = Objectives(utility=0.83, fairness_gap=0, attacker_accuracy=0.5)

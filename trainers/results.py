@@ -1,9 +1,10 @@
 """The figures of a trained model. They are stored with each trial, so their fields are a format."""
 
-import math
 from itertools import compress
 from typing import Any, Self
 
+from trainers.certificate import Certificate
+from trainers.disclosure import Disclosure
 from trainers.values import Value
 
 Interval = tuple[float, float]
@@ -87,22 +88,6 @@ class Figures(Objectives):
         return value
 
 
-class Certificate(Value):
-    """What the test rows prove about every attacker who sees one discrete release."""
-
-    best_on_sample: float
-    squared_weights: float
-    """The sum of the squares of the independent units' weights."""
-
-    def bound(self, risk: float) -> float:
-        """The balanced accuracy that no attacker exceeds, but with probability `risk` (McDiarmid).
-
-        It is rounded up here to the three digits that are shown, since a lower figure would not be proved.
-        """
-        exact = self.best_on_sample + math.sqrt(math.log(1 / risk) / 2 * self.squared_weights)
-        return min(1.0, math.ceil(1000 * exact) / 1000)
-
-
 class Curve(Value):
     name: str
     x: tuple[float, ...]
@@ -141,6 +126,7 @@ class Result(Value):
     threshold: float | None = None
     certificate: Certificate | None = None
     exhibits: tuple[Exhibit, ...] = ()
+    disclosure: Disclosure | None = None
 
     def amended(self, split: str, **figures: object) -> Self:
         """With what a method adds to the figures of `validation` or of `test`."""

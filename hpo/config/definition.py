@@ -20,7 +20,7 @@ from trainers.inputs.readers import Reader, fit_reader
 from trainers.recipe import Recipe
 from trainers.values import Value
 
-FORMAT = 2
+FORMAT = 3
 
 LOCATIONS = "data.path", "data.root", "model.arcface"
 """Keys that say where a thing lies. What counts for a study is its content."""

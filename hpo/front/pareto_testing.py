@@ -12,7 +12,7 @@ from statistics import NormalDist
 from hpo.config.definition import Definition
 from hpo.config.limits import Limits
 from hpo.front.records import Record
-from trainers.results import Certificate
+from trainers.certificate import Certificate
 from trainers.values import Value
 
 HOPELESS, SAFE = -2.0, 3.0

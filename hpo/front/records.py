@@ -12,7 +12,7 @@ from trainers.protocols import Trainer
 from trainers.recipe import Recipe
 from trainers.results import Figures, ReferenceFigures, References, Result
 
-SCORING_VERSION = 2
+SCORING_VERSION = 3
 
 RECIPE = "recipe"
 BASELINE = "baseline"

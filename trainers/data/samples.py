@@ -95,7 +95,7 @@ class Samples:
     """For an input column, the further words that were read as missing, and will be in new rows."""
     notes: tuple[str, ...] = ()
     """What a reader of the figures must know, such as every row left out, and why."""
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     """The study's: the rules by which these inputs are encoded and fingerprinted."""
 
     def __post_init__(self) -> None:

@@ -117,7 +117,7 @@ class Skew(Value):
 
 
 class DataSettings(Value):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     """The rules by which rows are read, split and encoded. A stored study keeps those that it began with."""
     kind: Kind = "table"
     path: Path | None = None

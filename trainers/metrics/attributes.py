@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
+from trainers.certificate import Certificate
 from trainers.data.samples import Labels, Samples
 from trainers.metrics.crossfit import CrossFit
 from trainers.metrics.leak import Leak
 from trainers.metrics.privacy import Attack
 from trainers.metrics.settings import MetricSettings
-from trainers.results import Certificate
 from trainers.values import Floats, Ints
 
 A = TypeVar("A", bound=Attack)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from trainers.certificate import Certificate
 from trainers.metrics.folds import balance, combined, one_each
 from trainers.metrics.leak import best_on_sample
-from trainers.results import Certificate
 from trainers.values import Floats, Ints
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trainers.certificate import Certificate
 from trainers.data.samples import Samples, Split
 from trainers.metrics.certificate import certify, code_numbers
 from trainers.metrics.counting import counting_table
@@ -18,7 +19,7 @@ from trainers.metrics.leak import UNSEEN, Scoreboard, well_counted
 from trainers.metrics.leak import Leak as Leak
 from trainers.metrics.learners import CHEAP, DEAR, ENSEMBLE, TREES, Learners, ensemble, standardise
 from trainers.metrics.settings import MetricSettings
-from trainers.results import AttackerCurve, Certificate
+from trainers.results import AttackerCurve
 from trainers.values import Floats, Ints
 
 # torch, scikit-learn and LightGBM take seconds to import, and a release of few values needs none of them.

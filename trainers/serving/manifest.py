@@ -17,7 +17,7 @@ from trainers.metrics.settings import MetricSettings
 from trainers.settings import TaskKind
 from trainers.values import Value
 
-FORMAT = 2
+FORMAT = 3
 PRODUCT = "fairfront"
 MANIFEST, PIPELINE = "model.json", "pipeline.onnx"
 BACKBONE = "backbone.json"

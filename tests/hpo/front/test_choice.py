@@ -4,7 +4,7 @@ import numpy as np
 
 from hpo.front.pick import pick
 from tests.support.worked import baseline, read, trial
-from trainers.results import Certificate
+from trainers.certificate import Certificate
 
 
 def decisions(points, **rest):

@@ -12,8 +12,9 @@ from hpo.front.pareto_testing import Guarantee
 from hpo.front.summary import Summary, picks
 from tests.support.command import hpo
 from tests.support.worked import baseline, read, samples, store, trial
+from trainers.certificate import Certificate
 from trainers.data.samples import Split
-from trainers.results import AttackerCurve, Certificate
+from trainers.results import AttackerCurve
 
 CERTIFICATE = Certificate(best_on_sample=0.55, squared_weights=1e-4)
 RISING = AttackerCurve(rows=(100, 200), accuracies=(0.55, 0.6), rising=True)

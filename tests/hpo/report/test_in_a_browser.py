@@ -12,8 +12,9 @@ from hpo.front.pick import pick
 from hpo.report.page import report
 from tests.support.command import hpo
 from tests.support.worked import baseline, samples, store, trial
+from trainers.certificate import Certificate
 from trainers.errors import InputError
-from trainers.results import AttackerCurve, Certificate, Chart, Curve, Gallery
+from trainers.results import AttackerCurve, Chart, Curve, Gallery
 
 TAG, FORMULA, SCRIPT = "<b>x</b>", "=1+1", "</script><img src=x>'"
 DATA = samples(target=(SCRIPT, "-1"), groups=(TAG, FORMULA), name="<u>s</u>")

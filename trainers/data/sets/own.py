@@ -26,7 +26,7 @@ def read_own(settings: DataSettings) -> Source:
     )
 
 
-def own_table(path: Path, text: Collection[str] = (), format: int = 2) -> pd.DataFrame:
+def own_table(path: Path, text: Collection[str] = (), format: int = 3) -> pd.DataFrame:
     return folder_table(path) if is_image_folder(path) else read_table(path, text=text, format=format)
 
 

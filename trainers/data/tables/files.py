@@ -18,7 +18,7 @@ from trainers.errors import InputError
 
 
 def read_table(
-    path: Path, *, text: Collection[str] = (), positions: bool = False, format: int = 2
+    path: Path, *, text: Collection[str] = (), positions: bool = False, format: int = 3
 ) -> pd.DataFrame:
     """One row per data row, in order: columns of numbers as numbers, the rest as text, missing as NaN.
 
@@ -40,7 +40,7 @@ def read_parts(path: Path, *, text: Collection[str] = ()) -> Iterator[pd.DataFra
         if suffix in (".parquet", ".pq") and path.is_file():
             sheets = parquet_parts(path)
         else:
-            sheets = iter([_read(path)]) if suffix in (*FORMATS, *WORKBOOKS) else delimited_parts(path, 2)
+            sheets = iter([_read(path)]) if suffix in (*FORMATS, *WORKBOOKS) else delimited_parts(path, 3)
         notation, relied_on = None, False
         for sheet in sheets:
             table = _typed(replace(sheet, notation=notation or sheet.notation), text)
@@ -82,7 +82,7 @@ def repeats_of(table: pd.DataFrame, name: str) -> list[str]:
     return [new for new, old in table.attrs.get("repeats", {}).items() if old == name]
 
 
-def _read(path: Path, format: int = 2) -> Sheet:
+def _read(path: Path, format: int = 3) -> Sheet:
     suffix = uncompressed(path).suffix.lower()
     with _reading(path):
         if suffix in FORMATS:
