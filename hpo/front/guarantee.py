@@ -2,9 +2,23 @@
 
 import math
 
+from hpo.config.definition import Definition
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.records import Record
+from trainers.data.population import covered
+
+
+def population(definition: Definition, *, gap: bool = True, attacker: bool = True) -> str:
+    """Whom a claim about the gap, the attacker or both covers; "" if it leaves nobody out."""
+    data = definition.data
+    claims = ("the gap", gap, data.sensitive), ("the attacker", attacker, data.private)
+    incomplete = {
+        figure: attribute.name if attribute.unknown else ""
+        for figure, claimed, attribute in claims
+        if claimed and attribute.class_count > 1
+    }
+    return covered(data.target.name, data.notes, incomplete)
 
 
 def assurance(front: Front, record: Record) -> str | None:
@@ -26,9 +40,11 @@ def assurance(front: Front, record: Record) -> str | None:
             f"It carries no guarantee: the study's limits ({limits}) were proved of trial {guarantee.trial}."
         )
     attacker = " The attacker is any who sees one release of a person." * (limits.attacker is not None)
+    whom = population(front.definition, gap=limits.gap is not None, attacker=limits.attacker is not None)
     return (
         f"Guaranteed with {guarantee.confidence:.0%} confidence, by {guarantee.rows:,} calibration rows that "
-        f"the search never saw: {limits}, for people drawn as those rows were.{attacker}"
+        f"the search never saw: {limits}, for {f'{whom},' if whom else 'people'} drawn as those rows were."
+        f"{attacker}"
     )
 
 

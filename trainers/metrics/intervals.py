@@ -6,7 +6,7 @@ this knows that three positives, all found, prove little.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
@@ -20,6 +20,12 @@ from trainers.values import Floats, Ints
 TINY = 1e-12
 PRIOR_UNITS = 2
 """A cell's variance is estimated as if it also held this many units of a cautious kind."""
+BLOCKS = 50
+"""Units fall into so many random blocks, the same for every model, for paired comparisons."""
+
+
+def block_of(units: Ints) -> Ints:
+    return (pd.util.hash_array(units.astype(np.int64)) % BLOCKS).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Means:
     covariance: Floats
     size: Floats
     """How many units of equal weight each cell is worth (Kish)."""
+    influence: Floats | None = field(default=None, kw_only=True)
+    """[cells, BLOCKS]: each block's share of each mean's sampling error."""
 
     @classmethod
     def of(cls, values: Floats, cells: Ints, weights: Floats, units: Ints) -> Self:
@@ -38,11 +46,16 @@ class Means:
         value = np.bincount(cells, weights * values) / total
         share = weights / total[cells]
         error = share * (values - value[cells])
+        influence = np.bincount(cells * BLOCKS + block_of(units), error, len(value) * BLOCKS)
         unit, distinct = pd.factorize(units)
         if len(distinct) == len(units):
-            return cls(value, np.diag(np.bincount(cells, error**2)), 1 / np.bincount(cells, share**2))
-        shares, errors = (scipy.sparse.csr_array((own, (unit, cells))) for own in (share, error))
-        return cls(value, (errors.T @ errors).toarray(), 1 / np.bincount(shares.indices, shares.data**2))
+            covariance = np.diag(np.bincount(cells, error**2))
+        else:
+            shares, errors = (scipy.sparse.csr_array((rows, (unit, cells))) for rows in (share, error))
+            covariance, cells, share = (errors.T @ errors).toarray(), shares.indices, shares.data
+        return cls(
+            value, covariance, 1 / np.bincount(cells, share**2), influence=influence.reshape(-1, BLOCKS)
+        )
 
     @property
     def correlation(self) -> Floats:
