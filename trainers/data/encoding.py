@@ -171,7 +171,7 @@ class Text(_Column):
 
 
 class TableEncoder(Value):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     columns: tuple[Annotated[Numbers | Categories | Text, Field(discriminator="kind")], ...]
 
     @classmethod
@@ -208,7 +208,7 @@ class TableEncoder(Value):
         cls,
         frame: pd.DataFrame,
         people: Ints | None = None,
-        format: Literal[1, 2] = 2,
+        format: Literal[1, 2, 3] = 3,
         *,
         binned: bool = True,
     ) -> Self:
