@@ -1,14 +1,16 @@
 """The options and consoles that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from rich.console import Console
+from typer.core import TyperGroup, TyperOption
 
 from hpo.api import Options
 from hpo.config.request import parse_setting
 from hpo.config.search import Mode
+from trainers.errors import InputError
 
 # Without markup, a label such as "[bold]" in the user's data stays text.
 out = Console(markup=False, highlight=False, emoji=False)
@@ -38,6 +40,25 @@ ForceOption = Annotated[
     bool, typer.Option("--force", help="Replace files at --out even if they cannot be written again.")
 ]
 FormatOption = Annotated[Literal["table", "json"], typer.Option("--format")]
+
+
+class Commands(TyperGroup):
+    """Refuses a repeated option that takes one value. The parser would keep the last without a word."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        resolved = _, command, rest = super().resolve_command(ctx, args)
+        while isinstance(command, TyperGroup) and rest:
+            command, rest = command.get_command(ctx, rest[0]), rest[1:]
+        if command:
+            inner = command.context_class(command, parent=ctx, info_name=command.name, resilient_parsing=True)
+            given = command.make_parser(inner).parse_args(list(rest))[2]
+            for option in given:
+                single = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+                if single and given.count(option) > 1:
+                    raise InputError(
+                        f"{option.opts[0]} takes one value, and is given more than once. Keep one."
+                    )
+        return resolved
 
 
 def options(

@@ -1,7 +1,7 @@
 """The one table that every data source becomes. Nothing downstream knows where it came from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -78,6 +78,8 @@ class Samples:
     """Labels that no model sees. They measure the utility of a release that has no target."""
     person: Ints
     """The independent unit behind each row; where none repeats, each row is its own."""
+    stated_person: Ints | None = None
+    """If `person` rests on a guess: the units that remain without it."""
     person_columns: tuple[str, ...] = ()
     """The table's columns by which people were told apart."""
     split: Ints
@@ -113,6 +115,17 @@ class Samples:
     def privates(self) -> tuple[Labels, ...]:
         """The attributes that are attacked. A study without any has one class in `private`."""
         return self.private.each or (self.private,) * (len(self.private.classes) > 1)
+
+    @property
+    def readings(self) -> tuple["Samples", ...]:
+        """These samples and, if their people were guessed, the same without the guess.
+
+        A guessed person may be a district, from whose other rows an attacker does learn. So every attack and
+        every bound on one is made under each reading, and the worst counts.
+        """
+        if self.stated_person is None:
+            return (self,)
+        return self, replace(self, person=self.stated_person, stated_person=None)
 
     @property
     def labels(self) -> Labels:

@@ -83,6 +83,23 @@ class Attribute(Value):
         return self.at_least is not None or self.below is not None
 
     @property
+    def title(self) -> str:
+        """How a reader is told of it: with its rule, since a figure for "age ≥ 45" says nothing of ages."""
+        if self.each or self.combine is not None:
+            return (" or " if self.each else " & ").join(one.title for one in self.each or self.combine or ())
+        if self.skin_tone:
+            return "skin tone" + ("" if self.cut is None else f" (ITA ≤ {self.cut:g})")
+        if self.is_cut:
+            edges = (("≥", self.at_least), ("<", self.below))
+            rule = " and ".join(f"{sign} {edge:.15g}" for sign, edge in edges if edge is not None)
+            return f"{self.column} {rule}"
+        if self.contains:
+            return f"{self.column} (with {self.contains} or without)"
+        listed = list(dict.fromkeys((self.names or {}).get(v, v) for v in self.one_of or self.classes or ()))
+        shown = ", ".join(listed[:5]) + ", …" * (len(listed) > 5)
+        return f"{self.column} ({shown}{' or other' * bool(self.one_of)})" if listed else f"{self.column}"
+
+    @property
     def named(self) -> tuple[str, ...]:
         """The values that it spells out. They are classes, even if they look like missing values."""
         return *(self.one_of or self.classes or ()), *(self.names or ()), *filter(None, [self.contains])
