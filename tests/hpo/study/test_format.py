@@ -2,28 +2,23 @@
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
-from pathlib import Path
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+from hpo.config.definition import FORMAT
 from hpo.config.request import Request
+from hpo.front.records import EARLIER_RESULT, REFERENCES, RESULT, SCORING
+from hpo.study.rescore import SUPERSEDED
 from hpo.study.stored import Study
 from hpo.workspace import Workspace
 from tests.support.command import hpo
+from tests.support.earlier import FORMAT_1, format_2, install
 
-FORMAT_1 = Path(__file__).with_name("format_1")
 TINY = "--study", "tiny", "--data", FORMAT_1
-
-
-def install(folder, home):
-    shutil.copytree(folder / "artifacts", home / "artifacts")
-    with closing(sqlite3.connect(home / "studies.db")) as database:
-        database.executescript((folder / "studies.sql").read_text().replace('"/data/', f'"{folder}/data/'))
 
 
 def rows(name):
@@ -76,7 +71,7 @@ def test_an_export_scores_again_and_a_cleaned_trial_stays_listed_and_marked(tiny
 
 
 def test_a_study_derived_from_format_1_follows_the_present_rules(tiny):
-    assert Request("tiny", name="again").resolve(Workspace().database).data.format == 2
+    assert Request("tiny", name="again").resolve(Workspace().database).data.format == FORMAT
 
 
 @pytest.mark.parametrize("method", ["alternating", "debias", "debias_regression", "pass", "san"])
@@ -100,3 +95,57 @@ def test_a_study_of_each_method_opens_resumes_and_exports_and_predicts_as_before
         for name in before.get("perturbed", ()):
             now, then = (Image.open(folder / name) for folder in (out.with_suffix(""), old / "predictions"))
             assert np.abs(np.asarray(now, int) - np.asarray(then, int)).max() <= 1
+
+
+@pytest.mark.parametrize("name", ["table", "limits", "score", "people", "matching", "function"])
+def test_a_study_of_format_2_opens_resumes_and_exports_and_predicts_as_before(name, tmp_path, home):
+    old = format_2(name, tmp_path, home)
+    before = json.loads((old / "front.json").read_text())
+    for now, then in zip(rows("old"), before, strict=True):
+        assert now["outdated"]
+        # A certified bound is worked out when it is shown, and may have been withdrawn.
+        del then["outdated"], then["test"]["attacker_bound"]
+        assert holds(now, then)
+
+    with chdir(old / "data"):
+        ran = hpo("worker", "--study", "old.toml", "--trials", len(before) + 1)
+    assert ran.status == 0, ran.err
+    *found, new = rows("old")
+    assert (new["outdated"], new["earlier"], new["baseline"]) == (False, None, False)
+    for now, then in zip(found, before, strict=True):
+        assert holds(now["earlier"], {split: then[split] for split in ("validation", "test")})
+        assert (now["outdated"], now["baseline"]) == (False, then["baseline"])
+        for figure in "utility", "fairness_gap":
+            assert now["test"][figure] == pytest.approx(then["test"][figure], abs=1e-6)
+    study = Study.open("old")
+    assert (study.definition.format, study.file.data.format, study.front().baseline.trial) == (2, 2, 0)
+
+    trial = json.loads((old / "model" / "figures.json").read_text())["trial"]
+    ran = hpo("export", "--study", "old", "--trial", trial, "--out", tmp_path / "model")
+    assert ran.status == 0, ran.err
+    for index, model in enumerate([old / "model", tmp_path / "model"]):
+        assert (model / "pipeline.onnx").exists()
+        out = tmp_path / f"predictions{index}.csv"
+        assert hpo("predict", model, old / "data" / "rows.csv", "--out", out).status == 0
+        pd.testing.assert_frame_equal(pd.read_csv(out), pd.read_csv(old / "predictions.csv"), atol=1e-5)
+    evaluated = json.loads(hpo("evaluate", old / "model", old / "data" / "loans.csv", "--format=json").out)
+    assert evaluated["utility"] == pytest.approx(before[trial]["test"]["utility"])
+
+
+def test_scoring_a_second_time_loses_no_figure_and_renews_the_stand_ins_references(tmp_path, home):
+    format_2("table", tmp_path, home)
+    queue = Study.open("old").queue
+    first = queue.trials()[2].user_attrs[RESULT]
+    queue.revise(queue.trials()[1], queue.trials()[1].values, {EARLIER_RESULT: first})
+    stale = queue.trials()[1].user_attrs[REFERENCES] | {"sweep": [], "decision": None}
+    stale["test"] = stale["test"] | {"attacker_on_input": 0.0}
+    queue.revise(queue.trials()[1], queue.trials()[1].values, {REFERENCES: stale})
+    second = queue.trials()[1].user_attrs[RESULT]
+    (home / "artifacts" / Study.open("old").front().records[3].checkpoint).unlink()
+
+    assert hpo("worker", "--study", "old").status == 0
+    attrs = Study.open("old").queue.trials()[1].user_attrs
+    assert attrs[EARLIER_RESULT] == second
+    assert attrs[SUPERSEDED] == [{SCORING: 2, REFERENCES: stale, EARLIER_RESULT: first}]
+    assert attrs[REFERENCES]["test"]["attacker_on_input"] > 0.4
+    assert [row["outdated"] for row in rows("old")] == [False, False, False, True]

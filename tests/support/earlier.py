@@ -1,0 +1,25 @@
+"""Studies and exports that earlier releases stored. Never make these anew."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+from tests.support.needs import ROOT
+
+FORMAT_1, FORMAT_2 = (ROOT / "tests" / "hpo" / "study" / f"format_{number}" for number in (1, 2))
+
+
+def install(folder, home):
+    shutil.copytree(folder / "artifacts", home / "artifacts")
+    with closing(sqlite3.connect(home / "studies.db")) as database:
+        database.executescript((folder / "studies.sql").read_text().replace('"/data/', f'"{folder}/data/'))
+
+
+def format_2(name, tmp_path, home):
+    """Installs the study `old`, which version 0.2.0 ran on made-up loans, and gives its folder.
+
+    That holds `data` with the study file, the export `model`, its `predictions.csv`, and `front.json`.
+    """
+    shutil.unpack_archive(FORMAT_2 / f"{name}.tar.xz", tmp_path / "old", filter="data")
+    install(tmp_path / "old", home)
+    return tmp_path / "old"
