@@ -55,6 +55,8 @@ class PixelScale(Value):
 
     integers: tuple[float, float] = (0, 2**16 - 1)
     floats: tuple[float, float] = (0, 1)
+    format: Literal[2, 3] = 2
+    """The rules by which DICOM files become pixel values. A scale stored without it is of format 2."""
 
 
 @dataclass(frozen=True)
