@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f k8s/Dockerfile -t fairfront:0.2.0 .
+# From the repository's root: docker build -f k8s/Dockerfile -t fairfront:0.3.0 .
 # torch's wheels bring their own CUDA libraries, so a node needs only the NVIDIA driver, 580 or later.
 FROM python:3.11-slim-bookworm
 

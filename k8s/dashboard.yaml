@@ -28,7 +28,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: dashboard
-          image: fairfront:0.2.0
+          image: fairfront:0.3.0
           command: [python, -P, -m, hpo]
           args: [dashboard, --port=8080]
           env:

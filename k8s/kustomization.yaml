@@ -11,4 +11,4 @@ images:
   - name: fairfront
     # Where you pushed the image of k8s/Dockerfile.
     newName: fairfront
-    newTag: 0.2.0
+    newTag: 0.3.0

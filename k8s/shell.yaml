@@ -28,7 +28,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: shell
-          image: fairfront:0.2.0
+          image: fairfront:0.3.0
           command: [sleep, infinity]
           workingDir: /shared
           env:

@@ -46,7 +46,7 @@ spec:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       containers:
         - name: worker
-          image: fairfront:0.2.0
+          image: fairfront:0.3.0
           command: [python, -P, -m, hpo]
           # --workers sizes a new study's population. To scale a running Job, change only `parallelism`.
           args: [worker, --wait=600, --study=celeba_age, --workers=8]

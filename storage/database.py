@@ -61,7 +61,7 @@ class Database:
         if found[0].format != tables.FORMAT:
             raise StorageError(
                 f"Study {name!r} is stored in format {found[0].format}, and this fairfront reads format "
-                f"{tables.FORMAT}. Upgrade it: pip install --upgrade fairfront"
+                f"{tables.FORMAT}. Upgrade fairfront: in your clone of it, run git pull and pip install ."
             )
         return Queue(self._link, found[0].study_id, found[0].uuid, name, json.loads(found[0].definition))
 

@@ -1,20 +1,39 @@
 """The `hpo` command, and its exit status: 0 done, 2 the user's input is wrong, 1 anything else."""
 
+import os
 import sys
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
 from hpo.cli import audit, data, front, measure, models, report, run
-from hpo.cli.options import err
+from hpo.cli.options import Commands, err
+from hpo.run.machine import fixed_threads
 from hpo.run.outages import is_outage
 from hpo.run.ranks import error_told_to_launcher
 from storage import StorageError, TooManyFailures
 from trainers.errors import InputError
 
+
+class Root(Commands):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _hide_flag_types(self, ctx)
+        return super().parse_args(ctx, args)
+
+
+def _hide_flag_types(command: Any, ctx: Any) -> None:
+    """typer's help shows `<bool>` after a flag, as if it took a value."""
+    for option in command.get_params(ctx):
+        if isinstance(option, TyperOption) and option.is_flag:
+            option.metavar = ""
+    for inner in command.commands.values() if isinstance(command, TyperGroup) else ():
+        _hide_flag_types(inner, ctx)
+
+
 # A traceback that showed local variables would show the database's password.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(cls=Root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for module in data, run, front, report, models, measure:
     app.add_typer(module.commands)
 app.add_typer(audit.commands, name="audit")
@@ -37,6 +56,8 @@ def _main(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if threads := fixed_threads():
+        os.environ["OMP_NUM_THREADS"] = threads
     try:
         with error_told_to_launcher():
             app(arguments, prog_name="hpo")

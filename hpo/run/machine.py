@@ -3,8 +3,12 @@
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from typing import Self
+
+from hpo.study.cgroups import core_limits
+from hpo.study.memory import free_bytes
 
 WORKER_BYTES = 1.5 * 2**30
 """Roughly what a worker on frozen features or a table needs."""
@@ -21,9 +25,7 @@ class Machine:
     @classmethod
     def this(cls) -> Self:
         """Found without torch, which would stay in the launcher's memory."""
-        import psutil
-
-        return cls(usable_cores(), visible_gpus(), psutil.virtual_memory().available)
+        return cls(usable_cores(), visible_gpus(), free_bytes())
 
     def workers(self, *, finetunes: bool, stacks: bool = False, each: float = WORKER_BYTES) -> int:
         """A backbone fills a GPU or all the cores. A small model uses one core, even beside a GPU.
@@ -39,7 +41,7 @@ class Machine:
 
     def share(self, slot: int, workers: int) -> dict[str, str]:
         """The environment of one of `workers`. A thread count that the user has set stays."""
-        threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, self.cores // workers))
+        threads = fixed_threads() or str(max(1, self.cores // workers))
         gpu = {"CUDA_VISIBLE_DEVICES": self.gpus[slot % len(self.gpus)]} if self.gpus else {}
         if 0 < len(self.gpus) < workers and not {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"} & {
             *os.environ
@@ -50,10 +52,16 @@ class Machine:
 
 
 def usable_cores() -> int:
-    """Within a container's quota."""
+    """Within the quota of a container or a job."""
     import joblib
 
-    return joblib.cpu_count()
+    return min([joblib.cpu_count(), *core_limits()])
+
+
+def fixed_threads() -> str:
+    """OMP_NUM_THREADS. On macOS it defaults to 1: torch and LightGBM each load their own copy of OpenMP
+    there, and the two can crash a process that has more threads."""
+    return os.environ.get("OMP_NUM_THREADS") or ("1" if sys.platform == "darwin" else "")
 
 
 def visible_gpus() -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock, Timeout
 
-from hpo.run.machine import usable_cores, visible_gpus
+from hpo.run.machine import fixed_threads, usable_cores, visible_gpus
 from trainers.data.samples import Images, Samples
 
 ROWS_PER_THREAD = 100_000
@@ -75,7 +75,7 @@ def thread_count(samples: Samples) -> int:
 
 def core_share() -> int:
     """OMP_NUM_THREADS, or else the cores divided among the machine's workers."""
-    stated = os.environ.get("OMP_NUM_THREADS", "")
+    stated = fixed_threads()
     return int(stated) if stated.isdecimal() else usable_cores() // max(1, worker_count())
 
 

@@ -1,9 +1,8 @@
 """Roughly the memory that one worker needs for a study, and the refusal of a study that cannot fit."""
 
-from pathlib import Path
-
 import psutil
 
+from hpo.study.cgroups import memory_limits
 from trainers.data.samples import Samples, Split
 from trainers.errors import InputError
 from trainers.inputs.readers import Reader, TableReader
@@ -17,7 +16,6 @@ ATTACKED_ROWS, ATTACKED_VALUES = 160_000, 2**27
 """About the most that the attackers of the raw inputs learn from and guess."""
 BACKBONE_WIDTH = 512
 """Of features that are not known before a backbone is built. It is the least that is usual."""
-CGROUP_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def expected_bytes(samples: Samples, reader: Reader | None) -> int:
@@ -34,9 +32,12 @@ def expected_bytes(samples: Samples, reader: Reader | None) -> int:
 
 
 def total_bytes() -> int:
-    """This machine's, or its container's."""
-    limits = (path.read_text().strip() for path in CGROUP_LIMITS if path.exists())
-    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdecimal())])
+    """This machine's, or less within a container or a job."""
+    return min([psutil.virtual_memory().total, *(limit.total for limit in memory_limits())])
+
+
+def free_bytes() -> int:
+    return min([psutil.virtual_memory().available, *(limit.free for limit in memory_limits())])
 
 
 def require_room(needed: int) -> None:

@@ -107,6 +107,20 @@ def test_a_recording_that_fails_or_differs_is_dropped_and_leaves_no_trace(record
     torch.testing.assert_close(recorded.state_dict(), eager.state_dict(), rtol=0, atol=0)
 
 
+def test_a_failed_capture_is_not_tried_again_for_the_next_trials():
+    trainer, attempts = noisy_labels_trainer(), []
+
+    def record(step, batch):
+        attempts.append(batch)
+        refused(step, batch)
+
+    for stack in trainer.stack(MIXED), trainer.stack(MIXED):
+        step = Replayed(stack, stack.step, record)
+        for batch in some_batches(trainer, MIXED):
+            step(batch)
+    assert len(attempts) == 1
+
+
 def test_a_compiled_backbone_keeps_its_state_and_one_that_cannot_be_compiled_stays(caplog):
     backbone, images = tiny.backbone(), torch.rand(4, 3, 8, 8)
     quick = compiled(backbone, images, "aot_eager")

@@ -26,12 +26,13 @@ class Backbone(nn.Module):
     bf16: Literal["never", "in training", "always"] = "never"
     """Only the copy that is being fine-tuned uses it. Every figure comes from one that does not."""
 
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, format: int = 3) -> None:
+        """`format` is that of the study's data."""
         super().__init__()
         self.size = settings.image_size
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # weights that are not pretrained are still the same in every worker
-            self.network = _network(settings)
+            self.network = _network(settings, format)
         self.network.to(memory_format=torch.channels_last)
         config = getattr(self.network, "pretrained_cfg", {})
         self.register_buffer("mean", 255 * torch.tensor(config.get("mean", IMAGENET_DEFAULT_MEAN)))
@@ -72,7 +73,7 @@ class Backbone(nn.Module):
         size = settings.image_size
         try:
             (width,) = self(torch.zeros(1, size, size, 3, dtype=torch.uint8)).shape[1:]
-        except (RuntimeError, AssertionError, ValueError, AttributeError) as error:
+        except (RuntimeError, AssertionError, ValueError, AttributeError, TypeError) as error:
             raise InputError(
                 f"The backbone {settings.backbone!r} gives no vector for an image of {size} pixels a side "
                 f"({error}). Change model.image_size, or model.backbone."
@@ -80,9 +81,9 @@ class Backbone(nn.Module):
         return width
 
 
-def _network(settings: ModelSettings) -> nn.Module:
+def _network(settings: ModelSettings, format: int) -> nn.Module:
     if settings.backbone_is_transformers:
-        return VisionNetwork(settings.backbone, pretrained=settings.pretrained)
+        return VisionNetwork(settings.backbone, pretrained=settings.pretrained, format=format)
     return _own(settings.backbone) if _is_own(settings.backbone) else _from_timm(settings)
 
 

@@ -7,9 +7,12 @@ from typing import Any
 
 import torch
 from huggingface_hub import constants as hub
+from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from trainers.errors import InputError, Unavailable
+
+PREPROCESSOR = "preprocessor_config.json"
 
 
 @contextmanager
@@ -31,7 +34,9 @@ def from_hub(name: str) -> Iterator[Any]:
     try:
         import transformers
     except ImportError:
-        raise InputError(f"{name!r} needs the extra 'hub'. Run: pip install 'fairfront[hub]'") from None
+        raise InputError(
+            f"{name!r} needs the extra 'hub'. In your clone of fairfront, run: pip install '.[hub]'"
+        ) from None
     with loading(name, downloads=not Path(name).exists()):
         yield transformers
 
@@ -41,7 +46,7 @@ def config_of(name: str) -> Any:
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
-def network_of(name: str, *, pretrained: bool = True) -> nn.Module:
+def network_of(name: str, *, pretrained: bool = True) -> Any:
     """Without its head. No code that comes with a model is run."""
     config, options = config_of(name), {"dtype": torch.float32, "trust_remote_code": False}
     with from_hub(name) as transformers:
@@ -53,10 +58,10 @@ def network_of(name: str, *, pretrained: bool = True) -> nn.Module:
 class VisionNetwork(nn.Module):
     """From normalised images to their class token or, where there is none, their mean feature."""
 
-    def __init__(self, name: str, *, pretrained: bool) -> None:
+    def __init__(self, name: str, *, pretrained: bool, format: int) -> None:
         super().__init__()
         network = network_of(name, pretrained=pretrained)
-        self.network: nn.Module = getattr(network, "vision_model", network)
+        self.network: Any = getattr(network, "vision_model", network)
         names = [own.rpartition(".")[2] for own, _ in self.network.named_parameters()]
         self.has_class_token = not {"cls_token", "class_embedding"}.isdisjoint(names)
         # Processes that train together wait for every gradient, and these weights never get one.
@@ -64,19 +69,50 @@ class VisionNetwork(nn.Module):
             weights.requires_grad_(
                 not own.startswith(("pooler.", "head.")) and not own.endswith("mask_token")
             )
-        self.pretrained_cfg = _normalisation(name) if pretrained else {}
+        self.pretrained_cfg = _normalisation(name, format) if pretrained else {}
+        # A masked autoencoder hides patches at random, even when it is not training.
+        self.shuffles = network.config.model_type == "vit_mae"
+        if self.shuffles:
+            network.config.mask_ratio = 0.0
+
+    def extra_repr(self) -> str:
+        """Part of the key under which features are cached."""
+        return "unmasked" if self.shuffles else ""
 
     def forward(self, images: Tensor) -> Tensor:
-        features = self.network(pixel_values=images).last_hidden_state
+        in_order = {}
+        if self.shuffles:
+            patches = self.network.embeddings.patch_embeddings.num_patches
+            in_order["noise"] = (
+                torch.arange(patches, device=images.device).expand(images.shape[0], -1).float()
+            )
+        features = self.network(pixel_values=images, **in_order).last_hidden_state
         if features.ndim == 4:
             return features.mean((2, 3))
         return features[:, 0] if self.has_class_token else features.mean(1)
 
 
-def _normalisation(name: str) -> dict[str, list[float]]:
+def _normalisation(name: str, format: int) -> dict[str, list[float]]:
+    """The mean and deviation, for pixels from 0 to 1, that do what the network's preprocessor does."""
+    settings = _preprocessor(name)
+    stated = {key: settings[f"image_{key}"] for key in ("mean", "std") if settings.get(f"image_{key}")}
+    if format < 3:  # Its studies were trained on images that were always normalised.
+        return stated
+    if settings.get("do_normalize") is False:
+        stated = {"mean": 0.0, "std": 1.0}
+    factor = 1 if settings.get("do_rescale") is False else settings.get("rescale_factor") or 1 / 255
+    return {key: (torch.tensor(value) / (255 * factor)).expand(3).tolist() for key, value in stated.items()}
+
+
+def _preprocessor(name: str) -> dict[str, Any]:
     with from_hub(name) as transformers:
-        settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
-    return {key: settings[f"image_{key}"] for key in ("mean", "std") if settings.get(f"image_{key}")}
+        try:
+            return transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
+        except OSError as error:
+            # transformers says the same of a file that the hub lacks as of one that it cannot reach.
+            if not Path(name).exists():
+                hf_hub_download(name, PREPROCESSOR)
+            raise ValueError(f"it has no readable {PREPROCESSOR} to say how images are normalised") from error
 
 
 def _may_pass(error: BaseException) -> bool:

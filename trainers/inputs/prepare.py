@@ -44,7 +44,7 @@ def vectors(
     from trainers.inputs.backbone import Backbone
     from trainers.inputs.pixels import ImageCache
 
-    backbone = Backbone(setup.model)
+    backbone = Backbone(setup.model, samples.format)
     images = ImageCache(samples.images, setup.model.image_size, cache, device, progress)
     features = partial(images.features, backbone, from_pixels=setup.finetunes)
     return Vectors(features, backbone.width, device, backbone, samples.rows(Split.TRAIN))

@@ -2,18 +2,18 @@
 
 import hashlib
 import logging
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout
 from copy import copy
 from functools import cached_property
 from itertools import repeat
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from warnings import catch_warnings
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import onnxruntime
+import requests
 import torch
 from filelock import FileLock
 from insightface import model_zoo
@@ -39,6 +39,8 @@ SIDE = 112
 FACES_AT_ONCE = 128
 
 DEFAULT_PACK, DEFAULT_FILE = "buffalo_l", "w600k_r50.onnx"
+SILENCE_SECONDS, DOWNLOAD_SECONDS = 60, 1800
+"""How long the server may send nothing, and how long a worker waits for another one's download."""
 CPU = torch.device("cpu")
 
 
@@ -140,15 +142,33 @@ def _load(path: Path) -> model_zoo.ArcFaceONNX:
 def _default_weights() -> Path:
     root = Path.home() / ".insightface"
     path = root / "models" / DEFAULT_PACK / DEFAULT_FILE
+    if path.exists():
+        return path
     try:
         root.mkdir(exist_ok=True)
-        # Workers start together, and insightface takes a half-unpacked folder for a finished one.
-        with FileLock(root / f"{DEFAULT_PACK}.lock"), redirect_stdout(sys.stderr):
+        with FileLock(root / f"{DEFAULT_PACK}.lock", timeout=DOWNLOAD_SECONDS):  # Workers start together.
             if not path.exists():
-                storage.download("models", DEFAULT_PACK, force=True, root=str(root))
-    except (OSError, RuntimeError, BadZipFile) as error:
+                _download(path.parent)
+    except (OSError, BadZipFile) as error:
         raise (InputError if isinstance(error, PermissionError) else Unavailable)(
             f"insightface's default recogniser ({DEFAULT_PACK}, for non-commercial research) cannot be "
             f"downloaded from GitHub. Put it at {path}, or set model.arcface to a recogniser's .onnx file."
         ) from error
     return path
+
+
+def _download(folder: Path) -> None:
+    """insightface's own download has no timeout, and leaves half a file if it is cut short."""
+    log.warning("Downloading insightface's recogniser %s to %s.", DEFAULT_PACK, folder)
+    folder.parent.mkdir(exist_ok=True)
+    url = storage.model_zoo_download_url(f"{DEFAULT_PACK}.zip")
+    with TemporaryDirectory(dir=folder.parent) as draft:
+        archive, unpacked = Path(draft, "pack.zip"), Path(draft, "pack")
+        with requests.get(url, stream=True, timeout=SILENCE_SECONDS) as response, archive.open("wb") as file:
+            response.raise_for_status()
+            file.writelines(response.iter_content(2**20))
+        with ZipFile(archive) as pack:
+            pack.extractall(unpacked)
+        folder.mkdir(exist_ok=True)
+        for model in unpacked.rglob("*.onnx"):
+            model.replace(folder / model.name)

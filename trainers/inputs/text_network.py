@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from trainers.cache import cached_rows
+from trainers.errors import InputError
 from trainers.inputs.hub import from_hub, network_of
 from trainers.inputs.text import embedded
 from trainers.values import Floats, Progress
@@ -22,6 +23,12 @@ class TextNetwork(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.network = network_of(name).eval().requires_grad_(False)
+        if self._fault():  # A model such as T5 runs whole only with a text to write. Its encoder reads.
+            self.network = self.network.get_encoder()
+        if cause := self._fault():
+            raise InputError(
+                f"{name!r} gives no features for a text ({cause}). Set model.text_encoder to a text encoder."
+            )
         with from_hub(name) as transformers:
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             self.tokenizer = tokenizer.backend_tokenizer
@@ -32,6 +39,13 @@ class TextNetwork(nn.Module):
         tokens, mask = inputs
         features = self.network(input_ids=tokens, attention_mask=mask).last_hidden_state
         return nn.functional.normalize((features * mask[..., None]).sum(1)) * features.shape[-1] ** 0.5
+
+    def _fault(self) -> str | None:
+        try:
+            self([torch.ones(1, 8, dtype=torch.int64)] * 2)
+        except (RuntimeError, ValueError, AttributeError, TypeError) as error:
+            return str(error).strip().partition("\n")[0] or type(error).__name__
+        return None
 
     def embed(self, texts: Sequence[str], cache: Path, device: torch.device, progress: Progress) -> Floats:
         """Computed once, by whichever workers get to each part first."""

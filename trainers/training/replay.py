@@ -17,6 +17,9 @@ Record = Callable[[Step, Batch], Callable[[], object]]
 
 CHECKED_STEPS = 3
 
+_FAILED: set[Record] = set()
+"""The recorders that this process does not try again. Each failed capture keeps its pool of GPU memory."""
+
 
 def cuda_graph(step: Step, batch: Batch) -> Callable[[], object]:
     # Libraries allocate for a stream when they first meet it, which they may not do during a capture.
@@ -49,7 +52,7 @@ class Replayed:
 
     def __call__(self, batch: Batch) -> None:
         self._taken += 1
-        if self._taken > CHECKED_STEPS:
+        if self._taken > CHECKED_STEPS or self.record in _FAILED:
             return (self.replay or self.step)(batch)
         self._start = self._start or self._state(batch)
         self._first.append(batch)
@@ -67,7 +70,11 @@ class Replayed:
     def _checked(self, eager: list[Tensor]) -> Step:
         inputs, rows, noise, decay = (tensor.clone() for tensor in self._first[0].tensors)
         fixed = replace(self._first[0], inputs=inputs, rows=rows, noise=noise, decay=decay)
-        run = self.record(self.step, fixed)
+        try:
+            run = self.record(self.step, fixed)
+        except RuntimeError:
+            _FAILED.add(self.record)
+            raise
 
         def replay(batch: Batch) -> None:
             for place, tensor in zip(fixed.tensors, batch.tensors, strict=True):

@@ -1,8 +1,12 @@
-from pathlib import Path
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from io import BytesIO
+from threading import Event, Thread
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from insightface.utils import face_align
 from PIL import Image
 from torch import nn
@@ -63,24 +67,41 @@ def test_embeddings_are_cached_by_the_models_content(tmp_path):
     assert (Recogniser(model).embed(images, tmp_path) == first).all()
 
 
-def test_default_weights_are_fetched_once_and_a_failure_names_the_way_out(tmp_path, monkeypatch, capsys):
-    attempts = []
+def test_default_weights_are_fetched_once_and_no_wait_is_endless(tmp_path, monkeypatch):
+    write_recogniser(tmp_path / "r.onnx")
+    with ZipFile(pack := BytesIO(), "w") as archive:
+        archive.write(tmp_path / "r.onnx", "w600k_r50.onnx")
+    asked, over = [], Event()
 
-    def download(folder, pack, force, root):
-        attempts.append(pack)
-        print("downloading")
-        if len(attempts) == 1:
-            raise ConnectionError
-        Path(root, folder, pack).mkdir(parents=True)
-        write_recogniser(Path(root, folder, pack, "w600k_r50.onnx"))
+    class StallsOnce(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(pack.getvalue() if len(asked) > 1 else b"PK")
+            if len(asked) == 1:
+                over.wait(30)
 
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(recogniser.storage, "download", download)
-    with pytest.raises(Unavailable, match=r"set model\.arcface"):
-        Recogniser(None)
-    assert Recogniser(None).digest() == Recogniser(None).digest()
-    assert attempts == ["buffalo_l"] * 2
-    assert capsys.readouterr().out == ""
+    with ThreadingHTTPServer(("127.0.0.1", 0), StallsOnce) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        monkeypatch.setattr(recogniser.storage, "MODEL_ZOO_RELEASE_DOWNLOAD_URL", url)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setenv("HOME", str(tmp_path))
+        with monkeypatch.context() as impatient:
+            impatient.setattr(recogniser, "SILENCE_SECONDS", 0.5)
+            impatient.setattr(recogniser, "DOWNLOAD_SECONDS", 0.1)
+            with pytest.raises(Unavailable, match=r"set model\.arcface"):
+                Recogniser(None)
+            over.set()
+            assert not list((tmp_path / ".insightface" / "models").iterdir())
+            with FileLock(tmp_path / ".insightface" / "buffalo_l.lock"), pytest.raises(Unavailable):
+                Recogniser(None)
+        assert (
+            Recogniser(None).digest() == Recogniser(None).digest() == Recogniser(tmp_path / "r.onnx").digest()
+        )
+        server.shutdown()
+    assert asked == ["/buffalo_l.zip"] * 2
 
 
 def test_real_faces_of_one_person_lie_closer_than_strangers():
