@@ -12,6 +12,10 @@ class Unavailable(InputError):
     """Something that the input asks for, such as a download or a GPU, is not to be had. That may pass."""
 
 
+class UnusableModel(InputError):
+    """A user's method returned a model that cannot be measured. With other parameters it might not."""
+
+
 class Diverged(Exception):
     """One trial's numbers are no longer finite. The trial fails; its worker and its neighbours go on."""
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import torch
 
+from hpo.config.space import MethodSpace
 from hpo.front.records import DEVICE, EPOCH, Measured, measured
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.ranks import Ranks
@@ -20,9 +21,10 @@ from hpo.run.scorers import Scorers
 from hpo.run.snapshots import Snapshots
 from hpo.search.rungs import Rungs
 from storage import StorageError
-from trainers.errors import Diverged, InputError
+from trainers.errors import Diverged, InputError, UnusableModel
 from trainers.methods import STACKED
 from trainers.nn.device import on_own_stream
+from trainers.plugins import refusing_exit
 from trainers.protocols import Checkpoint, Epoch, Trainer
 from trainers.values import Progress, silent
 
@@ -52,6 +54,7 @@ class _Stopped(Exception):
 @dataclass(frozen=True)
 class Runner:
     trainers: Mapping[str, Trainer]
+    spaces: Mapping[str, MethodSpace]
     epochs: int
     ranks: Ranks
     progress: Progress
@@ -61,6 +64,8 @@ class Runner:
     """Told the number of each trial that is completed here."""
     scorers: Scorers | None = None
     in_turn: bool = False
+    refusals: set[str] = field(default_factory=set)
+    """The reasons of the trials that failed because a user's method returned an unusable model."""
     _beside: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "scoring"))
     _scoring: dict[Future[Measured | None], _Trained] = field(default_factory=dict)
     """The trials that are being scored, or wait for that, while others train."""
@@ -123,12 +128,16 @@ class Runner:
             checkpoints = self._fit(trainer, stack)
         except _Stopped:
             return
+        except UnusableModel as error:
+            if not self.spaces[stack[0].recipe.method].varies:
+                raise  # Every trial of the method would return the same.
+            self.refusals.add(reason := str(error))
         except _FATAL:
             raise
         except Exception as error:
             if trainer.distributed:
                 self.ranks.regroup(error)
-            reason = _reason(error)
+            reason = self._reason(stack[0], error)
         else:
             for trial, checkpoint in zip(stack, checkpoints, strict=True):
                 self._score(trainer, trial, checkpoint)
@@ -163,7 +172,8 @@ class Runner:
         tell((recipes, snapshot))
         try:
             progress(doing, 0, self.epochs)
-            return trainer.fit(recipes, monitor, snapshot)
+            with refusing_exit(f"Training with {trial.recipe.method}"):
+                return trainer.fit(recipes, monitor, snapshot)
         finally:
             progress(doing, 0, 0)
             snapshots.wait()
@@ -180,7 +190,7 @@ class Runner:
 
     def _score(self, trainer: Trainer, trial: ClaimedTrial, checkpoint: Checkpoint | None) -> None:
         if checkpoint is None:
-            trial.fail(_reason(Diverged("the validation loss is not finite")))
+            trial.fail(self._reason(trial, Diverged("the validation loss is not finite")))
             return
         recipe, content = trial.recipe, checkpoint.content
         measure = partial(measured, trainer, recipe, content, baseline=trial.baseline)
@@ -206,11 +216,12 @@ class Runner:
     def _record(self, trained: _Trained, scored: Callable[[], Measured | None] = lambda: None) -> None:
         trial, checkpoint, measure = trained
         try:
-            values, attrs = scored() or measure()
+            with refusing_exit(f"Measuring trial {trial.number}"):
+                values, attrs = scored() or measure()
         except _FATAL:
             raise
         except Exception as error:
-            trial.fail(_reason(error))
+            trial.fail(self._reason(trial, error))
         else:
             attrs |= {EPOCH: checkpoint.epoch, DEVICE: self.ranks.device_name}
             if trial.complete(values, attrs, checkpoint.content):
@@ -222,12 +233,13 @@ class Runner:
             if self.finished:
                 self.finished(number)
 
-
-def _reason(error: Exception) -> str:
-    """Short, and free of sizes and addresses where it can be, so that `hpo status` can count it."""
-    if isinstance(error, Diverged):
-        return f"it diverged ({error}); lower search.lr"
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
-        return "out of memory; use fewer workers, or a new study with a lower train.batch_size"
-    log.info("An unexpected error in a trial:", exc_info=error)
-    return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
+    def _reason(self, trial: ClaimedTrial, error: Exception) -> str:
+        """Short, and free of sizes and addresses where it can be, so that `hpo status` can count it."""
+        if isinstance(error, Diverged):
+            if "lr" in self.spaces[trial.recipe.method].parameters:
+                return f"it diverged ({error}); lower search.lr"
+            return f"{trial.recipe.method} gave NaN or infinity ({error})"
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            return "out of memory; use fewer workers, or a new study with a lower train.batch_size"
+        log.info("An unexpected error in a trial:", exc_info=error)
+        return f"{type(error).__name__}: {error}".partition("\n")[0][:300]

@@ -1,7 +1,7 @@
 """One worker: it joins a study, and trains its trials until the study is at its budget."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -21,9 +21,12 @@ from hpo.study.memory import expected_bytes, require_room
 from hpo.study.rescore import rescore
 from hpo.study.stored import Study, trainer_of
 from hpo.workspace import Workspace
+from storage import TooManyFailures
 from trainers.context import Context
 from trainers.data.samples import Samples, Split
+from trainers.errors import InputError
 from trainers.methods import STACKED
+from trainers.plugins import refusing_exit
 from trainers.values import Progress, silent
 
 if TYPE_CHECKING:
@@ -67,7 +70,8 @@ def join(
     """Whatever is wrong with the input is found here, and before a study is created for it."""
     samples = _samples(file, workspace, progress)
     workspace.artifacts.check()
-    study = Study.establish(file, samples, workspace, workers)
+    with refusing_exit(f"Checking the study {file.name!r}"):
+        study = Study.establish(file, samples, workspace, workers)
     require_room(expected_bytes(samples, study.definition.reader))
     rescore(study, samples, progress)
     return study, samples
@@ -105,6 +109,7 @@ def serve(
         rungs = Rungs(study.file, queue.trials)
         runner = replace(runner, rungs=rungs, finished=finished, scorers=scorers, in_turn=in_turn)
         ending.callback(runner.close)
+        ending.enter_context(_blaming_the_method(runner))
         if scorers:
             scorers.brief(definition, context)
         proposer = Proposer(definition, context.task.guess_utility(Split.VALIDATION))
@@ -120,6 +125,17 @@ def serve(
                 runner.run(held)
 
 
+@contextmanager
+def _blaming_the_method(runner: "Runner") -> Iterator[None]:
+    """A study that stops over a method's unusable models has wrong input, and the exit status says so."""
+    try:
+        yield
+    except TooManyFailures as error:
+        if any(reason.rstrip(".") in str(error) for reason in runner.refusals):
+            raise InputError(str(error)) from None
+        raise
+
+
 def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Samples:
     from trainers.data.load import load_samples
 
@@ -133,11 +149,11 @@ def _on(ranks: Ranks, context: Context) -> Context:
 def _runner(definition: Definition, context: Context, ranks: Ranks) -> "Runner":
     from hpo.run.stacks import Runner
 
-    with limit_threads(context.samples):
+    with limit_threads(context.samples), refusing_exit("Preparing the methods"):
         trainers = {name: trainer_of(name, definition, context) for name in definition.methods}
         for trainer in trainers.values():
             trainer.inputs.load()
-        runner = Runner(trainers, context.setup.train.epochs, ranks, context.progress)
+        runner = Runner(trainers, definition.methods, context.setup.train.epochs, ranks, context.progress)
         if runner.overlaps:
             # Scoring needs them. Computing them traces the backbone, which patches every thread's modules.
             context.vectors.load()

@@ -10,20 +10,25 @@ import torch
 
 from trainers.context import Context
 from trainers.data.samples import Labels, Split
-from trainers.errors import InputError
+from trainers.errors import UnusableModel
 from trainers.methods.function import Function, Rows
+from trainers.methods.function.conversion import checked_graph
 from trainers.metrics.decisions import Evaluator
-from trainers.models.graph import OPSET, GraphModel, chained, runner
-from trainers.models.torch_model import to_onnx
+from trainers.models.graph import OPSET, GraphModel, chained
 from trainers.plugins import resolve
 from trainers.protocols import Checkpoint, Monitor, Release, Trainer
 from trainers.recipe import Recipe
-from trainers.values import Floats
 
 # What follows the user's model, in ONNX's own text. `given` is that model's output, [rows, width].
 _CLASSIFIER = "(int64[rows] prediction, float[rows] score, float[rows, ?] z, float[rows] probability)"
-_BINARY = """
-    probability = Gather<axis = 1>(given, one)
+# A forest's float32 votes can add up to a little more than 1.
+_SHARES = """
+    least = Constant<value_float = 0.0>()
+    most = Constant<value_float = 1.0>()
+    shares = Clip(given, least, most)
+"""
+_BINARY = f"""{_SHARES}
+    probability = Gather<axis = 1>(shares, one)
     positive = Greater(probability, threshold)
     prediction = Cast<to = 7>(positive)
 """
@@ -36,14 +41,14 @@ _HEADS = {
         score = Cast<to = 1>(positive)
         z = Unsqueeze(score, last)
     }}""",
-    "more classes, none": f"""{_CLASSIFIER} {{
-        probability = ReduceMax<keepdims = 0>(given, last)
+    "more classes, none": f"""{_CLASSIFIER} {{ {_SHARES}
+        probability = ReduceMax<keepdims = 0>(shares, last)
         prediction = ArgMax<axis = 1, keepdims = 0>(given)
-        z = Identity(given)
+        z = Identity(shares)
         score = Identity(probability)
     }}""",
-    "more classes, decision": f"""{_CLASSIFIER} {{
-        probability = ReduceMax<keepdims = 0>(given, last)
+    "more classes, decision": f"""{_CLASSIFIER} {{ {_SHARES}
+        probability = ReduceMax<keepdims = 0>(shares, last)
         prediction = ArgMax<axis = 1, keepdims = 0>(given)
         z = Hardmax(given)
         score = ReduceMax<keepdims = 0>(z, last)
@@ -73,23 +78,24 @@ class FunctionTrainer(Trainer):
 
     def _graph(self, recipe: Recipe) -> onnx.ModelProto:
         samples, setup, matrix = self.context.samples, self.context.setup, self.context.vectors.matrix
-        graph = self._as_onnx(self._call(recipe), matrix[:2].copy())
-        validation = samples.rows(Split.VALIDATION)
-        *_, given = runner(graph.SerializeToString(), 1)(matrix[validation]).values()
+        model, validation = self._call(recipe), samples.rows(Split.VALIDATION)
+        classes = len(samples.labels.classes) if setup.task == "classification" else 0
+        try:
+            graph, given = checked_graph(model, matrix[validation], setup.task, classes)
+        except UnusableModel as error:
+            kind = type(model).__name__
+            raise UnusableModel(f"{self.name} returned a {kind} that {error}") from error
         if setup.task != "classification":
-            wanted = 1 if setup.task == "regression" else given.shape[-1]
-            self._require(given, wanted, "a number" if setup.task == "regression" else "a vector")
-            releases = "the prediction alone" if setup.task == "regression" else f"{wanted} features"
+            releases = "the prediction alone" if setup.task == "regression" else f"{given.shape[1]} features"
             return _with_head(graph, setup.task, releases)
 
-        classes, kind = len(samples.labels.classes), recipe.bottleneck.kind
-        self._require(given, classes, "a probability of each class")
+        kind = recipe.bottleneck.kind
         releases = "the decision alone" if kind == "decision" else "the score"
         if classes > 2:
             return _with_head(graph, f"more classes, {kind}", releases)
         threshold = recipe.threshold
         if setup.metrics.utility == "tpr":
-            threshold = Evaluator(samples, validation, setup.metrics).threshold_at_fpr(given[:, 1])
+            threshold = Evaluator(samples, validation, setup.metrics).threshold_at_fpr(given[:, 1].clip(0, 1))
         return _with_head(graph, f"two classes, {kind}", releases, threshold)
 
     def _call(self, recipe: Recipe) -> Any:
@@ -106,31 +112,6 @@ class FunctionTrainer(Trainer):
         np.random.seed(recipe.seed)
         rows = Rows(*(column[training] for column in columns))
         return function(rows, **{name: recipe.values[name] for name in taken})
-
-    def _as_onnx(self, model: Any, example: Floats) -> onnx.ModelProto:
-        """With the one input `inputs`. Its last output is what the task needs."""
-        if isinstance(model, onnx.ModelProto):
-            return model
-        if isinstance(model, torch.nn.Module):
-            if self.context.setup.task == "classification":
-                model = torch.nn.Sequential(model, torch.nn.Softmax(1))
-            return to_onnx(model.cpu().eval(), torch.from_numpy(example), ["inputs"], ["given"]).model_proto
-        from trainers.models.estimators import estimator_graph
-
-        try:
-            return estimator_graph(model, example.shape[1])
-        except (RuntimeError, ValueError, TypeError, AttributeError) as error:
-            cause = str(error).strip().partition("\n")[0][:200]
-            raise InputError(
-                f"{self.name} returned a {type(model).__name__}, which cannot be written as ONNX ({cause}). "
-                "Return a fitted scikit-learn estimator, a torch module or an onnx.ModelProto."
-            ) from error
-
-    def _require(self, given: Floats, width: int, what: str) -> None:
-        if np.ndim(given) != 2 or given.shape[1] != width or given.dtype != np.float32:
-            raise InputError(
-                f"The model of {self.name} must give {what} for each row, as float32 [rows, {width}]."
-            )
 
 
 def _with_head(

@@ -2,6 +2,8 @@
 
 import pkgutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +47,23 @@ def resolve(name: str, role: str) -> Any:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # last, so that the user's folders shadow no package
     try:
-        return pkgutil.resolve_name(name)
+        with refusing_exit(f"Importing the {role} {name!r}"):
+            return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
             f"The {role} {name!r} cannot be imported ({error}). Name it as module:object, "
             "with the module installed or in the current folder."
         ) from error
+
+
+@contextmanager
+def refusing_exit(doing: str) -> Iterator[None]:
+    """A `sys.exit` in the user's code would end the command without a word, and perhaps with status 0."""
+    try:
+        yield
+    except SystemExit as end:
+        if isinstance(end.code, int) and end.code > 128:  # the shell's status for a signal
+            raise
+        raise InputError(
+            f"{doing} ended in sys.exit({end.code!r}). Your code must return, or raise an exception."
+        ) from end

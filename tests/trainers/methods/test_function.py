@@ -1,0 +1,132 @@
+"""What a user's function returns is measured as it computes, or refused with the reason."""
+
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
+
+import hpo
+from tests.support.exports import loans_study
+from trainers.errors import Diverged, UnusableModel
+from trainers.methods.function.conversion import checked_graph
+from trainers.methods.function.trainer import _with_head
+from trainers.models import estimators
+from trainers.models.graph import runner
+
+X = np.random.default_rng(0).normal(size=(300, 2)).astype(np.float32)
+MERIT = X.sum(1) + np.random.default_rng(1).normal(size=300)
+Y = (MERIT > 0) * 1
+
+
+def graph_of(nodes):
+    return onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 18]> g (float[n, 2] x) => (float[n, 2] out) {' + nodes + "}"
+    )
+
+
+@pytest.mark.parametrize("cuts", [[0], [-1, 1]])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LinearDiscriminantAnalysis(),
+        make_pipeline(StandardScaler(), LinearDiscriminantAnalysis()),
+        CalibratedClassifierCV(SVC(), cv=2),
+        RandomForestClassifier(30, random_state=0),
+    ],
+)
+def test_the_score_is_the_estimators_probability_and_never_above_1(estimator, cuts):
+    wanted = estimator.fit(X, np.digitize(MERIT, cuts)).predict_proba(X)
+    graph, _ = checked_graph(estimator, X, "classification", len(cuts) + 1)
+    head = "two classes, none" if len(cuts) == 1 else "more classes, none"
+    outputs = runner(_with_head(graph, head, "the score", 0.5).SerializeToString())(X)
+    np.testing.assert_allclose(outputs["z"], wanted[:, 1:] if len(cuts) == 1 else wanted, atol=1e-4)
+    assert outputs["score"].max() <= 1 >= outputs["z"].max()
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (SVC().fit(X, Y), "no predict_proba.*CalibratedClassifierCV"),
+        (LinearSVC().fit(X, Y), "no predict_proba"),
+        (RidgeClassifier().fit(X, Y), "no predict_proba"),
+        (LogisticRegression(), "not fitted"),
+        (LogisticRegression().fit(X, np.digitize(MERIT, [-1, 1])), r"\[rows, 2\]"),
+        (graph_of("out = Identity(x)"), "If they are logits"),
+        (graph_of("out = Sigmoid(x)"), "do not sum to 1"),
+        (graph_of("out = Nonsense(x)"), "cannot be run"),
+        (torch.nn.Softmax(1), "logits are expected"),
+    ],
+)
+def test_what_gives_no_probabilities_is_refused(model, message):
+    with pytest.raises(UnusableModel, match=message):
+        checked_graph(model, X, "classification", 2)
+
+
+@pytest.mark.parametrize(
+    ("task", "make"),
+    [("classification", LogisticRegression), ("regression", Ridge), ("verification", lambda: PCA(1))],
+)
+def test_a_graph_that_computes_something_else_is_refused(monkeypatch, task, make):
+    checked_graph(estimator := make().fit(X, Y), X, task, 2)
+    other = estimators.estimator_graph(make().fit(X * [1, 3], Y), 2)
+    monkeypatch.setattr(estimators, "estimator_graph", lambda *_: other)
+    with pytest.raises(UnusableModel, match="other outputs"):
+        checked_graph(estimator, X, task, 2)
+
+
+def test_nan_is_no_fault_of_the_conversion():
+    with pytest.raises(Diverged):
+        checked_graph(graph_of("out = Sqrt(x)"), X, "classification", 2)
+
+
+def study_of(method, tmp_path, trials):
+    settings = {"train.method": method, "search.bottleneck": "decision"}
+    return hpo.work(loans_study(tmp_path), settings=settings, trials=trials)
+
+
+@pytest.mark.parametrize("kinds", [("logistic", "svm")])
+def test_an_unusable_choice_fails_its_own_trials_only(tmp_path, kinds):
+    def fit(rows, kind=hpo.Choice(*kinds)):
+        return (SVC() if kind == "svm" else LogisticRegression()).fit(rows.x, rows.y)
+
+    study = study_of(fit, tmp_path, 4)
+    assert study.front(everything=True)["kind"].tolist() == ["logistic"] * 4
+    assert all("SVC that has no predict_proba" in reason for reason in study.status().failures)
+    assert study.status().counts.failed
+
+
+def test_a_method_of_which_no_choice_is_usable_is_wrong_input(tmp_path):
+    with pytest.raises(hpo.InputError, match="returned a int"):
+        study_of(lambda rows, depth=hpo.Choice(1, 2): depth, tmp_path, 2)
+
+
+def test_nan_gets_no_advice_on_a_learning_rate_that_the_method_lacks(tmp_path):
+    def fit(rows):
+        model = LogisticRegression().fit(rows.x, rows.y)
+        model.coef_ *= np.nan
+        return model
+
+    with pytest.raises(hpo.StorageError, match="fit gave NaN") as stopped:
+        study_of(fit, tmp_path, 1)
+    assert "search.lr" not in str(stopped.value)
+
+
+def test_a_method_that_exits_does_not_pass_for_a_finished_study(tmp_path):
+    with pytest.raises(hpo.InputError, match=r"sys.exit\(0\)"):
+        study_of(lambda rows: sys.exit(0), tmp_path, 2)
+    with pytest.raises(SystemExit, match="143"):
+        hpo.work(
+            tmp_path / "loans.toml",
+            name="other",
+            settings={"train.method": lambda rows: sys.exit(143), "search.bottleneck": "none"},
+        )
