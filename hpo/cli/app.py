@@ -2,6 +2,9 @@
 
 import os
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -14,6 +17,7 @@ from hpo.run.machine import fixed_threads
 from hpo.run.outages import is_outage
 from hpo.run.ranks import error_told_to_launcher
 from storage import StorageError, TooManyFailures
+from trainers.earlier import EarlierRelease
 from trainers.errors import InputError
 
 
@@ -55,11 +59,29 @@ def _main(
     """
 
 
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """A warning about a stored model is shown without the line of source code that Python would add."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, *where: Any, **more: Any) -> None:
+        if isinstance(message, EarlierRelease):
+            err.print(f"Warning: {message}", soft_wrap=True)
+        else:
+            usual(message, *where, **more)
+
+    warnings.showwarning = show
+    try:
+        yield
+    finally:
+        warnings.showwarning = usual
+
+
 def main(arguments: list[str] | None = None) -> None:
     if threads := fixed_threads():
         os.environ["OMP_NUM_THREADS"] = threads
     try:
-        with error_told_to_launcher():
+        with error_told_to_launcher(), _plain_warnings():
             app(arguments, prog_name="hpo")
     except (InputError, StorageError) as error:
         err.print(f"Error: {error}", soft_wrap=True)

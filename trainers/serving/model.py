@@ -13,6 +13,7 @@ from trainers.data.arrays import inputs_of, table_of
 from trainers.data.layout import Parsed
 from trainers.data.samples import Images, Samples
 from trainers.data.tables import find_column
+from trainers.earlier import EarlierRelease, export_marks
 from trainers.errors import InputError
 from trainers.inputs.readers import RECOGNISER, Block, Raw, TableReader, part_of, size_of
 from trainers.inputs.surprises import Surprises
@@ -37,11 +38,18 @@ def load(folder: Path | str, runtime: Runtime = "onnx") -> "Model":
         raise InputError(f"There is no runtime {runtime!r}. Choose 'onnx' or 'torch'.")
     folder = Path(folder).expanduser().absolute()
     manifest = Manifest.read(folder)
+    if marks := _marks(folder, manifest):
+        warn(f"The model in {folder} predicts as before. {' '.join(marks)}", EarlierRelease, stacklevel=3)
     if manifest.task == "perturbation":
         from trainers.serving.perturbing import Perturbing
 
         return Perturbing(folder, manifest, runtime)
     return Model(folder, manifest, runtime)
+
+
+def _marks(folder: Path, manifest: Manifest) -> list[str]:
+    attacked = bool(manifest.protocol.private.attribute.parts)
+    return export_marks(folder, manifest.format, attacked=attacked, discrete=manifest.discrete)
 
 
 class Model:
@@ -136,7 +144,7 @@ class Model:
         from trainers.serving.evaluation import evaluate
         from trainers.serving.labelled import labelled
 
-        notes: list[str] = []
+        notes = _marks(self.folder, self.manifest)
         given = self._given(data, root, notes.append)
         raw, _ = self._raw(given, image, notes.append)
         with TemporaryDirectory() as cache:

@@ -68,7 +68,7 @@ def test_on_macos_a_worker_has_one_thread_unless_more_are_asked_for(monkeypatch)
     assert (machine.share(0, 2), core_share()) == ({"OMP_NUM_THREADS": "3"}, 3)
 
 
-@pytest.mark.parametrize("command", ["", "launch", "audit", "audit verify"])
+@pytest.mark.parametrize("command", ["", "launch", "audit", "audit sample"])
 def test_help_shows_no_value_after_a_flag(command):
     shown = hpo(*command.split(), "--help").out
     assert "help" in shown
