@@ -1,4 +1,4 @@
-"""What is marked or withdrawn in a study that an earlier release began. The rules are `trainers.earlier`'s."""
+"""What is marked or withdrawn in a study that an earlier release began, by `trainers.earlier`."""
 
 from hpo.config.definition import Definition
 from hpo.front.pareto_testing import Guarantee
