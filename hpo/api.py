@@ -244,7 +244,8 @@ def measure(
 ) -> "Measurement":
     """The three objectives of any model, from a table of its outputs. No study is made.
 
-    The attackers get all that is named: `prediction`, `score`, and the columns that start with `features`.
+    The attackers get all that is named: `prediction`, `score`, and the columns that `features` begins,
+    as "z" does z0 and z_a, but not zip.
     `metrics` holds keys of [metrics]. `unseen` is your word that the model was neither trained nor picked on
     these people; only then is there a bound.
     """

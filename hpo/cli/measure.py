@@ -25,7 +25,9 @@ def _column(help: str) -> Any:
 def measure(
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="With the outputs and the three labels.")],
     target: Annotated[str, _column(f"What the model predicts. {LABEL}")],
-    sensitive: Annotated[str, _column("The groups that it should serve alike.")] = "[]",
+    sensitive: Annotated[
+        list[str] | None, _column("The groups that it should serve alike. If repeated, their combinations.")
+    ] = None,
     private: Annotated[list[str] | None, _column("What nobody should recover. It may be repeated.")] = None,
     prediction: Annotated[str | None, _column("The model's decisions.")] = None,
     score: Annotated[str | None, _column("Its scores, if it releases them or gave no decisions.")] = None,
@@ -34,7 +36,9 @@ def measure(
     ] = None,
     threshold: Annotated[float | None, typer.Option(help="Where a score alone is cut. Default: 0.5.")] = None,
     weight: Annotated[str | None, _column("Row weights.")] = None,
-    group: Annotated[str | None, _column("The person behind a row. Default: found from the data.")] = None,
+    group: Annotated[
+        str | None, _column('The person behind a row, or "" for none. Default: a guess.')
+    ] = None,
     missing: Annotated[
         list[str] | None, typer.Option(metavar="WORD", help="A further word for a missing value.")
     ] = None,
@@ -51,13 +55,19 @@ def measure(
     form: FormatOption = "table",
 ) -> None:
     """Measure any model's utility, gap and privacy from a table of its outputs, without a study."""
+    from hpo.measuring.page import check_name
+
     if page and page.exists() and table.exists() and page.samefile(table):
         raise InputError(f"{page} is the input, and would be lost. Choose another --out.")
-    hidden = [_label(own) for own in private or ["[]"]]
+    if page:
+        check_name(page)
+    groups, hidden = (
+        [_label(text) for text in dict.fromkeys(given or ["[]"])] for given in (sensitive, private)
+    )
     found = api.measure(
         table,
         target=_label(target),
-        sensitive=_label(sensitive),
+        sensitive={"combine": groups} if groups[1:] else groups[0],
         private={"each": hidden} if hidden[1:] else hidden[0],
         prediction=prediction,
         score=score,

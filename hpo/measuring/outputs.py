@@ -1,18 +1,21 @@
 """The columns that another model wrote, read as the outputs of a model of our own."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from trainers.data.labels import label_column, labels_from
+from trainers.data.roles import are_probabilities
 from trainers.data.samples import UNKNOWN, Labels, Quantities
+from trainers.data.scores import guessing_notes
 from trainers.data.settings import Attribute
 from trainers.data.tables import as_numbers, fold, keys_of
 from trainers.errors import InputError
 from trainers.metrics.folds import combined
 from trainers.protocols import Outputs
-from trainers.values import Ints
+from trainers.values import Floats, Ints
 
 MOST_CODES, ROWS_A_CODE = 4096, 20
 """A release with no more values than these allow is discrete. With more, a certificate would say little."""
@@ -44,45 +47,77 @@ class OutputColumns:
         if self.score:
             outputs["score"] = _numbers(table, self.score)
         if not self.prediction:
-            outputs["prediction"], note = self._cut(outputs["score"], target)
+            outputs["prediction"], note = self._cut(table, outputs["score"], target)
             notes.append(note)
         elif isinstance(target, Quantities):
             outputs["prediction"] = _numbers(table, self.prediction)
         else:
             outputs["prediction"], notes = _decisions(table, self.prediction, target, attribute)
         predicted = outputs["prediction"]
+        if isinstance(target, Labels):
+            notes += self._doubts(outputs, target)
         decisions = np.eye(len(target.classes))[predicted][:, 1:] if isinstance(target, Labels) else predicted
         scores = [outputs["score"]] if self.score else []
-        outputs["z"] = np.column_stack([decisions, *scores, *(_numbers(table, own) for own in self.features)])
+        outputs["z"] = np.column_stack(
+            [decisions, *scores, *(_numbers(table, name) for name in self.features)]
+        )
         return outputs, notes
 
-    def _cut(self, scores: np.ndarray, target: Labels | Quantities) -> tuple[Ints, str]:
+    def _cut(self, table: pd.DataFrame, scores: Floats, target: Labels | Quantities) -> tuple[Ints, str]:
         if not isinstance(target, Labels) or len(target.classes) != 2:
             raise InputError("A score alone decides between two classes only. Name --prediction too.")
-        if self.threshold is None and not 0 <= scores.min() <= scores.max() <= 1:
+        if self.threshold is None and not are_probabilities(pd.Series(scores)).all():
             raise InputError(f"{self.score!r} is no probability, so say where to cut it with --threshold.")
         threshold = 0.5 if self.threshold is None else self.threshold
-        return (
-            scores > threshold
-        ) * 1, f"The decision is {target.phrase(1)} where {self.score!r} > {threshold:g}."
+        if not np.isfinite(threshold):
+            raise InputError(f"--threshold must be a finite number, not {threshold}.")
+        # In the column's own precision: a float32 0.3 lies above the float64 0.3, but is no more than 0.3.
+        stored = label_column(table, self.score or "").to_numpy().dtype
+        cut = stored.type(threshold) if stored.kind == "f" else threshold
+        return (scores > cut) * 1, f"The decision is {target.phrase(1)} where {self.score!r} > {threshold:g}."
+
+    def _doubts(self, outputs: Outputs, target: Labels) -> list[str]:
+        """Outputs that are worse than guessing may have been written for another order of the classes."""
+        codes, notes = target.codes, []
+        if self.score and len(target.classes) == 2:
+            ranks = (pd.Series(outputs["score"]).rank().to_numpy() - 0.5) / len(codes)
+            notes = guessing_notes(
+                f"The scores in {self.score!r}", np.where(codes, ranks, 1 - ranks), codes, target
+            )
+        if self.prediction:
+            right = (outputs["prediction"] == codes) * 1.0
+            notes += guessing_notes(f"The decisions in {self.prediction!r}", right, codes, target)
+        return notes
 
 
-def feature_columns(table: pd.DataFrame, prefix: str | None, others: list[str]) -> tuple[str, ...]:
-    """Those that start with `prefix`, apart from the `others`, which have a role of their own."""
+def feature_columns(
+    table: pd.DataFrame, prefix: str | None, others: list[str]
+) -> tuple[tuple[str, ...], list[str]]:
+    """The columns of features, and those that were passed over although they start with `prefix`.
+
+    The prefix ends where a word does, so `z` takes z0 and z_a but not zip. If it ends no word, it may
+    stand for one of numbered columns, as `emb` for embedding_0 and embedding_1. `others` have another role.
+    """
     if not prefix:
-        return ()
-    taken = set(map(fold, others))
-    found = tuple(
-        name for name in table.columns if fold(name).startswith(fold(prefix)) and fold(name) not in taken
-    )
+        return (), []
+    taken, start = set(map(fold, others)), fold(prefix)
+    starting = [name for name in table.columns if fold(name).startswith(start) and fold(name) not in taken]
+    found = [name for name in starting if not _inside_a_word(name, len(prefix.strip()))]
+    found = found or [name for name in starting if re.search(r"\d$", name)]
     if not found:
-        raise InputError(f"No column of features starts with {prefix!r}. Correct --features.")
-    return found
+        other = f" as a whole word, as in {prefix}0 or {prefix}_a" * bool(starting)
+        raise InputError(f"No column of features starts with {prefix!r}{other}. Correct --features.")
+    return tuple(found), sorted(set(starting) - set(found))
+
+
+def _inside_a_word(name: str, place: int) -> bool:
+    before, after = name[place - 1 : place], name[place : place + 1]
+    return before.isalpha() and after.isalpha() and not (before.islower() and after.isupper())
 
 
 def is_discrete(released: np.ndarray) -> bool:
     most = min(MOST_CODES, max(len(released) // ROWS_A_CODE, 2))
-    return all(len(pd.unique(own)) <= most for own in released.T) and combined(*released.T).max() < most
+    return all(len(pd.unique(column)) <= most for column in released.T) and combined(*released.T).max() < most
 
 
 def _numbers(table: pd.DataFrame, name: str) -> np.ndarray:
@@ -94,7 +129,7 @@ def _numbers(table: pd.DataFrame, name: str) -> np.ndarray:
 def _decisions(
     table: pd.DataFrame, name: str, target: Labels, attribute: Attribute
 ) -> tuple[Ints, list[str]]:
-    """Written as the target's column is, as the names of its classes, or as their numbers from 0."""
+    """Written as the target's column is, as its labels' codes, as its classes, or as their numbers from 0."""
     keys = keys_of(label_column(table, name), target.classes)
     _refuse_gaps(keys.isna().to_numpy(), table, name)
     found, numbers = set(keys.unique()), pd.Index(range(len(target.classes))).astype("str")
@@ -106,12 +141,12 @@ def _decisions(
         meant = ", ".join(f"{code} is {target.phrase(code)}" for code in range(min(len(classes), 5)))
         return numbers.get_indexer(pd.Index(keys)), [f"In {name!r}, {meant}{', …' * (len(classes) > 5)}."]
     # A rule answers "no" to whatever it does not name, so a column of other words would pass unnoticed.
-    own = set() if attribute.combine else set(keys_of(label_column(table, attribute.columns[0])).dropna())
-    if attribute.is_cut or found <= own:
+    seen = set() if attribute.combine else set(keys_of(label_column(table, attribute.columns[0])).dropna())
+    if attribute.is_cut or found <= seen:
         codes = labels_from(table, attribute.model_copy(update={"column": name}), target.classes).codes
         if (codes != UNKNOWN).all():
             return codes, [f"{name!r} is read by the same rule as {target.name!r}."]
-    strange = ", ".join(map(repr, sorted(found - own - set(classes) or found)[:5]))
+    strange = ", ".join(map(repr, sorted(found - seen - set(classes) or found)[:5]))
     raise InputError(
         f"{name!r} has {strange}, and {target.name!r} has the classes {', '.join(target.classes[:10])}. "
         "Write the predictions as those classes, or give probabilities with --score."

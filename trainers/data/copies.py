@@ -31,7 +31,8 @@ def copies_in(
     if not isinstance(inputs, pd.DataFrame):
         _, first, inverse = np.unique(inputs, return_index=True, return_inverse=True)
         return first[inverse]
-    columns = _without_ids(inputs)
+    if not (columns := _without_ids(inputs)):
+        return np.arange(len(inputs))
     content = _content(columns, len(inputs))
     withheld = [name for name in source_columns(labels) if name in table and name not in inputs]
     found = agreements(content, [codes_of(table[name]) for name in withheld])

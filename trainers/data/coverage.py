@@ -10,6 +10,8 @@ from trainers.errors import InputError
 from trainers.values import Ints
 
 _NAMES = {Split.TRAIN: "training", Split.VALIDATION: "validation", Split.TEST: "test"}
+_OVER_ALL_ROWS = "demographic_parity", "accuracy"
+"""Gaps for which a group needs no row of any one class."""
 _FEWER = "Use more data, or fewer classes: merge some with one_of, or list the large ones in classes."
 
 
@@ -28,7 +30,19 @@ def check_classes(labels: Labels, role: str, limit: int | None) -> None:
         )
 
 
-def coverage_problems(samples: Samples, *, identities: bool, calibrated: bool = False) -> Iterator[str]:
+def coverage_problems(samples: Samples, gap: str, *, identities: bool, calibrated: bool = False) -> list[str]:
+    """What the splits lack. If a guess about people kept rows together, it is named as a cause."""
+    found = list(_lacking(samples, gap, identities=identities, calibrated=calibrated))
+    if found and samples.stated_person is not None and samples.person_columns:
+        columns = " or ".join(map(repr, samples.person_columns))
+        found[-1] += (
+            f" Rows with the same {columns} were taken for one person's, and share a split. If they are not, "
+            'set data.group to the column that names people, or to "".'
+        )
+    return found
+
+
+def _lacking(samples: Samples, gap: str, *, identities: bool, calibrated: bool) -> Iterator[str]:
     """At most one for each label, and one for the cells."""
     splits = {name: samples.rows(split) for split, name in _NAMES.items()}
     if calibrated:
@@ -52,7 +66,7 @@ def coverage_problems(samples: Samples, *, identities: bool, calibrated: bool = 
                 f"{(labels.codes == first).sum():,} of all {len(samples):,} rows have. "
                 f"{_likewise([labels.classes[code] for code in others])}{_FEWER}"
             )
-    if target is not None:
+    if target is not None and gap not in _OVER_ALL_ROWS:
         del splits["training"]
         yield from _empty_cells(target, samples.sensitive, splits)
 
@@ -62,7 +76,7 @@ def unknown_notes(samples: Samples) -> list[str]:
         f"{labels.name!r} is unknown for {count:,} of the rows, which {measure} leaves out."
         for labels, measure in (
             (samples.sensitive, "the gap"),
-            *((own, "the attack") for own in samples.privates),
+            *((private, "the attack") for private in samples.privates),
         )
         if (count := (labels.codes == UNKNOWN).sum())
     ]

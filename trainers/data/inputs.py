@@ -1,6 +1,6 @@
 """Which columns of a table the model may read, and whether as amounts or as categories."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -31,10 +31,11 @@ def input_columns(
     table: pd.DataFrame,
     whole: pd.DataFrame,
     settings: DataSettings,
-    others: Iterable[str | None],
+    identifiers: Sequence[str],
+    split: str | None,
     problems: Problems,
 ) -> InputColumns:
-    """The table without `drop`, the `others` (group and split), and the columns that have another role.
+    """The table without `drop`, the `identifiers` of people, and the columns that have another role.
 
     `whole` still has the rows that were left out. Those to be predicted will have their words too.
     """
@@ -57,7 +58,7 @@ def input_columns(
         )
     # A row index that pandas or R saved says nothing about a person, but tells the target of a sorted table.
     index = {name for name in table.columns[:1] if name == "Unnamed: 0"}
-    withheld = ((named(*others, *settings.role_columns) | index) - kept) | named(*settings.drop)
+    withheld = ((named(*identifiers, split, *settings.role_columns) | index) - kept) | named(*settings.drop)
     names = sorted(set(table.columns) - withheld, key=lambda name: (fold(name), table.columns.get_loc(name)))
     if not names:
         problems.add("No column is left as an input. Take some out of data.drop, or name some in data.keep.")
@@ -82,10 +83,18 @@ def input_columns(
                 ):
                     words[name] = Mixture.of(whole[name]).words
     found = "; ".join(f"{', '.join(map(repr, each))} in {name!r}" for name, each in words.items() if each)
+    stated = set(map(fold, (settings.group or "", *settings.drop, *settings.keep)))
+    unasked = ", ".join(repr(name) for name in identifiers if fold(name) not in stated)
+    notes = {
+        f"Words among numbers, read as missing values: {found}.": found,
+        f"These columns seem to name people, and so are no inputs unless data.keep has them: {unasked}.": (
+            unasked and settings.kind == "table"
+        ),
+    }
     return InputColumns(
         pd.DataFrame(columns, table.index, copy=False),
-        {name: own for name in columns if (own := (*settings.missing, *words.get(name, ())))},
-        [f"Words among numbers, read as missing values: {found}."] if found else [],
+        {name: absent for name in columns if (absent := (*settings.missing, *words.get(name, ())))},
+        [note for note, applies in notes.items() if applies],
     )
 
 

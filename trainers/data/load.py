@@ -1,7 +1,7 @@
 """From the `[data]` settings to samples: read, label, split, and refuse what cannot be measured."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +16,10 @@ from trainers.data.leakage import target_leakage_in
 from trainers.data.people import People
 from trainers.data.placement import Placement, people_in, place
 from trainers.data.problems import Problems
-from trainers.data.roles import (
-    checked_attribute,
-    checked_target,
-    probed,
-    scored,
-    target_of,
-    weighted,
-    weights_in,
-)
-from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples, Split
+from trainers.data.roles import Trained, attribute_of, checked_target, target_of, weighted, weights_in
+from trainers.data.samples import UNKNOWN, Images, Labels, Quantities, Samples, Split
 from trainers.data.scan import Scan, scan_images
+from trainers.data.scores import memorised_notes, scored
 from trainers.data.sets import READERS
 from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings
@@ -37,58 +30,48 @@ from trainers.values import Progress, silent
 
 Roles = tuple[Labels | Quantities, Labels, Labels]
 """The target, the sensitive and the private attribute."""
+Scanner = Callable[[Source], Scan]
 
 
-def load_samples(settings: DataSettings, cache: Path, progress: Progress = silent) -> Samples:
-    def scan(source: Source) -> Scan:
-        paths, surfaces = source.images or (), settings.surfaces
-        return scan_images(paths, cache, surfaces=surfaces, landmarks=source.landmarks, progress=progress)
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    """A model that exists already. Every row tests it, and the samples' `inputs` are the whole table."""
 
-    samples = samples_from(READERS[settings.kind](settings), settings, scan)
+    compared: tuple[str, ...] = ()
+    """The columns in which copies of a row agree: the model's inputs, or else its features."""
+    outputs: tuple[str, ...] = ()
+    """The columns that it wrote."""
+    classes: Trained = ()
+
+
+def load_samples(
+    settings: DataSettings, cache: Path, progress: Progress = silent, *, gap: str = "equalised_odds"
+) -> Samples:
+    """`gap` is `metrics.gap`, which says what rows each group needs."""
+    scan = scanner(settings, cache, progress)
+    samples = samples_from(READERS[settings.kind](settings), settings, scan, gap=gap)
     pa.default_memory_pool().release_unused()  # Else Arrow keeps what the file's text took.
     return samples
 
 
-def samples_from(source: Source, settings: DataSettings, scan: Callable[[Source], Scan]) -> Samples:
-    """Goes on for as long as it can, and then refuses all the problems that it has met at once."""
-    problems, whole = Problems(), source.table
-    source = usable_rows(source, settings, problems)
-    scanned = None
-    if source.images is not None:
-        problems.refuse()  # The pass over the images is slow.
-        scanned = scan(source)
-    tones = scanned.tones if scanned else {}
-    roles, people = _roles(source.table, settings, tones, problems), People()
+def scanner(settings: DataSettings, cache: Path, progress: Progress) -> Scanner:
+    def scan(source: Source) -> Scan:
+        paths, surfaces = source.images or (), settings.surfaces
+        return scan_images(paths, cache, surfaces=surfaces, landmarks=source.landmarks, progress=progress)
+
+    return scan
+
+
+def samples_from(
+    source: Source, settings: DataSettings, scan: Scanner, *, gap: str = "equalised_odds"
+) -> Samples:
+    """A study's. It goes on for as long as it can, and then refuses all the problems that it met at once."""
+    problems = Problems()
+    samples, table = _built(source, settings, scan, problems)
+    calibrated = bool(settings.calibration)
+    problems.add(*coverage_problems(samples, gap, identities=settings.identities, calibrated=calibrated))
     with problems.collected():
-        people = people_in(source, roles or (), settings)
-    inputs = scanned or input_columns(
-        source.table, whole, settings, (*people.identifiers, source.split), problems
-    )
-    if roles is None:
-        raise problems.error()
-    with problems.fatal():
-        placed = place(
-            source, people, inputs.contents if isinstance(inputs, Scan) else inputs.table, roles, settings
-        )
-    table = source.table
-    if len(placed.rows) < len(table):
-        table, tones = (
-            table.iloc[placed.rows],
-            {surface: tone[placed.rows] for surface, tone in tones.items()},
-        )
-        if (roles := _roles(table, settings, tones, problems)) is None:
-            raise problems.error()
-    samples = _assembled(inputs, roles, people, placed, settings)
-    samples = replace(samples, notes=(*source.notes, *samples.notes, *unknown_notes(samples)))
-    with problems.collected():
-        samples = weighted(samples, table, settings.weight) if settings.weight else samples
-    with problems.collected():
-        samples = scored(samples, table, settings.score) if settings.score else samples
-    with problems.collected():
-        samples = probed(samples, table, settings, tones)
-    problems.add(
-        *coverage_problems(samples, identities=settings.identities, calibrated=bool(settings.calibration))
-    )
+        samples = replace(samples, notes=(*samples.notes, *memorised_notes(samples, settings)))
     problems.refuse()
 
     samples = replace(samples, notes=(*samples.notes, *_answers_among_inputs(samples)))
@@ -96,12 +79,84 @@ def samples_from(source: Source, settings: DataSettings, scan: Callable[[Source]
         samples = skewed(
             samples, samples.labels, settings.skew, lots(row_names(table), "skew", settings.seed)
         )
-        problems.add(*coverage_problems(samples, identities=False))
+        problems.add(*coverage_problems(samples, gap, identities=False))
         problems.refuse()
     return balanced(samples, samples.labels) if settings.balanced else samples
 
 
-def usable_rows(source: Source, settings: DataSettings, problems: Problems) -> Source:
+def measured_samples(
+    source: Source, settings: DataSettings, model: Measured, scan: Scanner | None = None
+) -> Samples:
+    """For `hpo measure` and `hpo evaluate`. Their table keeps its index, the positions in the `source`."""
+    problems = Problems()
+    samples, _ = _built(source, settings, scan, problems, model)
+    problems.refuse()
+    return samples
+
+
+def _built(
+    source: Source,
+    settings: DataSettings,
+    scan: Scanner | None,
+    problems: Problems,
+    model: Measured | None = None,
+) -> tuple[Samples, pd.DataFrame]:
+    """The samples, and the rows of the table that they are."""
+    whole, classes = source.table, model.classes if model else ()
+    source = _usable_rows(source, settings, classes, problems)
+    scanned = None
+    if scan and source.images is not None:
+        problems.refuse()  # The pass over the images is slow.
+        scanned = scan(source)
+    table, tones = source.table, scanned.tones if scanned else {}
+    roles, people = _roles(table, settings, tones, classes, problems), People()
+    with problems.collected():
+        people = people_in(source, roles or (), settings, model.outputs if model else ())
+    inputs: Scan | InputColumns
+    if scanned:
+        inputs = scanned
+    elif model:
+        inputs = InputColumns(table[list(model.compared)], {}, [])
+    else:
+        inputs = input_columns(table, whole, settings, people.identifiers, source.split, problems)
+    if roles is None:
+        raise problems.error()
+    with problems.fatal():
+        compared = inputs.contents if isinstance(inputs, Scan) else inputs.table
+        placed = place(source, people, compared, roles, settings, all_test=bool(model))
+    if len(placed.rows) < len(table):
+        table = table.iloc[placed.rows]
+        tones = {surface: tone[placed.rows] for surface, tone in tones.items()}
+        if (roles := _roles(table, settings, tones, classes, problems)) is None:
+            raise problems.error()
+    columns = inputs if isinstance(inputs, InputColumns) else InputColumns(pd.DataFrame(), {}, [])
+    texts = set(map(fold, settings.text))
+    samples = Samples(
+        inputs=table if model else _placed_inputs(inputs, placed, settings),
+        missing=columns.missing,
+        free_text=tuple(str(name) for name in columns.table if fold(str(name)) in texts),
+        target=roles[0],
+        sensitive=roles[1],
+        private=roles[2],
+        person=placed.unit,
+        stated_person=placed.stated_unit,
+        person_columns=people.columns,
+        split=placed.split,
+        weight=np.ones(len(table)),
+        format=settings.format,
+    )
+    samples = replace(samples, notes=(*source.notes, *columns.notes, *placed.notes, *unknown_notes(samples)))
+    with problems.collected():
+        samples = weighted(samples, table, settings.weight) if settings.weight else samples
+    with problems.collected():
+        samples = scored(samples, table, settings.score) if settings.score else samples
+    with problems.collected():
+        probes = (attribute_of(table, each, "probed", tones, settings, classes) for each in settings.probes)
+        samples = replace(samples, probes=tuple(probes))
+    return samples, table
+
+
+def _usable_rows(source: Source, settings: DataSettings, classes: Trained, problems: Problems) -> Source:
     """The rows that have a target, and a weight above 0."""
     source = replace(
         source,
@@ -113,7 +168,7 @@ def usable_rows(source: Source, settings: DataSettings, problems: Problems) -> S
         with problems.collected():
             label_column(source.table, name)
     with problems.collected():
-        target = target_of(source.table, settings)
+        target = target_of(source.table, settings, classes)
         unknown = target.codes == UNKNOWN if isinstance(target, Labels) else np.isnan(target.values)
         source = source.without(unknown, f"their {target.name!r} is unknown")
     if settings.weight:
@@ -123,38 +178,26 @@ def usable_rows(source: Source, settings: DataSettings, problems: Problems) -> S
     return source
 
 
-def _roles(table: pd.DataFrame, settings: DataSettings, tones: Tones, problems: Problems) -> Roles | None:
+def _roles(
+    table: pd.DataFrame, settings: DataSettings, tones: Tones, classes: Trained, problems: Problems
+) -> Roles | None:
     target = sensitive = private = None
     with problems.collected():
-        target = checked_target(table, settings)
+        target = target_of(table, settings, classes) if classes else checked_target(table, settings)
     with problems.collected():
-        sensitive = checked_attribute(table, settings.sensitive, "sensitive", tones, settings.format)
+        sensitive = attribute_of(table, settings.sensitive, "sensitive", tones, settings, classes)
     with problems.collected():
-        private = checked_attribute(table, settings.private, "private", tones, settings.format)
+        private = attribute_of(table, settings.private, "private", tones, settings, classes)
     return (target, sensitive, private) if target and sensitive and private else None
 
 
-def _assembled(
-    inputs: InputColumns | Scan, roles: Roles, people: People, placed: Placement, settings: DataSettings
-) -> Samples:
-    rows, columns = placed.rows, None if isinstance(inputs, Scan) else inputs
-    texts = set(map(fold, settings.text))
-    if isinstance(inputs, Scan):
-        scale = None if settings.format == 1 else inputs.scale(rows[placed.split == Split.TRAIN])
-    return Samples(
-        inputs=inputs.images(rows, scale) if isinstance(inputs, Scan) else inputs.rows(rows),
-        missing=columns.missing if columns else {},
-        free_text=tuple(str(name) for name in (columns.table if columns else ()) if fold(str(name)) in texts),
-        target=roles[0],
-        sensitive=roles[1],
-        private=roles[2],
-        person=placed.unit,
-        person_columns=people.columns,
-        split=placed.split,
-        weight=np.ones(len(rows)),
-        notes=(*(columns.notes if columns else ()), *placed.notes),
-        format=settings.format,
-    )
+def _placed_inputs(
+    inputs: InputColumns | Scan, placed: Placement, settings: DataSettings
+) -> pd.DataFrame | Images:
+    if isinstance(inputs, InputColumns):
+        return inputs.rows(placed.rows)
+    training = placed.rows[placed.split == Split.TRAIN]
+    return inputs.images(placed.rows, None if settings.format == 1 else inputs.scale(training))
 
 
 def _answers_among_inputs(samples: Samples) -> list[str]:

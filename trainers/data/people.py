@@ -20,6 +20,8 @@ FEWEST = 10
 """A column with fewer values is a category."""
 CONSTANT = 0.8
 """The kappa from which a label counts as constant within a value."""
+SAME_PEOPLE = 0.9
+"""A column is another name for the stated group if it tells this share of its people apart."""
 LIKE_AN_ID = 0.04
 """One constant label is enough only if two rows share a value as seldom as this, as among 25 people."""
 
@@ -33,6 +35,8 @@ class People:
     """Rows that agree in any of these columns are one person's."""
     identifiers: tuple[str, ...] = ()
     """The columns that name a person, such as a number, a name and an address. They are no inputs."""
+    overruled: tuple[str, ...] = ()
+    """Columns that look much like people, and are coarser than the group that the user stated."""
 
 
 def units_in(
@@ -48,9 +52,13 @@ def units_in(
 
 
 def find_people(
-    table: pd.DataFrame, labels: Sequence[Labels | Quantities], group: str | None, kept: Collection[str] = ()
+    table: pd.DataFrame,
+    labels: Sequence[Labels | Quantities],
+    group: str | None,
+    kept: Collection[str] = (),
+    format: int = 3,
 ) -> People:
-    """The column `group`, and every other that the data shows to name people. With "", none is looked for.
+    """The column `group` or, if it is None, those that seem to name people. With "", there is none.
 
     A person's sex, race or outcome is the same in all of their rows, whereas a job or a town has people of
     every kind. The columns `kept` are exempt.
@@ -71,10 +79,27 @@ def find_people(
             or _names_people(table[name].iloc[distinct], [each[distinct] for each in codes])
         ]
     found.sort(key=lambda name: table[name].nunique())
-    if identifiers := named + [name for name in found if not _holds_amounts(table[name])]:
+    identifiers = named + [name for name in found if not _holds_amounts(table[name])]
+    if group and format > 2:
+        return _as_stated(table, identifiers, codes)
+    if identifiers:
         return People(_nested(table, identifiers), tuple(identifiers))
     # Without an id, the most precise measurement that never changes ties a person's rows.
     return People(tuple(found[-1:]))
+
+
+def _as_stated(table: pd.DataFrame, identifiers: Sequence[str], labels: Sequence[Ints]) -> People:
+    """The first of the `identifiers` is the user's group. No other column ties any rows."""
+    stated = linked(codes_of(table[identifiers[0]]))
+    one_each = np.unique(stated, return_index=True)[1]
+    aliases, overruled = [], []
+    for name in identifiers:
+        values = codes_of(table[name])
+        if linked(stated, values).max() + 1 >= SAME_PEOPLE * len(one_each):
+            aliases.append(name)
+        elif len(_constant(values[one_each], [codes[one_each] for codes in labels])) > 1:
+            overruled.append(name)
+    return People((identifiers[0],), tuple(aliases), tuple(overruled))
 
 
 def named_like_people(table: pd.DataFrame) -> list[str]:
@@ -133,9 +158,9 @@ def _nested(table: pd.DataFrame, names: Sequence[str]) -> tuple[str, ...]:
     chosen: list[str] = []
     units: Ints = np.arange(len(table))
     for name in names:
-        own = linked(codes_of(table[name]))
-        joint = linked(units, own)
-        if not chosen or min(units.max(), own.max()) / 2 <= joint.max() < units.max():
+        alone = linked(codes_of(table[name]))
+        joint = linked(units, alone)
+        if not chosen or min(units.max(), alone.max()) / 2 <= joint.max() < units.max():
             chosen.append(name)
             units = joint
     return tuple(chosen)

@@ -1,9 +1,11 @@
-"""The three objectives of an exported model, measured from what it gives out."""
+"""The three objectives of a model that exists already, measured from what it gives out."""
 
 from collections.abc import Sequence
 from functools import partial
 
+from trainers.data.population import attacked
 from trainers.data.samples import Samples, Split
+from trainers.data.settings import Attribute
 from trainers.inputs.readers import TableReader
 from trainers.inputs.sparse import encoded
 from trainers.metrics.attributes import CrossFits
@@ -20,27 +22,40 @@ OWN_DATA = (
     "so only the {:,} test rows are scored. For a bound, see the model card."
 )
 MAYBE_SEEN = (
-    "These rows are not known to be unseen, so nothing is certified. If the model's study had any of them, "
-    "or the same people, the figures flatter the model. If it had none, say so with --unseen (unseen=True)."
+    "These rows are not known to be unseen, so nothing is certified. If the model was trained or picked on "
+    "any of them, or on the same people, the figures flatter it. If not, say so with --unseen (unseen=True)."
 )
-UNSEEN = "These figures rest on your word that the model's study had none of these rows or people."
+UNSEEN = "These figures rest on your word that the model was neither trained nor picked on these people."
 
 
 class Evaluation(Figures):
     rows: int
     attacker_bound: float | None
     """For a discrete release and unseen rows: what they prove of every attacker, however much it learns."""
+    attacker_population: str = ""
+    """Whom the attackers' figures and the bound cover, unless that is everyone."""
+    learning_rows: int
+    """How many rows each attacker learnt from."""
+    guess_utility: float
+    chance: float
     notes: tuple[str, ...]
     """What a reader of the figures must know. The first says whether the rows are unseen."""
+    target: str
+    sensitive: str
+    private: str
+    """Each with its rule, such as "age ≥ 45"."""
     utility_name: str
     gap_name: str
     confidence: float
 
     @property
     def caption(self) -> str:
+        among = f", among {self.attacker_population}" if self.attacker_population else ""
         return (
             f"On {self.rows:,} rows, with {self.confidence:.0%} intervals. "
-            f"utility: {self.utility_name}. gap: in {self.gap_name}."
+            f"utility: {self.utility_name}{f' for {self.target}' if self.target else ''}. "
+            f"gap: in {self.gap_name}{f', across {self.sensitive}' if self.sensitive else ''}."
+            + (f" attacker: on {self.private}{among}." if self.private else "")
         )
 
     def __repr__(self) -> str:
@@ -58,24 +73,63 @@ def task_of(manifest: Manifest, samples: Samples) -> BaseTask:
     return task_class(manifest.task)(samples, manifest.protocol.metrics, vectors)
 
 
+def evaluation(
+    task: BaseTask,
+    outputs: Outputs,
+    attributes: Sequence[Attribute],
+    names: tuple[str, str],
+    *,
+    discrete: bool,
+    unseen: bool,
+    threshold: float | None = None,
+) -> Evaluation:
+    """On the task's test split; `outputs` has a row for every sample. `unseen` is the user's word.
+
+    `attributes` are the target, the sensitive and the private one. `names` are those of utility and the gap.
+    """
+    samples, metrics, rows = task.samples, task.metrics, task.samples.rows(Split.TEST)
+    # A study's own test rows have certified other models too, which only the card's bound allows for.
+    from_study = len(rows) < len(samples)
+    certifies = discrete and unseen and not from_study
+    provenance = OWN_DATA.format(len(rows)) if from_study else UNSEEN if unseen else MAYBE_SEEN
+    fairness, extra = task.measure(Split.TEST, rows_of(outputs, rows), threshold)
+    attack = CrossFits(samples, metrics)
+    target, sensitive, private = (attribute.title for attribute in attributes)
+    return Evaluation(
+        **dict(figures(fairness, attack.leak(outputs["z"], discrete=discrete), extra=extra)),
+        rows=len(rows),
+        attacker_bound=attack.bound(outputs["z"], 1 - metrics.confidence) if certifies else None,
+        attacker_population=attacked(samples),
+        learning_rows=attack.learning_rows,
+        guess_utility=task.guess_utility(Split.TEST),
+        chance=attack.chance,
+        notes=(provenance, *samples.notes),
+        target=target,
+        sensitive=sensitive,
+        private=private,
+        utility_name=names[0],
+        gap_name=names[1],
+        confidence=metrics.confidence,
+    )
+
+
 def evaluate(
     manifest: Manifest, samples: Samples, outputs: Outputs, notes: Sequence[str], *, unseen: bool
 ) -> Evaluation:
-    """On the test split; `outputs` has a row for every sample. `unseen` is the user's word."""
-    protocol, rows, discrete = manifest.protocol, samples.rows(Split.TEST), manifest.discrete
-    # The study's own test rows have certified other models too, which only the card's bound allows for.
-    own_data = len(rows) < len(samples)
-    certifies = discrete and unseen and not own_data
-    provenance = OWN_DATA.format(len(rows)) if own_data else UNSEEN if unseen else MAYBE_SEEN
-    confidence = protocol.metrics.confidence
-    task, scored = task_of(manifest, samples), rows_of(outputs, rows)
-    measured, extra = task.measure(Split.TEST, scored, manifest.threshold)
-    extra |= {} if discrete else task.retention(Split.TEST, scored["z"])
-    attack = CrossFits(samples, protocol.metrics)
-    leak = attack.leak(outputs["z"], discrete=discrete)
-    if attack.learning_rows < 0.8 * protocol.attackers_rows:
+    """Of an exported model, with notes on how that differs from its study's measurement."""
+    protocol, task = manifest.protocol, task_of(manifest, samples)
+    found = evaluation(
+        task,
+        outputs,
+        [label.attribute for label in (protocol.target, protocol.sensitive, protocol.private)],
+        (protocol.utility_name, protocol.gap_name),
+        discrete=manifest.discrete,
+        unseen=unseen,
+        threshold=manifest.threshold,
+    )
+    if found.learning_rows < 0.8 * protocol.attackers_rows:
         weaker = (
-            f"The attackers learnt from {attack.learning_rows:,} rows here, and from "
+            f"The attackers learnt from {found.learning_rows:,} rows here, and from "
             f"{protocol.attackers_rows:,} in the study, where they reached {protocol.attacker_accuracy:.3f}. "
             "With fewer rows they are weaker, so a lower figure here is no sign of better privacy."
         )
@@ -85,12 +139,5 @@ def evaluate(
             f"No CNN is retrained here, as it was for the study's {protocol.attacker_accuracy:.3f}.",
             *notes,
         ]
-    return Evaluation(
-        **dict(figures(measured, leak, extra=extra)),
-        rows=len(rows),
-        attacker_bound=attack.bound(outputs["z"], 1 - confidence) if certifies else None,
-        utility_name=protocol.utility_name,
-        gap_name=protocol.gap_name,
-        confidence=confidence,
-        notes=(provenance, *samples.notes, *notes),
-    )
+    kept = {} if manifest.discrete else task.retention(Split.TEST, outputs["z"][samples.rows(Split.TEST)])
+    return found.model_copy(update={"extra": found.extra | kept, "notes": (*found.notes, *notes)})

@@ -41,15 +41,42 @@ def test_without_an_id_a_measurement_that_never_changes_ties_the_rows(tmp_path):
     assert "score" in samples.table
 
 
-@pytest.mark.parametrize("group", [None, "visit"])
-def test_the_coarsest_unit_counts_and_no_name_is_an_input(tmp_path, group):
+def with_visits():
     table = visits(150, 12)
-    table = table.assign(
+    return table.assign(
         visit=table.Mitglied + "/" + (table.index % 6).astype(str), name="Dr " + table.Mitglied
     )
-    samples = loaded(table, tmp_path, group=group)
+
+
+@pytest.mark.parametrize(("group", "format"), [(None, 3), ("Mitglied", 3), (None, 2), ("visit", 2)])
+def test_the_coarsest_unit_counts_and_no_name_is_an_input(tmp_path, group, format):
+    samples = loaded(with_visits(), tmp_path, group=group, format=format)
     assert len(set(samples.person)) == 150
     assert list(samples.table) == ["city", "income", "ratio", "score"]
+
+
+def test_a_stated_group_wins_over_a_coarser_column_which_is_pointed_out(tmp_path):
+    samples = loaded(table := with_visits(), tmp_path, group="visit")
+    assert (len(set(samples.person)), len(samples.readings)) == (table.visit.nunique(), 1)
+    assert "same 'Mitglied' share their labels" in " ".join(samples.notes)
+
+
+@pytest.mark.parametrize("keys", [{"group": "family"}, {"keep": "given"}, {"categorical": "given"}])
+def test_given_names_are_neither_people_nor_withheld_against_the_users_word(tmp_path, keys):
+    table = people(1200)
+    table["given"] = table.sex + np.random.default_rng(1).integers(80, size=1200).astype(str)
+    assert loaded(table, tmp_path, group=None).person_columns == ("given",)
+    samples = loaded(table, tmp_path, **{"group": None} | keys)
+    assert "given" in samples.table
+    assert "given" not in (*samples.person_columns, *" ".join(samples.notes).split("'"))
+
+
+def test_a_guess_keeps_rows_together_but_attackers_also_go_without_it(tmp_path):
+    table = visits(150, 4)
+    guessed, plain = loaded(table, tmp_path, group=None).readings
+    assert (len(set(guessed.person)), len(set(plain.person))) == (150, 600)
+    assert whole(plain, table.Mitglied)
+    assert len(loaded(table, tmp_path, group="Mitglied").readings) == 1
 
 
 def test_a_dropped_column_still_names_people_and_a_given_split_must_respect_it(tmp_path):
