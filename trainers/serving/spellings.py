@@ -12,6 +12,12 @@ from trainers.data.tables import fold
 
 _BLANK = r"[\pZ\p{Cc}\p{Cf}]"
 _INVISIBLE = r"[\x{200b}\x{feff}]*"
+LONGEST = 50_000
+"""Characters in one expression, which RE2 must be able to compile. A category needs about 50 for each."""
+
+
+class TooLong(Exception):
+    pass
 
 
 def pattern(keys: Iterable[str]) -> str:
@@ -42,7 +48,10 @@ def _character(folded: str) -> str:
 
 def _either(patterns: Iterable[str]) -> str:
     first, *others = patterns
-    return f"(?:{'|'.join([first, *others])})" if others else first
+    either = f"(?:{'|'.join([first, *others])})" if others else first
+    if len(either) > LONGEST:
+        raise TooLong
+    return either
 
 
 @cache

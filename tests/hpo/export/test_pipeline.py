@@ -53,7 +53,8 @@ def test_the_cards_lines_agree_with_predict(coded, tmp_path):
 
 def test_an_existing_models_score_is_an_input_even_under_an_outputs_name(tmp_path):
     def scored(rows):
-        return rows.assign(score=1 / (1 + np.exp(4 - rows.savings - rows.hours)))
+        score = 1 / (1 + np.exp(4 - rows.savings - rows.hours))
+        return rows.assign(score=score, owner=rows.savings > 3)  # True and False are read as numbers.
 
     file = loans_study(tmp_path)
     scored(loans()).to_csv(tmp_path / "loans.csv", index=False)

@@ -1,16 +1,18 @@
 """The encoder's three ways to read a cell (pandas, the short cut for a few rows, ONNX) against each other."""
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainers.data.encoding import TableEncoder
+from trainers.data.encoding import Numbers, TableEncoder
 from trainers.data.tables import table_from
-from trainers.models.graph import runner
+from trainers.models.graph import GRAPH, runner
 from trainers.serving.few_rows import parse_few
-from trainers.serving.pipeline import encoder_graph
+from trainers.serving.manifest import PIPELINE
+from trainers.serving.pipeline import encoder_graph, write_pipeline
 
 KNOWN = ["Never married", "Straße", "Zoë’s", "a.b (c)", "한국", "ΟΔΟΣ", "1", "250.10", "10%", "$1,000", None]
 SPELT = [
@@ -50,6 +52,68 @@ def test_a_table_of_one_kind_of_column_has_a_graph(columns):
     encoder = TableEncoder.fit(table := TABLE[columns].dropna())
     (features,) = runner(encoder_graph(encoder, table).SerializeToString())(table.to_numpy().ravel()).values()
     assert features.tolist() == encoder.transform(table).tolist()
+
+
+def written(folder, table, encoder=None):
+    """The pipeline before a model that releases its inputs, if there is one."""
+    encoder = encoder or TableEncoder.fit(table)
+    shape = f"float[rows, {encoder.width}]"
+    model = (
+        f'<ir_version: 9, opset_import: ["": 18]> m ({shape} inputs) => ({shape} z) {{z = Identity(inputs)}}'
+    )
+    onnx.save(onnx.parser.parse_model(model), folder / GRAPH)
+    write_pipeline(folder, encoder, table, [])
+    return folder / PIPELINE
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("AGE", "_AGE", "__AGE"),
+        ("encoder/3", "_encoder/3", "column/0"),
+        ("model/z", "z", "z_"),
+        ("_", "inputs", "a b"),
+    ],
+)
+def test_columns_may_have_any_names(tmp_path, names):
+    table = TABLE.set_axis(names, axis=1).dropna()
+    onnx.checker.check_model(path := written(tmp_path, table), full_check=True)
+    assert tuple(given.name for given in onnx.load(path).graph.input) == names
+    (z,) = runner(path)(*(table[name].to_numpy() for name in names)).values()
+    assert z.tolist() == TableEncoder.fit(table).transform(table).tolist()
+
+
+@pytest.mark.parametrize("wrong", [np.nan, -0.01, 1.01, 55, np.inf])
+def test_a_score_that_is_no_probability_stops_the_graph(tmp_path, wrong):
+    encoder = TableEncoder(
+        format=2, columns=[Numbers(name="risk", centre=0, marks_missing=False, is_score=True)]
+    )
+    run = runner(written(tmp_path, pd.DataFrame({"risk": [0.2, 0.9]}), encoder))
+    assert run(np.array([0, 0.25, 1]))["z"].ravel().tolist() == [0, 0.25, 1]
+    with pytest.raises(Exception, match="risk must be a probability from 0 to 1"):
+        run(np.array([0.5, wrong]))
+
+
+@pytest.mark.parametrize(
+    "category", ["word " * 3200, "x" * 16_000, "i" * 500], ids=["words", "one", "ligatures"]
+)
+def test_a_category_that_is_too_long_is_named_as_the_cause(tmp_path, caplog, category):
+    assert not written(tmp_path, pd.DataFrame({"note": ["short", category] * 10})).exists()
+    assert "a category of the column 'note' is too long" in caplog.text
+
+
+def test_the_longest_category_that_is_accepted_compiles(tmp_path):
+    table = pd.DataFrame({"note": ["short", "b " * 740] * 10})
+    (z,) = runner(written(tmp_path, table))(table["note"].to_numpy()).values()
+    assert z[:2].tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_column_that_the_graph_would_misread_is_named(tmp_path, caplog):
+    """Format 1 keeps a category of one person as a digest, which ONNX cannot compute."""
+    table = pd.DataFrame({"age": np.arange(40.0), "doctor": ["Dr Who", "Dr No"] * 20})
+    encoder = TableEncoder.fit(table, np.arange(40) % 2, format=1)
+    assert not written(tmp_path, table, encoder).exists()
+    assert "pipeline.onnx is left out of the export, since ONNX would read the column 'doctor'" in caplog.text
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
