@@ -48,6 +48,21 @@ class Amounts:
             return round(rounded + 0.5 * 10.0**-digits, digits + 1)
         return rounded
 
+    def blurred_cut(self, cut: float) -> float:
+        """A cut near `cut` that locates nobody. A learner's own lies midway between two people's values.
+
+        It is rounded to steps of over a quarter of the range that the nearest crowds on both sides span,
+        and stays within that range: so fewer people than a crowd change sides.
+        """
+        at = int(np.searchsorted(self._values, cut, "right"))
+        if at in (0, len(self._values)):
+            return cut
+        below, above = self._people[at - 1 :: -1], self._people[at:]
+        low = float(self._values[at - 1 - (_crowd_within(below) or len(below) - 1)])
+        high = float(self._values[at + (_crowd_within(above) or len(above) - 1)])
+        step = 2.0 ** math.floor(math.log2((high - low) / 2))
+        return step * min(max(round(cut / step), math.floor(low / step) + 1), math.ceil(high / step) - 1)
+
     def _holders(self, value: float) -> Ints:
         return self._people[
             np.searchsorted(self._values, value) : np.searchsorted(self._values, value, "right")

@@ -1,7 +1,7 @@
 """One trial of matching, for each task. A trial reads shared statistics and a sample of fixed size."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -11,8 +11,9 @@ from torch import Tensor
 
 from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Split
+from trainers.disclosure import Disclosure
 from trainers.methods.matching.axes import fair_axes, identity_axes, target_axes
-from trainers.methods.matching.eraser import Eraser, Flow, part
+from trainers.methods.matching.eraser import Centring, Eraser, Flow, State, part
 from trainers.methods.matching.flow import fit_flow
 from trainers.methods.matching.guess import common_classes
 from trainers.methods.matching.head import Head, fit_head
@@ -22,11 +23,12 @@ from trainers.methods.matching.residual import fit_residual
 from trainers.methods.matching.statistics import Statistics
 from trainers.methods.matching.transport import fit_transport
 from trainers.metrics.decisions import Evaluator
+from trainers.models.reliance import Swaps, measure_estimates
 from trainers.models.torch_model import Network, TorchModel
 from trainers.protocols import Checkpoint, Monitor, Release, Trainer
 from trainers.recipe import Recipe
 from trainers.results import Result
-from trainers.values import Ints
+from trainers.values import Floats, Ints
 
 SAMPLE_ROWS = 16_384
 """About the most that a trial's few gradient steps read. The statistics cover every training row."""
@@ -48,6 +50,7 @@ class MatchingTrainer(Trainer):
         self.context, self.samples = context, context.samples
         self.inputs, self.task, self.rows = context.vectors, context.task, context.samples.rows(*Split)
         self.statistics = cache(self._statistics)
+        self._disclosures: dict[tuple[str, ...], Disclosure] = {}
 
     @property
     def labels(self) -> Ints:
@@ -84,13 +87,46 @@ class MatchingTrainer(Trainer):
     @torch.no_grad()
     def evaluate(self, recipe: Recipe, checkpoint: bytes) -> Result:
         """The critics are exported, so attackers also get what those make of the release."""
-        model, flow = self.load(recipe, checkpoint), part(safetensors.torch.load(checkpoint), "eraser.flow")
+        model, state = self.load(recipe, checkpoint), safetensors.torch.load(checkpoint)
+        flow = part(state, "eraser.flow")
         outputs, views = model.run(self.inputs, self.rows), None
         if flow:
             blocks = torch.from_numpy(outputs["z"]).split(BLOCK)
             logits = torch.cat([own.mean(0) for own in map(Flow.of(flow).critics, blocks)]).numpy()
             views = {"": outputs["z"], "the critics' logits": logits[:, 1:] - logits[:, :1]}
-        return self.task.evaluate(outputs, model.release, recipe.seed, views)
+        result = self.task.evaluate(outputs, model.release, recipe.seed, views)
+        return result.model_copy(update={"disclosure": self._disclosure(state)})
+
+    def _disclosure(self, state: State) -> Disclosure:
+        """All trials that guess an attribute share that guess, so it is measured once."""
+        parts = {"sensitive": part(state, "lift.groups"), "private": part(state, "eraser.centring")}
+        guesses = {
+            role: Centring.of(held) for role, held in parts.items() if held and len(held["guess.biases"]) > 1
+        }
+        if guesses and tuple(guesses) not in self._disclosures:
+            self._disclosures[tuple(guesses)] = self._measure_guesses(guesses)
+        return self._disclosures.get(tuple(guesses), Disclosure())
+
+    def _measure_guesses(self, guesses: Mapping[str, Centring]) -> Disclosure:
+        samples, test, estimates = self.samples, self.samples.rows(Split.TEST), []
+        for role, guess in guesses.items():
+            labels, attribute = getattr(samples, role), getattr(self.context.setup.data, role)
+            modelled = self.common(labels.codes, self._training).numpy() != UNKNOWN
+            probabilities = np.zeros((len(test), len(labels.classes)))
+            probabilities[:, np.unique(labels.codes[self._training][modelled])] = np.concatenate(
+                [
+                    guess(self.vectors(rows))[1].numpy()
+                    for rows in np.array_split(test, len(test) // BLOCK + 1)
+                ]
+            )
+            estimates += measure_estimates(samples, labels, attribute, probabilities)
+
+        def guessed(inputs: Floats) -> Ints:
+            shares = (guess(torch.from_numpy(inputs))[1] for guess in guesses.values())
+            return np.column_stack([share.argmax(1).numpy() for share in shares])
+
+        swaps = Swaps(samples, self.context.reader, self.context.vectors.matrix, guessed)
+        return Disclosure(estimates=tuple(estimates), columns=swaps.changes())
 
     def vectors(self, rows: Ints) -> Tensor:
         return torch.from_numpy(self.context.vectors.matrix[rows])

@@ -1,11 +1,15 @@
 """Post-processing: probability models are fitted once, and each trial is the best rule on top of them."""
 
 from trainers.context import Context
+from trainers.errors import InputError
 from trainers.methods.base import Method
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain, Range
 from trainers.recipe import Bottleneck
 from trainers.settings import Setup
+
+MOST_CLASSES, MOST_CELLS = 100, 500
+"""Of the target, and of its classes within groups. A rule's table, and its cost, grow as their product."""
 
 
 class Postprocess(Method):
@@ -24,6 +28,20 @@ class Postprocess(Method):
 
     def releases(self, bottleneck: Bottleneck) -> bool:
         return bottleneck.kind == "decision" or (bottleneck.kind, bottleneck.width) == ("code", 1)
+
+    def check(self, context: Context) -> None:
+        if context.setup.data.score and context.setup.data.has_images:
+            raise InputError(
+                "data.score needs a table: a model of images could not read the scores. To repair the "
+                "existing model, study its scores and features as a table."
+            )
+        classes, groups = len(context.samples.labels.classes), len(context.samples.sensitive.classes)
+        if classes > MOST_CLASSES or classes * groups > MOST_CELLS:
+            raise InputError(
+                f"The method 'postprocess' takes at most {MOST_CLASSES} classes, and {MOST_CELLS} pairs of a "
+                f"class and a group; here there are {classes:,} and {classes * groups:,}. Merge some, or "
+                "use the method 'alternating'."
+            )
 
     def prepare(self, context: Context) -> Trainer:
         from trainers.methods.postprocess.trainer import PostprocessTrainer

@@ -1,17 +1,23 @@
 """The method's ONNX graphs. Every figure is measured by running these, so the export decides alike."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx.helper import make_node
+from onnx.helper import make_node, make_tensor_value_info
+from onnx.utils import Extractor
 
 from trainers.methods.postprocess.rule import Rule
-from trainers.values import Floats
+from trainers.values import Floats, Ints
 
 INPUTS, PROBABILITIES = "inputs", "probabilities"
+TARGET, JOINT, PRIVATE = "target", "flat", "private"
+"""The values in a graph of `cells` that are its probabilities, side by side: P(y), P(s, y) and P(p)."""
+BY_GROUP = "by_group"
+"""There too: P(s | y), as [rows, groups, classes]."""
 _HEADER = '<ir_version: 9, opset_import: ["": 18, "ai.onnx.ml": 1]>'
 
 
@@ -77,6 +83,19 @@ def trees(forest: Sequence[dict[str, Any]], width: int, classes: int) -> onnx.Mo
     return _after([ensemble], model)
 
 
+def cuts_of(model: onnx.ModelProto) -> tuple[Ints, Floats]:
+    """The feature and the cut of each node in a graph of `trees`. A leaf's cut is 0."""
+    features, cuts = _attribute(model, "nodes_featureids").ints, _attribute(model, "nodes_values").floats
+    return np.array(features), np.array(cuts)
+
+
+def set_cuts(models: Sequence[onnx.ModelProto], cuts: Floats) -> None:
+    """Those of one graph of `trees` after another."""
+    for model in models:
+        stored = _attribute(model, "nodes_values").floats
+        stored[:], cuts = cuts[: len(stored)].tolist(), cuts[len(stored) :]
+
+
 def cells(
     target: Sequence[onnx.ModelProto],
     groups: Sequence[Sequence[onnx.ModelProto]],
@@ -117,6 +136,21 @@ def cells(
     return _after(nodes, model)
 
 
+def only(cells: onnx.ModelProto, parts: Collection[str]) -> onnx.ModelProto:
+    """A graph of `cells` that gives only some `parts` of its probabilities, and holds no other model."""
+    model = deepcopy(cells)
+    (concat,) = (node for node in model.graph.node if PROBABILITIES in node.output)
+    concat.input[:] = parts
+    return Extractor(model).extract_model([INPUTS], [PROBABILITIES])
+
+
+def estimators(cells: onnx.ModelProto) -> onnx.ModelProto:
+    """From the inputs of a graph of `cells` to its `BY_GROUP` and `PRIVATE`."""
+    model, names = deepcopy(cells), [BY_GROUP, PRIVATE]
+    model.graph.output.extend(make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names)
+    return Extractor(model).extract_model([INPUTS], names)
+
+
 def rule(rule: Rule, before: onnx.ModelProto | None = None) -> onnx.ModelProto:
     """From the probabilities, or from the inputs of the graph `before` that gives them, to the outputs."""
     model = _parse(
@@ -139,6 +173,10 @@ def rule(rule: Rule, before: onnx.ModelProto | None = None) -> onnx.ModelProto:
     model.graph.input[0].CopyFrom(before.graph.input[0])
     model.graph.initializer.extend(before.graph.initializer)
     return _after(before.graph.node, model)
+
+
+def _attribute(trees: onnx.ModelProto, name: str) -> onnx.AttributeProto:
+    return next(attribute for attribute in trees.graph.node[0].attribute if attribute.name == name)
 
 
 def _parse(text: str, **constants: NDArray[Any]) -> onnx.ModelProto:

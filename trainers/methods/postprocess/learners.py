@@ -10,6 +10,7 @@ import onnx
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
+from trainers.data.disclosure import Amounts
 from trainers.methods.postprocess import graphs
 from trainers.values import Floats, Ints
 
@@ -18,6 +19,8 @@ PATIENCE, LEAST_GAIN = 8, 3e-4
 """Boosting ends once so many rounds have taken less than this off the held-out cross-entropy."""
 STRENGTHS = np.logspace(4, -1, 11)
 """Of the ridge penalty, from the strongest."""
+AT_ZERO = 1e-30
+"""LightGBM parts 0 from all other values by a constant that is smaller than this."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,9 @@ class Examples:
     classes: int
     folds: Sequence[tuple[Ints, Ints]]
     """The rows to learn from, and those held out. Both hold every class."""
+    people: Ints | None
+    """Behind each row, so that no stored number gives one person's value away. None keeps the numbers as
+    they were fitted, which a study of format 2 needs: its trials were measured with those."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +75,23 @@ def boosted_trees(examples: Examples, seed: int) -> Learnt:
         return_cvbooster=True,
     )
     forests = (model.dump_model()["tree_info"] for model in found["cvbooster"].boosters)
-    return Learnt(
-        [graphs.trees(own, width, examples.classes) for own in forests], min(found[f"valid {loss}-mean"])
-    )
+    models = [graphs.trees(forest, width, examples.classes) for forest in forests]
+    if examples.people is not None:
+        _blur_cuts(models, examples.inputs, examples.people)
+    return Learnt(models, min(found[f"valid {loss}-mean"]))
+
+
+def _blur_cuts(models: Sequence[onnx.ModelProto], inputs: Floats | sparse.csr_matrix, people: Ints) -> None:
+    """In place, and a feature at a time, so that only one is held sorted."""
+    features, cuts = (np.concatenate(parts) for parts in zip(*map(graphs.cuts_of, models), strict=True))
+    columns, fitted = inputs.tocsc() if sparse.issparse(inputs) else inputs, np.abs(cuts) > AT_ZERO
+    for feature in np.unique(features[fitted]):
+        values = columns[:, feature]
+        amounts = Amounts(values.toarray().ravel() if sparse.issparse(values) else values, people)
+        chosen = fitted & (features == feature)
+        distinct, places = np.unique(cuts[chosen], return_inverse=True)
+        cuts[chosen] = np.array([amounts.blurred_cut(cut) for cut in distinct.tolist()])[places]
+    graphs.set_cuts(models, cuts)
 
 
 def logistic_regression(examples: Examples, seed: int) -> Learnt:
@@ -82,6 +102,9 @@ def logistic_regression(examples: Examples, seed: int) -> Learnt:
     # A feature that hardly ever fires must not be blown up when it does.
     spread += 0.1 * spread.mean() + 1e-12
     inputs = (inputs - mean) / spread
+    # The mean of a feature that only one person has would give their value. The graph needs only a rough one.
+    step = 2 ** np.floor(np.log2(spread))
+    centre = mean if examples.people is None else step * np.round(mean / step)
     models = [LogisticRegression(warm_start=True, tol=1e-3, max_iter=1000) for _ in examples.folds]
     best = Learnt((), np.inf)
     for strength in STRENGTHS:
@@ -92,11 +115,12 @@ def logistic_regression(examples: Examples, seed: int) -> Learnt:
             losses.append(np.average(-np.log(right + 1e-12), weights=weights[held]))
         if (loss := float(np.mean(losses))) >= best.loss:
             break
-        best = Learnt([_linear_graph(model, mean, spread) for model in models], loss)
+        best = Learnt([_linear_graph(model, mean, spread, centre) for model in models], loss)
     return best
 
 
-def _linear_graph(model: LogisticRegression, mean: Floats, spread: Floats) -> onnx.ModelProto:
+def _linear_graph(model: LogisticRegression, mean: Floats, spread: Floats, centre: Floats) -> onnx.ModelProto:
     first = len(model.classes_) - len(model.coef_)  # Of two classes, the first has no coefficients.
     coefficients = np.pad(model.coef_ / spread, ((first, 0), (0, 0)))
-    return graphs.linear(mean, coefficients, np.pad(model.intercept_, (first, 0)))
+    intercepts = np.pad(model.intercept_, (first, 0)) + coefficients @ (centre - mean)
+    return graphs.linear(centre, coefficients, intercepts)

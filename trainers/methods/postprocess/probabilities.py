@@ -58,9 +58,20 @@ class CrossFitter:
     """For each attribute it keeps that of the `learners` with the least loss on held-out rows."""
 
     def __init__(
-        self, matrix: Floats, training: Ints, people: Ints, learners: Sequence[Learner], seed: int
+        self,
+        matrix: Floats,
+        training: Ints,
+        people: Ints,
+        learners: Sequence[Learner],
+        seed: int,
+        *,
+        blur: bool = True,
     ) -> None:
-        """`training` are the places of the rows to learn from, and `people` has an entry for each of them."""
+        """`training` are the places of the rows to learn from, and `people` has an entry for each of them.
+
+        With `blur`, the models keep no number that gives one person's value away.
+        """
+        self.people, self.blur = people, blur
         self.matrix, self.training, self.learners, self.seed = matrix, training, learners, seed
         distinct, person = np.unique(people, return_inverse=True)
         self.fold = np.random.default_rng(seed).permutation(len(distinct))[person] % FOLDS
@@ -108,8 +119,11 @@ class CrossFitter:
                 (np.r_[np.flatnonzero(~held), extra], np.r_[np.flatnonzero(held), extra])
                 for held in self.fold[rows] == np.arange(FOLDS)[:, None]
             ],
+            people=np.pad(self.people[rows], (0, classes), "edge") if self.blur else None,
         )
-        return min((learn(examples, self.seed) for learn in self.learners), key=lambda own: own.loss).graphs
+        return min(
+            (learn(examples, self.seed) for learn in self.learners), key=lambda learnt: learnt.loss
+        ).graphs
 
 
 def _with_means(matrix: Floats | SparseRows, rows: Ints, count: int) -> Floats | sparse.csr_matrix:

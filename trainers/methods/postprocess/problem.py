@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from trainers.data.disclosure import Amounts
 from trainers.methods.postprocess.rule import Rule
 from trainers.methods.postprocess.solver import Penalty, Rows, solve
 from trainers.metrics.decisions import Counts
@@ -105,6 +106,9 @@ class Problem:
             weight = (1 + alpha + beta) / min(wanted, 1 - wanted)
             penalties += [Penalty(weight, fpr, wanted), Penalty(weight, -fpr, -wanted)]
         reward = np.pad(reward, ((0, len(self.means) - len(reward)), (0, 0)))
+        if self.metrics.utility == "accuracy" and not (alpha or beta):
+            # The plain classifier: probabilities are taken as they are, even if their mean is off.
+            return reward / np.r_[self.priors, self.means[len(self.priors) :]][:, None]
         return solve(self.rows, reward, penalties) / self.means[:, None]
 
     def _reward(self, threshold: float) -> Floats:
@@ -122,13 +126,18 @@ class Problem:
         """Each level's reward and decision. Undefended, the levels on one side hold equally many rows."""
         risk = self.target.probabilities[:, 1]
         if self.metrics.utility == "tpr":
-            below = np.mean(risk <= np.quantile(risk[self.target.codes == 0], 1 - self.metrics.fpr))
+            decisive = np.quantile(risk[self.target.codes == 0], 1 - self.metrics.fpr)
         else:
             negative, positive = reward.diagonal() / self.priors
-            below = np.mean(risk <= negative / (negative + positive))
+            decisive = negative / (negative + positive)
+        below = np.mean(risk <= decisive)
         lower = int(np.clip(round(below * levels), 1, levels - 1))
         ranks = np.interp(np.arange(1, levels), [0, lower, levels], [0, below, 1])
-        cuts = np.quantile(risk, ranks)
+        # An existing model's risk is an input, so a cut must not be one person's.
+        risks = Amounts(risk, np.arange(len(risk)))
+        cuts = np.sort([risks.blurred_cut(cut) for cut in np.quantile(risk, ranks).tolist()])
+        if self.metrics.utility != "tpr":  # There, the decision's cut is set later.
+            cuts = np.r_[cuts[:lower].clip(max=decisive), cuts[lower:].clip(min=decisive)]
         # Passing a cut pays where the risk is above it.
         steps = 2 * GRADING * self.priors[:, None] * [-cuts, 1 - cuts]
         steps[:, lower - 1] = reward[:, 1] - reward[:, 0]

@@ -12,6 +12,7 @@ from trainers.context import Context
 from trainers.data.encoding import WIDE
 from trainers.data.samples import UNKNOWN, Labels, Split
 from trainers.data.tables.cells import holds_numbers
+from trainers.disclosure import AttributeEstimate, Disclosure
 from trainers.methods.postprocess import graphs
 from trainers.methods.postprocess.learners import Learner, boosted_trees, logistic_regression
 from trainers.methods.postprocess.probabilities import Column, CrossFitter, Probabilities, predict
@@ -20,11 +21,12 @@ from trainers.methods.postprocess.rule import Rule
 from trainers.metrics.decisions import Evaluator
 from trainers.metrics.folds import Dealer, balance, combined
 from trainers.models.graph import GraphModel, runner
+from trainers.models.reliance import Swaps, measure_estimates
 from trainers.plugins import is_plugin
 from trainers.protocols import Checkpoint, Monitor, Outputs, Release, Trainer
 from trainers.recipe import Recipe
 from trainers.results import Figures, References, Result
-from trainers.values import Floats, derive_seed
+from trainers.values import Floats, Ints, derive_seed
 
 
 class PostprocessTrainer(Trainer):
@@ -39,14 +41,19 @@ class PostprocessTrainer(Trainer):
         return [Checkpoint(self._rule(recipe).to_bytes()) for recipe in recipes]
 
     def load(self, recipe: Recipe, checkpoint: bytes) -> GraphModel:
+        """Without the probability models that the rule does not read."""
         rule = Rule.from_bytes(checkpoint)
-        graph = graphs.rule(rule, onnx.load_from_string(self._shared.graph))
+        used = self._parts_used(rule)
+        cells = np.concatenate([self._parts[name] for name in used])
+        before = graphs.only(onnx.load_from_string(self._shared.graph), used)
+        graph = graphs.rule(replace(rule, coefficients=rule.coefficients[cells]), before)
         return GraphModel(graph.SerializeToString(), self._release(recipe, rule))
 
     def evaluate(self, recipe: Recipe, checkpoint: bytes) -> Result:
         rule, data = Rule.from_bytes(checkpoint), self.context.setup.data
         outputs = self._outputs(rule)
         result = self.task.evaluate(outputs, self._release(recipe, rule), recipe.seed)
+        result = result.model_copy(update={"disclosure": self._disclosure(rule)})
         # Given splits may be of different populations, and a given score may have been fitted to these rows.
         if data.split or data.skew or data.score or is_plugin(self.metrics.gap):
             return result
@@ -54,7 +61,7 @@ class PostprocessTrainer(Trainer):
 
     def references(self, recipe: Recipe, checkpoint: bytes) -> References:
         outputs = self._outputs(Rule.from_bytes(checkpoint)) | {"probability": self._probabilities[:, 1]}
-        private = self._probabilities[:, -len(self.samples.private.classes) :]
+        private = self._probabilities[:, self._parts[graphs.PRIVATE]]
         return self.task.references(outputs, guesses=(private / private[self.training].mean(0)).argmax(1))
 
     def _rule(self, recipe: Recipe) -> Rule:
@@ -70,6 +77,56 @@ class PostprocessTrainer(Trainer):
         margins = rule.margins(self._probabilities[evaluator.rows])
         scale = np.abs(margins).max() + 1e-12
         return rule.cut_at(scale * logit(evaluator.threshold_at_fpr(expit(margins / scale))))
+
+    @cached_property
+    def _parts(self) -> dict[str, Ints]:
+        """The places of the target's, the groups' and the private attribute's cells among all."""
+        samples, classes = self.samples, len(self.samples.labels.classes)
+        ends = np.cumsum([classes, classes * len(samples.sensitive.classes), len(samples.private.classes)])
+        places = np.split(np.arange(ends[-1]), ends[:-1])
+        return dict(zip((graphs.TARGET, graphs.JOINT, graphs.PRIVATE), places, strict=True))
+
+    def _parts_used(self, rule: Rule) -> list[str]:
+        parts = self._parts.items()
+        return [name for name, cells in parts if name == graphs.TARGET or rule.coefficients[cells].any()]
+
+    def _disclosure(self, rule: Rule) -> Disclosure:
+        _, *used = self._parts_used(rule)
+        if not used:
+            return Disclosure()
+        target = self._probabilities[self._swaps.rows][:, self._parts[graphs.TARGET]]
+        # P(s, y) is P(s | y) P(y), and a swapped column must not reach P(y).
+        factors = np.c_[
+            np.tile(target, len(self.samples.sensitive.classes)),
+            np.ones((len(target), len(self.samples.private.classes))),
+        ]
+        return Disclosure(
+            estimates=tuple(estimate for name in used for estimate in self._estimates[name]),
+            columns=self._swaps.changes(
+                lambda estimates: rule.decisions[rule.levels(np.c_[target, factors * estimates])]
+            ),
+        )
+
+    @cached_property
+    def _estimates(self) -> dict[str, list[AttributeEstimate]]:
+        samples, test = self.samples, self._probabilities[self.samples.rows(Split.TEST)]
+        joint = test[:, self._parts[graphs.JOINT]].reshape(len(test), len(samples.sensitive.classes), -1)
+        groups = joint[..., self._compared_classes].sum(2) + 1e-12
+        groups, private = groups / groups.sum(1)[:, None], test[:, self._parts[graphs.PRIVATE]]
+        data = self.context.setup.data
+        return {
+            graphs.JOINT: measure_estimates(samples, samples.sensitive, data.sensitive, groups),
+            graphs.PRIVATE: measure_estimates(samples, samples.private, data.private, private),
+        }
+
+    @cached_property
+    def _swaps(self) -> Swaps:
+        run = runner(graphs.estimators(onnx.load_from_string(self._shared.graph)).SerializeToString(), 1)
+
+        def estimate(inputs: Floats) -> Floats:
+            return np.hstack([part.reshape(len(inputs), -1) for part in run(inputs).values()])
+
+        return Swaps(self.samples, self.context.reader, self.context.vectors.matrix, estimate)
 
     def _pooled(self, validation: Figures, outputs: Outputs) -> Figures:
         """With a gap from the out-of-fold rows too: it rests on the smallest cell, and needs them most."""
@@ -113,10 +170,16 @@ class PostprocessTrainer(Trainer):
     def _cross_fit(self) -> bytes:
         context, people = self.context, self.samples.person[self.training]
         seed = derive_seed(context.seed, "folds")
-        fitter = CrossFitter(context.vectors.matrix, self.training, people, self._learners, seed)
+        matrix, blur = context.vectors.matrix, context.setup.data.format >= 3
+        fitter = CrossFitter(matrix, self.training, people, self._learners, seed, blur=blur)
+        return fitter.fit(*self._columns, self._compared_classes, len(context.setup.data.score)).to_bytes()
+
+    @property
+    def _compared_classes(self) -> list[int]:
+        """Those of the target on which the gap depends."""
         classes = len(self.samples.labels.classes)
         within = {"tpr": [1], "fpr": [0]}.get(self.metrics.gap) if classes == 2 else None
-        return fitter.fit(*self._columns, within or range(classes), len(context.setup.data.score)).to_bytes()
+        return within or list(range(classes))
 
     @property
     def _learners(self) -> list[Learner]:

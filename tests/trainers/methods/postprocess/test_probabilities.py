@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import lightgbm
 import numpy as np
 import onnx
 import pytest
+from scipy import sparse
 from scipy.special import softmax
 
 from trainers.methods.postprocess import graphs
-from trainers.methods.postprocess.learners import boosted_trees, logistic_regression
+from trainers.methods.postprocess.learners import Examples, boosted_trees, logistic_regression
 from trainers.methods.postprocess.probabilities import Column, CrossFitter, Probabilities
 from trainers.models.graph import runner
 
@@ -77,6 +80,54 @@ def test_trees_in_onnx_agree_with_lightgbm(classes, least_leaf):
     dump = model.fit(x[:2000], y[:2000]).booster_.dump_model()
     graph = graphs.trees(dump["tree_info"], 4, classes).SerializeToString()
     assert runner(graph)(x)["probabilities"] == pytest.approx(model.predict_proba(x), abs=1e-5)
+
+
+def amounts_examples(people, *, blur, layout=np.asarray):
+    """Two long-tailed amounts, of which the first is cut off at 1, as the encoder's bins are."""
+    rng = np.random.default_rng(0)
+    x = np.exp(rng.normal(-1, 1, (people.max() + 1, 2))).clip(max=[1, np.inf]).astype(np.float32)
+    y = (rng.random(len(x)) < softmax(np.outer(np.log(x) @ [3, -2], [0, 1]), 1)[:, 1]) * 1
+    folds = [(np.flatnonzero(~held), np.flatnonzero(held)) for held in people % 3 == np.arange(3)[:, None]]
+    return x, Examples(layout(x[people]), y[people], np.ones(len(people)), 2, folds, people if blur else None)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("rows_a_person", [1, 6])
+def test_no_cut_lies_midway_between_two_peoples_values(rows_a_person, layout):
+    people, found = np.arange(1500).repeat(rows_a_person), []
+    for blur in False, True:
+        x, examples = amounts_examples(people, blur=blur, layout=layout)
+        learnt, midway = boosted_trees(examples, seed=0), []
+        for feature, cut in {
+            pair for graph in learnt.graphs for pair in zip(*graphs.cuts_of(graph), strict=True)
+        }:
+            if cut > 1e-30:
+                values = x[:, feature].astype(float)
+                neighbours = values[values <= cut].max(), values[values > cut].min()
+                midway.append(np.isclose(cut, np.mean(neighbours), rtol=2e-7, atol=0))
+        wrong = [
+            runner(graph.SerializeToString())(x[people[held]])["probabilities"].argmax(1)
+            != examples.labels[held]
+            for graph, (_, held) in zip(learnt.graphs, examples.folds, strict=True)
+        ]
+        found.append((np.mean(midway), np.concatenate(wrong).mean()))
+    (exposed, error), (exposed_after, error_after) = found
+    assert exposed > 0.9
+    assert exposed_after < 0.01
+    assert error_after < error + 0.005
+
+
+def test_a_linear_model_keeps_no_mean_of_one_persons_value():
+    x, examples = amounts_examples(np.arange(600), blur=True)
+    inputs = np.c_[x, np.eye(600, 1) * 0.7316].astype(np.float32)
+    exact, blurred = (
+        logistic_regression(replace(examples, inputs=inputs, people=people), seed=0).graphs[0]
+        for people in (None, examples.people)
+    )
+    totals = [600 * onnx.numpy_helper.to_array(model.graph.initializer[0])[2] for model in (exact, blurred)]
+    assert totals == pytest.approx([0.7316, 0])
+    before, after = (runner(model.SerializeToString())(inputs)["probabilities"] for model in (exact, blurred))
+    assert after == pytest.approx(before, abs=1e-5)
 
 
 def test_the_better_learner_is_kept():
