@@ -144,7 +144,8 @@ def finetuned(data, precision):
     settings = {"model.finetune": True, "model.image_size": 96, "train.epochs": 3, "train.batch_size": 32}
     file, samples = some(data, settings | {"train.precision": precision}, (960, 200, 500))
     recipes = [
-        Space(spaces_of(file, file.search)).baseline(seed).model_copy(update={"lr": 1e-3}) for seed in SEEDS
+        Space(spaces_of(file, file.search)).unpenalised(seed)[0].model_copy(update={"lr": 1e-3})
+        for seed in SEEDS
     ]
     runs = np.array(
         [[timed(way, file, samples, recipe) for way in (our_tuning, plain_tuning)] for recipe in recipes]

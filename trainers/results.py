@@ -39,7 +39,8 @@ class GroupFigures(Value):
 
     name: str
     rows: int
-    utility: float
+    utility: float | None
+    """Like the rates, None if the group lacks a class that it needs."""
     tpr: float | None = None
     fpr: float | None = None
     extra: dict[str, float] = {}
@@ -47,7 +48,7 @@ class GroupFigures(Value):
 
 
 class AttackerCurve(Value):
-    """The strongest attacker against the number of rows that it learns from, none of which the model saw."""
+    """The strongest attacker against the number of rows that it learns from."""
 
     rows: tuple[int, ...]
     accuracies: tuple[float, ...]
@@ -86,6 +87,29 @@ class Figures(Objectives):
         for name in Objectives.model_fields.keys() - self.measured:
             value[name], value["intervals"][name] = None, [None, None]
         return value
+
+
+class Influence(Value):
+    """Some figures, and how each of a fixed set of random blocks of people moves them."""
+
+    values: tuple[float, ...]
+    sizes: tuple[float, ...]
+    """How many people of equal weight each figure rests on."""
+    errors: str
+    """[figures, blocks] as float32, in base64: each block's share of each figure's sampling error."""
+
+
+class Paired(Value):
+    """What it takes to compare two models on the same rows. A part that cannot be had is left out."""
+
+    utility: Influence | None = None
+    compared: tuple[Influence, ...] = ()
+    """Each rate that the gap compares, with a figure for each group."""
+    attacker: Influence | None = None
+    merited: Influence | None = None
+    """For each group, how often those who merit the favourable outcome get it."""
+    decisions: tuple[str, ...] = ()
+    """For each group, a classifier's decisions in the order of the rows: int16, compressed, in base64."""
 
 
 class Curve(Value):
@@ -127,6 +151,8 @@ class Result(Value):
     certificate: Certificate | None = None
     exhibits: tuple[Exhibit, ...] = ()
     disclosure: Disclosure | None = None
+    paired: Paired = Paired()
+    """On test rows, but for `merited`: a pick reads that, so it is of validation rows."""
 
     def amended(self, split: str, **figures: object) -> Self:
         """With what a method adds to the figures of `validation` or of `test`."""

@@ -12,6 +12,7 @@ from hpo.front import markdown
 from hpo.front.compare import Estimate
 from hpo.front.figures import ADVERSARY, ATTACKER_TPR, group_rows, number
 from hpo.front.front import Front
+from hpo.front.guarantee import population
 from hpo.front.objectives import private_name, task_of
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.pick import Pick
@@ -47,13 +48,9 @@ class Card:
 
     @property
     def row(self) -> dict[str, Any]:
-        """The trial as `hpo front` gives it, or `hpo front --all` if it is off the front.
-
-        So its bound shares its risk with those of all the models that it was chosen among.
-        """
-        record = self.pick.record
-        rows = self.front.rows(everything=record not in self.front.members)
-        return next(row for row in rows if row["trial"] == record.trial)
+        """The trial as `hpo front --all` gives it, with the bound that its pick allows."""
+        row = next(row for row in self.front.rows(everything=True) if row["trial"] == self.pick.record.trial)
+        return row | {"test": row["test"] | {"attacker_bound": self.bound}}
 
     @property
     def summary(self) -> Summary:
@@ -61,7 +58,7 @@ class Card:
 
     @property
     def bound(self) -> float | None:
-        return self.row["test"]["attacker_bound"]
+        return self.summary.bound
 
     @property
     def guarantee(self) -> Guarantee | None:
@@ -110,6 +107,7 @@ class Card:
             record=record,
             test=record.result.test,
             private=private_name(definition),
+            covered=population(definition, gap=False),
             task=task_of(definition),
             summary=markdown.summary(self.summary),
             reference=self.front.references and self.front.references.test,

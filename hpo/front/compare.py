@@ -9,14 +9,15 @@ from hpo.front.figures import figure
 from hpo.front.front import Front
 from hpo.front.objectives import Key
 from hpo.front.records import Record, beats_guessing
+from hpo.front.verdicts import HARM, Verdict, by_intervals, on_same_rows
 from trainers.recipe import Bottleneck
 from trainers.results import Figures, GroupFigures, Objectives, Result, SweepPoint
 
-Verdict = Literal["better", "worse", "unclear"]
+Split = Literal["validation", "test"]
 Rate = Literal["utility", "tpr", "fpr"]
 
-HARM = 0.01
-"""A group's rate must worsen by this much to be mentioned. Groups' rates have no intervals."""
+AS_WELL = 0.01
+"""By how much a moved threshold may trail a model in any objective, and still do as well."""
 FOOLED = 0.05
 """An adversary is a little weaker than the attackers at the best of times: it is one, and they are many."""
 
@@ -35,6 +36,12 @@ class Estimate(NamedTuple):
         """The median figure, between the median limits."""
         return cls(*map(median, zip(*estimates, strict=True)))
 
+    @classmethod
+    def spanning(cls, seeds: Sequence[Result], key: Key, split: Split = "test") -> Self:
+        """The seeds' median, within limits that span all their intervals: a lucky seed is then no gain."""
+        values, lows, highs = zip(*(cls.of(getattr(seed, split), key) for seed in seeds), strict=True)
+        return cls(median(values), min(lows), max(highs))
+
     @property
     def interval(self) -> str:
         return f"{figure(self.low)}{'–' if self.low >= 0 else ' to '}{figure(self.high)}"
@@ -44,10 +51,8 @@ class Estimate(NamedTuple):
 
 
 def verdict(key: Key, estimate: Estimate, reference: Estimate) -> Verdict:
-    """A difference counts only where the intervals do not meet: cautious, as both are of the same rows."""
-    if estimate.low <= reference.high and reference.low <= estimate.high:
-        return "unclear"
-    return "better" if (estimate.low > reference.high) == (key == "utility") else "worse"
+    """For medians of several trials, and for hypervolumes, which cannot be paired."""
+    return by_intervals(key, estimate[1:], reference[1:])
 
 
 class Baseline(NamedTuple):
@@ -56,6 +61,9 @@ class Baseline(NamedTuple):
     records: tuple[Record, ...]
     decision: Result | None
     """If it released its decision alone."""
+    unpenalised: tuple[Record, ...]
+    """Each method's trial for utility alone."""
+    confidence: float
 
     @classmethod
     def of(cls, front: Front) -> Self | None:
@@ -64,7 +72,9 @@ class Baseline(NamedTuple):
         seeds: tuple[Record, ...] = (front.baseline,)
         if front.definition.file.search.mode == "grid":
             seeds = tuple(r for r in front.records if not any(each.of(r.recipe) for each in front.weights))
-        return cls(seeds, front.references.decision if front.references else None)
+        unpenalised = tuple(record for record in front.records if record.unpenalised)
+        decision = front.references.decision if front.references else None
+        return cls(seeds, decision, unpenalised, front.definition.file.metrics.confidence)
 
     @property
     def outputs(self) -> list[Record]:
@@ -75,24 +85,38 @@ class Baseline(NamedTuple):
         recipe = first.recipe.model_copy(update={"bottleneck": Bottleneck("decision")})
         return [first, replace(first, recipe=recipe, result=self.decision)]
 
-    def estimate(self, key: Key, split: Literal["validation", "test"] = "test") -> Estimate:
-        """The seeds' median, within limits that span all their intervals: a lucky seed is then no gain."""
-        seeds = [Estimate.of(getattr(record.result, split), key) for record in self.records]
-        values, lows, highs = zip(*seeds, strict=True)
-        return Estimate(median(values), min(lows), max(highs))
+    def estimate(self, key: Key, split: Split = "test") -> Estimate:
+        return Estimate.spanning([record.result for record in self.records], key, split)
 
-    def leak_like(self, record: Record) -> tuple[str, Estimate]:
-        """The baseline's release that compares with the model's, and what it gives away.
+    def like(self, record: Record) -> tuple[str, list[Result]]:
+        """The unpenalised release that compares with the model's, and its figures under each seed.
 
         Any model leaks less through its decision than through its features, with no training for privacy.
+        So a discrete release meets the baseline's decision, and features meet their own method's.
         """
-        if self.decision and record.result.certificate and record not in self.records:
-            return self.decision.releases, Estimate.of(self.decision.test, "attacker_accuracy")
-        return self.records[0].result.releases, self.estimate("attacker_accuracy")
+        first, results = self.records[0], [seed.result for seed in self.records]
+        if record in self.records:
+            return first.result.releases, results
+        if record.result.certificate:
+            return (
+                (self.decision.releases, [self.decision])
+                if self.decision
+                else (first.result.releases, results)
+            )
+        for other in self.unpenalised:
+            if other.recipe.method == record.recipe.method and other.result.releases != first.result.releases:
+                return f"{other.result.releases} (trial {other.trial})", [other.result]
+        return first.result.releases, results
 
-    def is_like(self, record: Record) -> bool:
-        """False for a discrete release, if only the leak of the baseline's features was measured."""
-        return bool(self.decision or self.records[0].result.certificate or not record.result.certificate)
+    def compare(self, record: Record, key: Key) -> tuple[Estimate, Verdict | None]:
+        """Its figure, and the verdict on the model if every seed agrees. None if the releases are unlike."""
+        results = [seed.result for seed in self.records]
+        if key == "attacker_accuracy":
+            _, results = self.like(record)
+            if bool(record.result.certificate) != bool(results[0].certificate or results[0] is self.decision):
+                return Estimate.spanning(results, key), None
+        first, *others = {on_same_rows(key, record.result, seed, self.confidence) for seed in results}
+        return Estimate.spanning(results, key), "unclear" if others else first
 
     @property
     def groups(self) -> tuple[GroupFigures, ...]:
@@ -144,6 +168,7 @@ def harms(before: Sequence[GroupFigures], after: Sequence[GroupFigures], gap: st
                 if getattr(old, rate) is not None
             ),
             key=lambda harm: harm.loss,
+            default=Harm(old.name, "utility", 0, 0),
         )
         for old, new in zip(before, after, strict=True)
     ]
@@ -173,10 +198,10 @@ def matching_threshold(front: Front, record: Record) -> SweepPoint | None:
 
 
 def _shortfall(point: Objectives, model: Figures) -> float:
-    """How far `point` is behind `model` where it is furthest behind. 1 is the worse end of an interval."""
+    """How far `point` is behind `model` where it is furthest behind. 1 is as far as it may be."""
     intervals = model.intervals
     worst = -intervals.utility[0], intervals.fairness_gap[1], intervals.attacker_accuracy[1]
     return max(
-        (theirs - ours) / max(limit - ours, 1e-9)
+        (theirs - ours) / max(min(limit - ours, AS_WELL), 1e-9)
         for ours, theirs, limit in zip(model.costs, point.costs, worst, strict=True)
     )

@@ -17,11 +17,22 @@ def group_rows(figures: Figures) -> list[list[str]]:
     """A heading, and a row for each sensitive group."""
     rows = []
     for group in figures.groups:
-        rates = {} if group.tpr is None else {"TPR": group.tpr, "FNR": 1 - group.tpr, "FPR": group.fpr}
-        numbers = {"utility": group.utility} | rates | group.extra
-        shown = {name: number(value) for name, value in numbers.items() if value is not None}
-        rows.append({"group": group.name, "rows": f"{group.rows:,}"} | shown)
-    return [list(rows[0]), *(list(row.values()) for row in rows)]
+        missed = None if group.tpr is None else 1 - group.tpr
+        rows.append(
+            {"utility": group.utility, "TPR": group.tpr, "FNR": missed, "FPR": group.fpr} | group.extra
+        )
+    names = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    return [
+        ["group", "rows", *names],
+        *(
+            [
+                group.name,
+                f"{group.rows:,}",
+                *("" if (v := row[name]) is None else number(v) for name in names),
+            ]
+            for group, row in zip(figures.groups, rows, strict=True)
+        ),
+    ]
 
 
 def show(figures: Figures, bound: float | None, console: Console) -> None:

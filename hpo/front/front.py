@@ -14,9 +14,11 @@ from optuna.trial import FrozenTrial, TrialState
 from hpo.config.definition import Definition
 from hpo.config.limits import Limits
 from hpo.config.space import WEIGHTS
+from hpo.front.baseline import baseline_of
 from hpo.front.choice import cautious, compromise, distinct
 from hpo.front.pareto_testing import Guarantee, headroom, testing_order
-from hpo.front.records import Record, beats_guessing, least_useful_utility, references_of
+from hpo.front.records import Record, beats_guessing, least_useful_utility
+from hpo.front.verdicts import levels_down
 from hpo.front.weights import Weight, weights_of
 from trainers.results import Objectives, References
 from trainers.values import Bools
@@ -35,7 +37,7 @@ class Front:
     members: tuple[Record, ...]
     """Those on the front, the most useful first."""
     baseline: Record | None
-    """Until it is complete, its stand-in, if the study has one."""
+    """Chosen among the unpenalised trials that are complete."""
     references: References | None
     least_utility: float
     """A model below this on validation rows is left off the front as useless. It is infinite until there is
@@ -51,7 +53,7 @@ class Front:
     ) -> Self:
         complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
         records = tuple(Record.of(trial, definition) for trial in complete)
-        baseline, references = _baseline(records, complete)
+        baseline, references = baseline_of(records, complete, definition)
         stopped = sum(trial.state == TrialState.PRUNED for trial in trials)
         return replace(
             cls.among(records, definition, baseline, references), stopped=stopped, guarantee=guarantee
@@ -79,19 +81,34 @@ class Front:
     def recommended(self) -> Record | None:
         """The default pick, if the front has any member: the best compromise, or what the limits pick.
 
-        That is the guaranteed model, or before the test the most useful that is expected to pass.
-        If no model meets the limits, it is the nearest.
+        The compromise is among the models that do not level down. Limits pick the guaranteed model, or
+        before the test the most useful that is expected to pass, or else the nearest.
         """
         if not (self.members and self.baseline):
             return None
         if not (limits := self.definition.file.limits):
-            return compromise(self.members, self.baseline, self.references)
+            return compromise(self.qualified, self.baseline, self.references)
         if self.guarantee:
             trial = self.guarantee.tested[0].trial if self.guarantee.trial is None else self.guarantee.trial
             return next(record for record in self.records if record.trial == trial)
         if not (order := self.testing_order):
             return self.nearest(limits)
         return next((r for r in reversed(order) if headroom(r, self.definition) >= 0), order[0])
+
+    @cached_property
+    def qualified(self) -> list[Record]:
+        """The front among the models that do not level down. The baseline never does."""
+        assert self.baseline
+        pool = {record.trial: record for record in (*self.candidates, self.baseline)}.values()
+        fit = [record for record in pool if not self.levels_down(record)]
+        return list(compress(fit, nondominated([record.result.validation for record in fit])))
+
+    def levels_down(self, record: Record) -> bool:
+        """Only decisions and matches give people an outcome, and only groups can be levelled."""
+        file, groups = self.definition.file, self.definition.data.sensitive.class_count
+        if not self.baseline or groups < 2 or file.task not in ("classification", "verification"):
+            return False
+        return levels_down(record.result, self.baseline.result, file.metrics.confidence)
 
     @cached_property
     def candidates(self) -> tuple[Record, ...]:
@@ -143,7 +160,7 @@ class Front:
     def due(self) -> list[Record]:
         """The trials whose checkpoints have to be scored again, the baseline first."""
         due = (record for record in self.records if record.outdated and record.checkpoint)
-        return sorted(due, key=lambda record: not record.baseline)
+        return sorted(due, key=lambda record: not record.unpenalised)
 
     @property
     def notes(self) -> list[str]:
@@ -199,7 +216,7 @@ class Front:
         return [
             {
                 "trial": record.trial,
-                "baseline": record.baseline,
+                "baseline": record is self.baseline,
                 "on_front": record.trial in members,
                 "useless": self.useless(record),
                 "outdated": record.outdated,
@@ -217,17 +234,6 @@ class Front:
     def frame(self, *, everything: bool = False) -> pd.DataFrame:
         """The same with one number a column, such as `test_utility` and `test_utility_low`."""
         return pd.DataFrame(map(flat, self.rows(everything=everything)))
-
-
-def _baseline(
-    records: Sequence[Record], trials: Sequence[FrozenTrial]
-) -> tuple[Record, References] | tuple[None, None]:
-    """With its references. Its stand-in serves until it is complete, and if only that beats guessing."""
-    found = [(r, own) for r, trial in zip(records, trials, strict=True) if (own := references_of(trial))]
-    found.sort(
-        key=lambda one: (not beats_guessing(one[0].result.validation, one[1].validation), not one[0].baseline)
-    )
-    return found[0] if found else (None, None)
 
 
 def flat(row: dict[str, Any]) -> dict[str, Any]:

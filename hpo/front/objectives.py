@@ -6,7 +6,6 @@ from typing import Literal
 
 from hpo.config.definition import Definition
 from hpo.front.words import gap_name, utility_name
-from trainers.data.labels import JOINT
 
 Key = Literal["utility", "fairness_gap", "attacker_accuracy"]
 """An objective's field in `Figures`."""
@@ -42,24 +41,22 @@ def objectives_of(definition: Definition) -> dict[Key, Objective]:
 
 def task_of(definition: Definition) -> str:
     """In one sentence."""
-    data, objectives = definition.data, objectives_of(definition)
+    data, objectives = definition.file.data, objectives_of(definition)
     aims = {
         "verification": "Verify faces",
         "perturbation": "Perturb faces so that they still match",
         "embedding": "Keep embeddings useful",
     }
-    parts = [aims.get(definition.file.task, f"Predict {data.target.name}")]
+    parts = [aims.get(definition.file.task, f"Predict {data.target.title}")]
     if "fairness_gap" in objectives:
-        parts.append(f"fairly across {data.sensitive.name}")
+        parts.append(f"fairly across {data.sensitive.title}")
     if "attacker_accuracy" in objectives:
         parts.append(f"without revealing {private_name(definition)}")
     return f"{', '.join(parts)}."
 
 
 def private_name(definition: Definition) -> str:
-    """Several are stored as their combination, but attacked apart."""
-    name = definition.data.private.name
-    return name.replace(JOINT, " or ") if definition.file.data.private.each else name
+    return definition.file.data.private.title
 
 
 def spelt_out(text: str) -> str:
@@ -78,13 +75,16 @@ def _utility(definition: Definition) -> Objective:
 
 
 def _fairness(definition: Definition) -> Objective:
-    compared, groups = gap_name(definition.file), definition.data.sensitive.name
+    compared, groups = gap_name(definition.file), definition.file.data.sensitive.title
     criterion = re.search(r"\((.*)\)", compared)
     name = f"{criterion[1] if criterion else compared.removeprefix('the ')} gap"
     if definition.file.task == "embedding":
         name = "utility gap"
+    label = spelt_out(name)
+    if definition.file.data.regression and ", in " in compared:
+        name = label = f"standardised {compared.removeprefix('the ').partition(',')[0]} gap"
     meaning = f"the largest difference between groups of {groups} in {compared}."
-    return Objective("fairness_gap", "Fairness", "gap", name, f"{spelt_out(name)} across {groups}", meaning)
+    return Objective("fairness_gap", "Fairness", "gap", name, f"{label} across {groups}", meaning)
 
 
 def _privacy(definition: Definition) -> Objective:

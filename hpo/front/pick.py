@@ -21,6 +21,8 @@ class Pick:
     record: Record
     reason: str
     """A sentence that says how the model was picked."""
+    by_default: bool = False
+    """Whether a fixed rule picked it on validation rows, with no test figure in view."""
 
 
 def pick(
@@ -42,7 +44,7 @@ def pick(
     if limited:
         return within(front, _limits(front, max_gap, max_attacker))
     if prefer is None:
-        return Pick(front.recommended, _by_default(front, front.recommended))
+        return Pick(front.recommended, _by_default(front, front.recommended), by_default=True)
     return Pick(
         preferred(front, prefer),
         "On validation rows it has the best CSR, with utility, fairness and privacy weighted "
@@ -86,8 +88,9 @@ def _by_default(front: Front, record: Record) -> str:
             if name in has
         ]
         caveat = ", the gap being judged at its upper confidence limit" * ("fairness_gap" in has)
+        among = " among the models that do not level down" * any(map(front.levels_down, front.members))
         return (
-            "On validation rows it is the best compromise: the nearest to the best utility with "
+            f"On validation rows it is the best compromise{among}: the nearest to the best utility with "
             f"{' and '.join(flaws)}{caveat}."
         )
     if guarantee and guarantee.trial == record.trial:

@@ -1,5 +1,6 @@
 """A trial as it is stored: the user attributes of an Optuna trial, and the name of its checkpoint."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,9 +16,10 @@ from trainers.results import Figures, ReferenceFigures, References, Result
 SCORING_VERSION = 3
 
 RECIPE = "recipe"
-BASELINE = "baseline"
-STAND_IN = "stand_in"
-"""Marks a quick, undefended trial, against which models are judged until the baseline is complete."""
+UNPENALISED = "unpenalised"
+"""Marks each method's trial for utility alone. The baseline is one of these."""
+BASELINE, STAND_IN = "baseline", "stand_in"
+"""Formats 1 and 2 marked their baseline so, and their one other unpenalised trial."""
 RESULT = "result"
 REFERENCES = "references"
 EPOCH = "best_epoch"
@@ -38,7 +40,7 @@ class Record:
     """A complete trial."""
 
     trial: int
-    baseline: bool
+    unpenalised: bool
     recipe: Recipe
     result: Result
     epoch: int | None
@@ -55,7 +57,7 @@ class Record:
         attrs = trial.user_attrs
         return cls(
             trial.number,
-            attrs[BASELINE],
+            is_unpenalised(attrs),
             definition.recipe(attrs[RECIPE]),
             Result.model_validate(attrs[RESULT]),
             attrs[EPOCH],
@@ -63,6 +65,10 @@ class Record:
             attrs.get(SCORING) != SCORING_VERSION,
             Result.model_validate(attrs[EARLIER_RESULT]) if EARLIER_RESULT in attrs else None,
         )
+
+
+def is_unpenalised(attrs: Mapping[str, Any]) -> bool:
+    return any(attrs.get(mark) for mark in (UNPENALISED, BASELINE, STAND_IN))
 
 
 def measured(trainer: Trainer, recipe: Recipe, checkpoint: bytes, *, baseline: bool) -> Measured:
@@ -74,7 +80,7 @@ def measured(trainer: Trainer, recipe: Recipe, checkpoint: bytes, *, baseline: b
 
 
 def references_of(trial: FrozenTrial) -> References | None:
-    """The baseline carries them once it is complete, and so does its stand-in."""
+    """An unpenalised trial carries them once it is complete."""
     stored = trial.user_attrs.get(REFERENCES)
     return References.model_validate(stored) if stored else None
 

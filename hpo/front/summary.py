@@ -6,26 +6,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self, get_args
 
-from hpo.front.choice import standing
-from hpo.front.compare import (
-    Baseline,
-    Estimate,
-    Verdict,
-    fooled,
-    harms,
-    is_useful,
-    matching_threshold,
-    verdict,
-)
+from hpo.front.baseline import is_users_model
+from hpo.front.choice import compromise, standing
+from hpo.front.compare import AS_WELL, Baseline, Estimate, fooled, harms, is_useful, matching_threshold
+from hpo.front.disclosure import disclosures
 from hpo.front.figures import figure
 from hpo.front.front import Front
-from hpo.front.guarantee import assurance
+from hpo.front.guarantee import assurance, population
 from hpo.front.objectives import Key, Objective, objectives_of
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.pick import Pick, pick
 from hpo.front.records import Record
+from hpo.front.verdicts import Verdict, changed_decisions
 
-GROUPS_NAMED = 2
+LEAKED_TARGET = "The target can be read off the input"
+"""How that note on a study's data begins."""
+GROUPS_NAMED, GROUPS_CHANGED = 2, 4
 UNEQUAL = 2
 """A ratio of two groups' false match rates that is worth a sentence."""
 CHANGES = {"better": "better", "worse": "worse", "unclear": "no clear change", None: ""}
@@ -87,7 +83,17 @@ class Summary:
 
     @property
     def baseline_releases(self) -> str:
-        return self.baseline.leak_like(self.record)[0] if self.baseline else ""
+        return self.baseline.like(self.record)[0] if self.baseline else ""
+
+    @property
+    def baseline_is(self) -> str:
+        """In a word or two. A parameter of the user's own method may be a penalty, so it is named."""
+        if not (record := self.front.baseline):
+            return ""
+        if is_users_model(record, self.front.definition):
+            return "your model"
+        settings = (f"{name} {value}" for name, value in record.recipe.own.items())
+        return ", ".join(settings) or "utility only"
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -98,7 +104,7 @@ class Summary:
         """The rows as text, under a heading."""
         releases = ["output", self.releases, self.baseline_releases, ""]
         return [
-            ["", f"trial {self.record.trial}", "baseline", ""],
+            ["", f"trial {self.record.trial}", f"baseline ({self.baseline_is})", ""],
             releases,
             *(
                 [row.objective.label, str(row.model), str(row.baseline or ""), row.change]
@@ -118,7 +124,11 @@ class Summary:
 
     @cached_property
     def bound(self) -> float | None:
-        return certified(self.front).get(self.record.trial)
+        """A model that a fixed rule picked shares its risk with no other."""
+        shared, certificate = certified(self.front).get(self.record.trial), self.record.result.certificate
+        if shared is None or certificate is None or not self.pick.by_default or self.record.outdated:
+            return shared
+        return certificate.bound(1 - self.front.definition.file.metrics.confidence)
 
     @property
     def guarantee(self) -> Guarantee | None:
@@ -134,13 +144,18 @@ class Summary:
 
     @property
     def guaranteed(self) -> str:
-        limits = self.guarantee and self.guarantee.limits
-        proved = [f"{limits}"] if limits else []
-        if self.bound is not None and not (limits and limits.attacker is not None):
-            proved.append(f"no attacker who sees one output exceeds {figure(self.bound)}")
-        if not proved:
-            return "Nothing; these figures are estimates."
-        return _sentence(f"{'; '.join(proved)} ({'each ' * (len(proved) > 1)}{self.confidence} confidence)")
+        definition, proved = self.front.definition, []
+        if tested := self.guarantee:
+            has = {"gap": tested.limits.gap is not None, "attacker": tested.limits.attacker is not None}
+            proved.append((f"{tested.limits}", population(definition, **has), tested.confidence))
+        if self.bound is not None and not (tested and tested.limits.attacker is not None):
+            claim = f"no attacker who sees one output exceeds {figure(self.bound)}"
+            proved.append((claim, population(definition, gap=False), definition.file.metrics.confidence))
+        claims = (
+            f"{claim}{f', for {people}' * bool(people)} ({100 * confidence:g}% confidence)"
+            for claim, people, confidence in proved
+        )
+        return _sentence("; ".join(claims) or "nothing; these figures are estimates")
 
     @property
     def not_guaranteed(self) -> str:
@@ -158,7 +173,8 @@ class Summary:
 
     @property
     def command(self) -> str:
-        trial = "" if self.awaits_test else f" --trial {self.record.trial}"
+        by_default = self.pick.by_default and not self.front.definition.file.limits
+        trial = "" if self.awaits_test or by_default else f" --trial {self.record.trial}"
         return f"hpo export --study {shlex.quote(self.front.definition.file.name)}{trial} --out model"
 
     @property
@@ -169,7 +185,7 @@ class Summary:
     @property
     def warnings(self) -> list[str]:
         """What must be read before the figures."""
-        found = []
+        found = [note for note in self.front.definition.data.notes if note.startswith(LEAKED_TARGET)]
         if self.baseline and not is_useful(self.front, self.record):
             who = "This model" if is_useful(self.front, self.baseline.records[0]) else "The baseline"
             found.append(f"{who} is little or no better than guessing, so a small gap or leak is no gain.")
@@ -178,44 +194,78 @@ class Summary:
             found.append("No model passed the test of the study’s limits.")
         if still_rising(self.record) and "attacker_accuracy" in self.objectives:
             found.append("Attacker accuracy is still rising with more rows, so it may be too low.")
-        return found
+        return [*found, *self._only_baseline(), *self._harm(), *self._disclosures[:1]]
 
     @property
     def cautions(self) -> list[str]:
         """What the figures do not show."""
-        return [*self._harm(), *self._false_matches(), *self._threshold(), *self._adversary()]
+        comparisons = *self._changes(), *self._price(), *self._threshold()
+        return [*self._disclosures[1:], *comparisons, *self._false_matches(), *self._adversary()]
+
+    @cached_property
+    def _disclosures(self) -> list[str]:
+        return disclosures(self.front.definition, self.record)
 
     def _row(self, objective: Objective) -> Row:
-        key, baseline = objective.key, self.baseline
-        estimate = Estimate.of(self.record.result.test, key)
-        if baseline is None:
+        estimate = Estimate.of(self.record.result.test, objective.key)
+        if self.baseline is None:
             return Row(objective, estimate, None, None)
-        leak = key == "attacker_accuracy"
-        reference = baseline.leak_like(self.record)[1] if leak else baseline.estimate(key)
-        if leak and not baseline.is_like(self.record):
+        reference, found = self.baseline.compare(self.record, objective.key)
+        if found is None:
             return Row(objective, estimate, reference, None, comparable=False)
-        found = verdict(key, estimate, reference)
         flatters = found == "better" and not is_useful(self.front, self.record)
         return Row(objective, estimate, reference, None if self.is_baseline or flatters else found)
+
+    def _only_baseline(self) -> Iterator[str]:
+        front = self.front
+        if not (self.pick.by_default and self.record is front.baseline) or front.definition.file.limits:
+            return
+        if front.levels_down(otherwise := compromise(front.members, self.record, front.references)):
+            yield (
+                f"Only the baseline qualifies: better compromises, such as trial {otherwise.trial}, give "
+                "the worst-served group the favourable outcome less often."
+            )
 
     def _harm(self) -> Iterator[str]:
         """A gap also closes when the better-served group loses."""
         definition, test = self.front.definition, self.record.result.test
         if not self.baseline or self.is_baseline or "fairness_gap" not in self.objectives:
             return
-        if test.fairness_gap >= self.baseline.estimate("fairness_gap").value:
-            return
         rates = {"utility": self.objectives["utility"].name, "tpr": "TPR", "fpr": "FPR"}
         lost = harms(self.baseline.groups, test.groups, definition.file.metrics.gap)
-        named = [
-            f"for {definition.data.sensitive.name} “{harm.group}”, {rates[harm.rate]} "
-            f"{'rises' if harm.after > harm.before else 'falls'} from {figure(harm.before)} to "
-            f"{figure(harm.after)}"
-            for harm in lost[:GROUPS_NAMED]
-        ]
+        named, last = [], None
+        for harm in lost[:GROUPS_NAMED]:
+            rate = "" if harm.rate == last else f"{rates[(last := harm.rate)]} for "
+            named.append(f"{rate}“{harm.group}” {figure(harm.before)}→{figure(harm.after)}")
         if lost:
             who = "One group does" if len(lost) == 1 else f"{len(lost)} groups do"
-            yield f"{who} worse than with the baseline: {'; '.join(named)}."
+            yield f"{who} worse: {', '.join(named)}."
+
+    def _changes(self) -> Iterator[str]:
+        """Whose decisions differ from the baseline's."""
+        if not self.front.baseline or self.is_baseline:
+            return
+        data, named = self.front.definition.data, []
+        for group, up, down in changed_decisions(self.record.result, self.front.baseline.result)[
+            :GROUPS_CHANGED
+        ]:
+            who = f"{data.sensitive.name} “{group}”" if "fairness_gap" in self.objectives else "all rows"
+            ways = ""
+            if len(classes := data.target.classes) == 2:
+                ways = f" ({up:.1%} to “{classes[1]}”, {down:.1%} to “{classes[0]}”)"
+            named.append(f"{up + down:.1%} of {who}{ways}")
+        if named:
+            yield f"Against the baseline, the decision changes for {'; '.join(named)}."
+
+    def _price(self) -> Iterator[str]:
+        """A baseline that the search has clearly beaten would hide some of the price."""
+        if not (self.baseline and self.front.members) or (most := self.front.members[0]) is self.record:
+            return
+        if most not in self.baseline.records and self.baseline.compare(most, "utility")[1] == "better":
+            yield (
+                f"Trial {most.trial} is more useful than the baseline, so count the price from its "
+                f"{self.objectives['utility'].name} of {figure(most.result.test.utility)}."
+            )
 
     def _false_matches(self) -> Iterator[str]:
         """Verification's gap compares true matches alone."""
@@ -232,7 +282,7 @@ class Summary:
         )
         alone = "" if self.record.result.certificate else ", if its decision is all that you need"
         yield (
-            f"Moving the baseline’s threshold to {point.threshold:.2f} does as well, within the intervals"
+            f"Moving the baseline’s threshold to {point.threshold:.2f} does as well, within {AS_WELL}"
             f"{alone} ({figures})."
         )
 

@@ -31,7 +31,11 @@ def show(front: Front, console: Console, *, everything: bool = False) -> None:
         show_summary(Summary.of(front), console)
     else:
         console.print(explain_empty(front))
-    for note in (*front.notes, *(f"Data: {note}" for note in front.definition.data.notes)):
+    said = Summary.of(front).warnings if front.recommended else []
+    for note in (
+        *front.notes,
+        *(f"Data: {note}" for note in front.definition.data.notes if note not in said),
+    ):
         console.print(note)
 
 
@@ -129,7 +133,7 @@ def _legend(front: Front, columns: Columns) -> str:
     if front.references and "attacker_accuracy" in objectives:
         parts[-1] += f" (chance is {front.references.test.chance:.3g})"
     parts += ["code WxL: W numbers of L levels"] * any(cell.startswith("code") for cell in columns["output"])
-    parts += ["bound: certified for any attacker"] * bool(bounds - {"rises"})
+    parts += ["bound: certified for any attacker, for all these models at once"] * bool(bounds - {"rises"})
     parts += ["rises: the attacker is still rising with more rows"] * ("rises" in bounds)
     parts += [f"{each.symbol}: weight of {each.aim}" for each in front.weights if each.symbol in columns]
     confidence = f"{100 * front.definition.file.metrics.confidence:g}%"

@@ -40,5 +40,6 @@ def gap_name(setup: Setup) -> str:
     if setup.task == "embedding":
         return f"the {utility_name(setup)}"
     if setup.data.regression:
-        return "the mean prediction" if setup.metrics.gap == "demographic_parity" else "the mean error"
+        compared = "prediction" if setup.metrics.gap == "demographic_parity" else "error"
+        return f"the mean {compared}, in standard deviations of the target"
     return GAPS[setup.metrics.gap]

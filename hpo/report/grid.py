@@ -11,12 +11,13 @@ from typing import Literal, NamedTuple, get_args
 
 import pandas as pd
 
-from hpo.front.compare import Baseline, Estimate, Verdict, is_useful, verdict
+from hpo.front.compare import Baseline, Estimate, is_useful, verdict
 from hpo.front.front import Front
 from hpo.front.measures import PREFERENCES, csr
 from hpo.front.objectives import Key, objectives_of
 from hpo.front.pick import preferred
 from hpo.front.records import Record
+from hpo.front.verdicts import Verdict
 from hpo.front.weights import Weight
 
 Bin = Literal["Baseline", "Low", "Medium", "High"]

@@ -77,7 +77,7 @@ def _models(study: ReportData) -> dict[str, Record]:
 def _picks(study: ReportData) -> Iterable[Row]:
     roles = _roles(study)
     for trial, record in {record.trial: record for record in roles.values()}.items():
-        model = Summary.of(study.front, trial)
+        model = Summary.of(study.front, None if record is study.front.recommended else trial)
         picked_as = "; ".join(role for role in roles if roles[role] is record)
         row = {"study": study.file.name, "trial": trial, "picked_as": picked_as}
         row |= {"releases": record.result.releases} | study.front.params(record)
@@ -89,7 +89,9 @@ def _picks(study: ReportData) -> Iterable[Row]:
 
 def _sweep(study: ReportData) -> pd.DataFrame:
     sweep = study.front.references.sweep if study.front.references else ()
-    return pd.json_normalize([point.model_dump() for point in sweep], sep="_")
+    measured = set(study.objectives)
+    parts: dict[str, Any] = {"threshold": True, "validation": measured, "test": measured}
+    return pd.json_normalize([point.model_dump(include=parts) for point in sweep], sep="_")
 
 
 def _groups(study: ReportData) -> pd.DataFrame:

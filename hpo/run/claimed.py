@@ -5,11 +5,13 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from hpo.front.records import BASELINE, CHECKPOINT, ESTIMATES, RECIPE, STAND_IN
+from hpo.front.objectives import objectives_of
+from hpo.front.records import CHECKPOINT, ESTIMATES, RECIPE, is_unpenalised
 from hpo.search.selection import Values
 from hpo.signals import uninterrupted
 from hpo.study.stored import Study
 from storage import ArtifactError, Claim, Unreachable
+from trainers.results import Objectives
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +22,10 @@ class ClaimedTrial:
     def __init__(self, claim: Claim, study: Study) -> None:
         self.number = claim.number
         self.recipe = study.definition.recipe(claim.attrs[RECIPE])
-        self.baseline: bool = claim.attrs[BASELINE] or STAND_IN in claim.attrs
+        self.baseline = is_unpenalised(claim.attrs)
         self.estimates: dict[int, Values] = {}
         self._claim, self._queue, self._artifacts = claim, study.queue, study.workspace.artifacts
-        self._snapshot = claim.checkpoint
+        self._snapshot, self._objectives = claim.checkpoint, objectives_of(study.definition)
 
     def snapshot(self) -> bytes | None:
         """Where an earlier worker left off."""
@@ -49,9 +51,9 @@ class ClaimedTrial:
             artifact = self._put(weights)
             recorded = self._queue.finish(self._claim, values, attrs, {CHECKPOINT: artifact})
             if self._clean_up(recorded, artifact):
-                log.info(
-                    "Trial %d on validation rows: utility %.3f, gap %.3f, attacker %.3f", self.number, *values
-                )
+                named = dict(zip(Objectives.model_fields, values, strict=True))
+                figures = (f"{each.word} {named[key]:.3f}" for key, each in self._objectives.items())
+                log.info("Trial %d on validation rows: %s", self.number, ", ".join(figures))
         return recorded
 
     def prune(self) -> None:

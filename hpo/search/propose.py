@@ -1,5 +1,6 @@
 """The next trial of a study. The queue calls this under its lock, so it sees every earlier proposal."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
@@ -10,13 +11,15 @@ from optuna.trial import FrozenTrial, TrialState
 
 from hpo.config.definition import Definition
 from hpo.config.space import WEIGHTS
-from hpo.front.records import BASELINE, RECIPE, STAND_IN
+from hpo.front.records import RECIPE, UNPENALISED, is_unpenalised
 from hpo.search.samplers import sampler
 from hpo.search.selection import Selection
 from hpo.search.space import Params, Space
 from trainers.values import derive_seed
 
 QUICK_OPENING = 32
+ATTEMPTS = 3
+"""At a method's unpenalised trial, if another method's can be the baseline."""
 
 
 class Proposer:
@@ -25,7 +28,6 @@ class Proposer:
         self.definition, self.guess = definition, guess
         self.search, self.space = definition.file.search, Space(definition.methods)
         self._quick = [name for name, space in definition.methods.items() if space.quick]
-        self._stand_in = bool(self._quick) and self.space.baseline(0).method not in self._quick
 
     def in_flight(self, finished: int) -> int | None:
         """A sampler learns only from finished trials, so at most one population runs at a time.
@@ -34,45 +36,60 @@ class Proposer:
         """
         if self.search.mode == "grid":
             return None
-        return max(self.definition.population, 1 + self._stand_in + len(self._quick_opening) - finished)
+        return max(self.definition.population, len(self.space.methods) + len(self._quick_opening) - finished)
 
     def __call__(self, study: optuna.Study, index: int) -> optuna.Trial:
-        standing = [trial for trial in study.get_trials(deepcopy=False) if trial.state != TrialState.FAIL]
-        baseline = not any(trial.user_attrs.get(BASELINE) for trial in standing)
+        trials = study.get_trials(deepcopy=False)
+        standing = [trial for trial in trials if trial.state != TrialState.FAIL]
         seed = derive_seed(self.search.seed, "trial", index)
+        due = self._unpenalised_due(trials, seed)
 
         if self.search.mode == "grid":
             trial = self._next_cell(study, standing)
             weights = {"alpha": float(trial.params["alpha"]), "beta": float(trial.params["beta"])}
-            recipe = self.space.baseline(seed).model_copy(update=weights)
-        elif baseline or (index == 1 and self._stand_in):
-            recipe = self.space.baseline(seed) if baseline else self.space.undefended(seed, self._quick[0])
-            trial = self._ask(study, index, standing, self.space.undefended_params(recipe.method))
-            if not baseline:
-                trial.set_user_attr(STAND_IN, True)
+            recipe = self.space.unpenalised(seed)[0].model_copy(update=weights)
+        elif due:
+            recipe = due[0]
+            trial = self._ask(study, index, standing, self.space.unpenalised_params(recipe))
         else:
             trial = self._ask(study, index, standing, self._opening(index))
             recipe = self.space.recipe(trial.params, seed)
 
         trial.set_user_attr(RECIPE, recipe.model_dump(mode="json"))
-        trial.set_user_attr(BASELINE, baseline)
+        trial.set_user_attr(UNPENALISED, bool(due))
         return trial
+
+    def _unpenalised_due(self, trials: Sequence[FrozenTrial], seed: int) -> list[Recipe]:
+        """Of the methods that still lack an unpenalised trial."""
+        failures: Counter[str] = Counter()
+        served = set()
+        for trial in (trial for trial in trials if is_unpenalised(trial.user_attrs)):
+            method = self.definition.recipe(trial.user_attrs[RECIPE]).method
+            if trial.state == TrialState.FAIL:
+                failures[method] += 1
+            else:
+                served.add(method)
+        lacking = [recipe for recipe in self.space.unpenalised(seed, failures) if recipe.method not in served]
+        return [recipe for recipe in lacking if failures[recipe.method] < ATTEMPTS] or (
+            [] if served else lacking
+        )
 
     def _opening(self, index: int) -> Params | None:
         """The first generation is spread over the space, since a few random points leave holes."""
-        opening, place = self._quick_opening + self._slow_opening, index - 1 - self._stand_in
-        return opening[place] if place < len(opening) else None
+        opening, place = self._quick_opening + self._slow_opening, index - len(self.space.methods)
+        return opening[place] if 0 <= place < len(opening) else None
 
     @cached_property
     def _quick_opening(self) -> list[Params]:
-        """With the undefended trials, half of the budget."""
-        count = max(min(self.search.trials // 2, QUICK_OPENING) - 1 - self._stand_in, 0) if self._quick else 0
+        """With the unpenalised trials, half of the budget."""
+        half = min(self.search.trials // 2, QUICK_OPENING)
+        count = max(half - len(self.space.methods), 0) if self._quick else 0
         return self.space.spread(count, derive_seed(self.search.seed, "quick opening"), self._quick)
 
     @cached_property
     def _slow_opening(self) -> list[Params]:
         slow = [name for name in self.definition.methods if name not in self._quick]
-        count = self.definition.population - 1 if slow else 0
+        count = max(self.definition.population - len(slow), 0) if slow else 0
         count = min(count, self.search.trials // 12 + 1) if self._quick else count
         return self.space.spread(count, derive_seed(self.search.seed, "opening"), slow)
 

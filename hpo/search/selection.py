@@ -44,15 +44,17 @@ class Selection:
                 for trial in complete
                 if RESULT in trial.user_attrs
             }
-        for trial in complete:
-            if references := references_of(trial):
-                utility, guess = trial.values[0], references.validation.guess_utility
-                attacker = references.validation.attacker_on_input
-                break
-        else:
-            if guess is None or not complete:
-                return cls(headroom=rooms)
+        unpenalised = [(trial.values[0], found) for trial in complete if (found := references_of(trial))]
+        if unpenalised:
+            utility, guess = (
+                max(utility for utility, _ in unpenalised),
+                unpenalised[0][1].validation.guess_utility,
+            )
+            attacker = unpenalised[0][1].validation.attacker_on_input
+        elif guess is not None and complete:
             utility, _, attacker = np.max([trial.values for trial in complete], axis=0)
+        else:
+            return cls(headroom=rooms)
         least = least_useful_utility(utility, guess, definition.file.metrics)
         return cls(least, ((guess, 0, attacker),), rooms)
 

@@ -35,18 +35,25 @@ class Space:
             for name, domain in self._sampled.items()
         }
 
-    def baseline(self, seed: int) -> Recipe:
-        """No defence, by the first of the methods with the most open kind of release."""
-        recipes = (self.undefended(seed, method) for method in self.methods)
-        return min(recipes, key=lambda recipe: openness(recipe.bottleneck)[0])
+    def unpenalised(self, seed: int, failures: Mapping[str, int] = {}) -> list[Recipe]:
+        """Each method's trial for utility alone, those with the most open kind of release first.
 
-    def undefended(self, seed: int, method: str) -> Recipe:
-        return recipe_of(method, seed, self.methods[method].undefended())
-
-    def undefended_params(self, chosen: str) -> Params:
-        params: Params = {"method": chosen}
+        After each of a method's `failures`, the choices of its own move on to their next value.
+        """
+        recipes = []
         for method, space in self.methods.items():
-            for name, value in space.undefended().items():
+            choices = {
+                name: domain.values[failures.get(method, 0) % len(domain.values)]
+                for name, domain in space.parameters.items()
+                if isinstance(domain, Choice) and name not in Recipe.model_fields
+            }
+            recipes.append(recipe_of(method, seed, space.undefended() | choices))
+        return sorted(recipes, key=lambda recipe: openness(recipe.bottleneck)[0])
+
+    def unpenalised_params(self, recipe: Recipe) -> Params:
+        params: Params = {"method": recipe.method}
+        for method, space in self.methods.items():
+            for name, value in (space.undefended() | (recipe.own if method == recipe.method else {})).items():
                 sampled, domain = self._encoded(method, name)
                 params[sampled] = domain.low if isinstance(domain, Range) and name in WEIGHTS else value
         return {name: params[name] for name in self._sampled}

@@ -7,7 +7,7 @@ import pandas as pd
 from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
 from hpo.front.front import Front
-from hpo.front.records import BASELINE, EPOCH, RECIPE, REFERENCES, RESULT, SCORING, SCORING_VERSION
+from hpo.front.records import EPOCH, RECIPE, REFERENCES, RESULT, SCORING, SCORING_VERSION, UNPENALISED
 from hpo.report.data import ReportData
 from hpo.study.stored import OBJECTIVES, Study
 from hpo.workspace import Workspace
@@ -51,7 +51,7 @@ def trial(
 ):
     """A recipe and its result. Unless `test` is given, the test rows agree with the validation rows.
 
-    Without a `method`, it is the study's first.
+    Without a `method`, it is the study's first. With one, α = β = 0 makes it that method's unpenalised trial.
     """
     return (
         Recipe(
@@ -125,10 +125,12 @@ def store(trials, name="worked", *, data=None, sweep=(), decision=None, budget=N
 
 
 def definition(name="worked", data=None, settings=None):
-    tables = {"data": {"path": "/home/someone/people.csv", "target": "y", "sensitive": "s", "private": "p"}}
+    data = data or samples()
+    roles = {role: getattr(data, role).name for role in ("target", "sensitive", "private")}
+    tables = {"data": {"path": "/home/someone/people.csv"} | roles}
     tables |= {key: tables.get(key, {}) | table for key, table in (settings or {}).items()}
     file = StudyFile.of(tables | {"name": name})
-    return Definition.new(file, data or samples())
+    return Definition.new(file, data)
 
 
 def _attrs(number, recipe, result, sweep, decision):
@@ -138,11 +140,12 @@ def _attrs(number, recipe, result, sweep, decision):
     values = {RECIPE: recipe, RESULT: result}
     alone = decision and trial(decision, bottleneck="decision")[1]
     references = References(validation=reference, test=reference, sweep=swept, decision=alone)
-    values |= {} if number else {REFERENCES: references}
+    unpenalised = not number or bool(recipe.method and recipe.alpha == recipe.beta == 0)
+    values |= {REFERENCES: references} if unpenalised else {}
     attrs = {key: value.model_dump(mode="json") for key, value in values.items()}
     attrs[RECIPE] = recipe.model_dump(mode="json", exclude=None if recipe.method else {"method"})
     return attrs | {
-        BASELINE: not number,
+        UNPENALISED: unpenalised,
         EPOCH: 1,
         SCORING: SCORING_VERSION,
     }

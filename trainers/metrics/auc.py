@@ -11,10 +11,13 @@ def auc(target: Ints, scores: Floats, weight: Floats) -> float:
     return float(np.average(_placements(target, scores, weight), weights=weight * target))
 
 
-def auc_interval(target: Ints, scores: Floats, weight: Floats, units: Ints, tail: float) -> Interval:
-    rates = Rates.of(_placements(target, scores, weight), target, weight, units)
-    # Both classes' mean placements equal the area, and its error is the sum of theirs, not the mean.
-    low, high = np.clip(2 * np.array(mean_interval(rates, tail)) - rates.value[1], 0, 1)
+def placement_rates(target: Ints, scores: Floats, weight: Floats, units: Ints) -> Rates:
+    """Both classes' mean placements equal the area, and its error is the sum of theirs, not the mean."""
+    return Rates.of(_placements(target, scores, weight), target, weight, units)
+
+
+def auc_interval(placements: Rates, tail: float) -> Interval:
+    low, high = np.clip(2 * np.array(mean_interval(placements, tail)) - placements.value[1], 0, 1)
     return float(low), float(high)
 
 

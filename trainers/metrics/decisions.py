@@ -1,14 +1,18 @@
 """Utility and the fairness gap of a classifier's decisions."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from trainers.data.labels import class_index
 from trainers.data.samples import UNKNOWN, Labels, Samples
 from trainers.errors import InputError
-from trainers.metrics.auc import auc, auc_interval
+from trainers.metrics import paired
+from trainers.metrics.auc import auc, auc_interval, placement_rates
 from trainers.metrics.intervals import (
+    Means,
     Rates,
     expected_gap,
     gap_interval,
@@ -19,8 +23,13 @@ from trainers.metrics.intervals import (
 from trainers.metrics.own_metric import OwnMetric, Scored
 from trainers.metrics.settings import MetricSettings
 from trainers.plugins import is_plugin
-from trainers.results import GroupFigures, Interval
+from trainers.results import GroupFigures, Influence, Interval, Paired
 from trainers.values import Bools, Floats, Ints
+
+ANY_CLASS = "accuracy", "demographic_parity"
+"""Gaps that can be measured in a group whichever classes it has."""
+NEEDED = dict.fromkeys(ANY_CLASS, (False, False)) | {"tpr": (False, True), "fpr": (True, False)}
+"""Of two classes, whether a gap needs every group to have negatives, and positives."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +99,7 @@ class Fairness:
     utility_interval: Interval
     gap_interval: Interval
     groups: tuple[GroupFigures, ...]
+    paired: Paired = field(default_factory=Paired)
 
 
 class Evaluator:
@@ -117,7 +127,11 @@ class Evaluator:
             raise InputError(
                 f"metrics.utility = 'auc' needs two classes, but {samples.target.name!r} has {self.classes}."
             )
-        for group, label in np.argwhere(self.counts(self.target)[1].actual == 0):
+        self.favourable = _favourable(samples.target, metrics.favourable)
+        everyone, groups = self.counts(self.target)
+        needed = NEEDED.get(metrics.gap, (True, True)) if self.classes == 2 else metrics.gap not in ANY_CLASS
+        empty = (everyone.actual == 0) | (groups.actual.sum(1, keepdims=True) == 0)
+        for group, label in np.argwhere((groups.actual == 0) & (empty | needed)):
             raise InputError(
                 f"No row has {samples.sensitive.name} {self.names[group]!r} with {samples.target.name} "
                 f"{samples.target.classes[label]!r}, so that group's error rates cannot be measured. "
@@ -160,30 +174,34 @@ class Evaluator:
         utility, gap = self.objectives(predicted, scores)
         _, groups = self.counts(predicted)
         extra = {"positive rate": groups.selection_rate[:, 1]} if self.classes == 2 else {}
+        compared: Sequence[Means]
         if self.own_gap:
-            compared = self.own_gap.estimates(self._by_group(predicted))
-            extra[self.own_gap.name] = compared.value
-            gap_limits = gap_interval([compared], self.metrics.confidence, np.inf)
+            compared = [self.own_gap.estimates(self._by_group(predicted))]
+            extra[self.own_gap.name] = compared[0].value
+            gap_limits = gap_interval(compared, self.metrics.confidence, np.inf)
         else:
-            gap_limits = gap_interval(rates := self._compared(predicted), self.metrics.confidence)
-            gap = float(np.clip(expected_gap(rates), *gap_limits)) if tuned else gap
-        return Fairness(
-            utility,
-            gap,
-            self._utility_interval(predicted, scores),
-            gap_limits,
-            tuple(
+            gap_limits = gap_interval(compared := self._compared(predicted), self.metrics.confidence)
+            gap = float(np.clip(expected_gap(compared), *gap_limits)) if tuned else gap
+        utility_limits, utility_influence = self._utility_error(predicted, scores)
+        with np.errstate(invalid="ignore"):  # A group may lack a class that the gap does not need.
+            group_figures = tuple(
                 GroupFigures(
                     name=name,
-                    rows=len(self.members[index]),
-                    utility=self._utility(groups[index], predicted, scores, self.members[index]),
-                    tpr=counted_classes(groups.tpr)[index].mean(),
-                    fpr=counted_classes(groups.fpr)[index].mean(),
+                    rows=len(rows),
+                    utility=_defined(self._utility(groups[index], predicted, scores, rows)),
+                    tpr=_defined(counted_classes(groups.tpr)[index].mean()),
+                    fpr=_defined(counted_classes(groups.fpr)[index].mean()),
                     extra={figure: values[index] for figure, values in extra.items()},
                 )
-                for index, name in enumerate(self.names)
-            ),
+                for index, (name, rows) in enumerate(zip(self.names, self.members, strict=True))
+            )
+        for_pairing = Paired(
+            utility=utility_influence,
+            compared=paired.of_gap(compared),
+            merited=self._merited(predicted),
+            decisions=tuple(paired.pack_decisions(predicted[rows]) for rows in self.members),
         )
+        return Fairness(utility, gap, utility_limits, gap_limits, group_figures, for_pairing)
 
     def gap_bound(self, predicted: Ints) -> float:
         """A one-sided upper confidence limit, for a gap that is built in."""
@@ -222,13 +240,26 @@ class Evaluator:
             return auc(self.target[rows], _ranking(predicted, scores)[rows], self.weight[rows])
         return float(counts.utility(self.metrics.utility))
 
-    def _utility_interval(self, predicted: Ints, scores: Floats | None) -> Interval:
+    def _utility_error(self, predicted: Ints, scores: Floats | None) -> tuple[Interval, Influence | None]:
         tail = (1 - self.metrics.confidence) / 2
         if self.own_utility:
-            return single_interval(self.own_utility.estimates([self._scored(predicted)]), tail)
+            estimate = self.own_utility.estimates([self._scored(predicted)])
+            return single_interval(estimate, tail), paired.of_cells(estimate)
         if self.metrics.utility == "auc":
-            return auc_interval(self.target, _ranking(predicted, scores), self.weight, self.units, tail)
-        return mean_interval(self._useful(predicted), tail)
+            placements = placement_rates(self.target, _ranking(predicted, scores), self.weight, self.units)
+            return auc_interval(placements, tail), paired.of_mean(placements, scale=2)
+        rates = self._useful(predicted)
+        return mean_interval(rates, tail), paired.of_mean(rates)
+
+    def _merited(self, predicted: Ints) -> Influence | None:
+        """Among more than two classes of which none is favourable, everyone merits their own."""
+        merits = (self.group < len(self.names)) & (self.weight > 0)
+        if self.favourable is not None:
+            merits &= self.target == self.favourable
+        if not merits.any():
+            return None
+        cells = np.searchsorted(np.unique(self.group[merits]), self.group)
+        return paired.of_cells(self._rates(predicted == self.target, cells, merits))
 
     def _scored(self, predicted: Ints) -> Scored:
         return Scored(self.target, predicted, self.weight, self.units)
@@ -265,6 +296,20 @@ class Evaluator:
     def _rates(self, events: Bools, cells: Ints, among: Bools) -> Rates:
         rows = np.flatnonzero(among)
         return Rates.of(events[rows] * 1.0, cells[rows], self.weight[rows], self.units[rows])
+
+
+def _favourable(target: Labels, name: str | None) -> int | None:
+    if name is None:
+        return 1 if len(target.classes) == 2 else None
+    answers = {"0": 0, "1": 1} if len(target.classes) == 2 and not {"0", "1"} & {*target.classes} else {}
+    try:
+        return answers[name] if name in answers else class_index(target, name)
+    except InputError as error:
+        raise InputError(f"metrics.favourable: {error}") from None
+
+
+def _defined(figure: float) -> float | None:
+    return None if np.isnan(figure) else figure
 
 
 def _ranking(predicted: Ints, scores: Floats | None) -> Floats:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trainers.data.samples import Split
+from trainers.metrics import paired
 from trainers.metrics.folds import Dealer, balance
 from trainers.metrics.intervals import Means, Rates, mean_interval
-from trainers.results import LOW_FPR, AttackerCurve, Interval
+from trainers.results import LOW_FPR, AttackerCurve, Influence, Interval
 from trainers.values import Bools, Floats, Ints
 
 UNSEEN = ", unseen rows"
@@ -33,6 +34,8 @@ class Leak:
     curve: AttackerCurve | None = None
     by_attribute: dict[str, float] = field(default_factory=dict)
     """Of several private attributes, each one's accuracy on its own scale."""
+    influence: Influence | None = None
+    """Of the strongest attacker's accuracy."""
 
 
 class Scoreboard:
@@ -73,7 +76,9 @@ class Scoreboard:
         if codes is not None and not well_counted(own := codes[self.rows]):
             # Rows so few leave every attacker short of the best, whom the sample's best overstates.
             high = max(high, best_on_sample(own, self.labels, self.shares))
-        return Leak(accuracy, (low, high), accuracies, max(tpr, LOW_FPR), weighted)
+        strongest = max(tried, key=lambda hits: self.shares @ hits)
+        influence = paired.of_mean(Rates.of(strongest * 1.0, self.cells, self.shares, self.units))
+        return Leak(accuracy, (low, high), accuracies, max(tpr, LOW_FPR), weighted, influence=influence)
 
     def curve(self, rows: Sequence[int], scores: Sequence[Floats]) -> AttackerCurve:
         """Of one attacker, who learnt from each number of `rows` in turn, each twice the one before."""

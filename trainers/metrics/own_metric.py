@@ -65,7 +65,8 @@ class OwnMetric:
             np.concatenate([own.weight for own in cells]),
             np.concatenate([own.units for own in cells]),
         )
-        return Stretched(values, rates.covariance, rates.size, rates, stretch)
+        influence = None if rates.influence is None else rates.influence * stretch[:, None]
+        return Stretched(values, rates.covariance, rates.size, rates, stretch, influence=influence)
 
     def _influences(self, rows: Scored, value: float) -> tuple[Floats, float, float]:
         """How each row moves the metric, and the least and most that any row could (the delta method).

@@ -4,13 +4,22 @@ import numpy as np
 
 from trainers.data.samples import UNKNOWN, Quantities, Samples
 from trainers.errors import InputError
+from trainers.metrics import paired
 from trainers.metrics.decisions import Fairness
 from trainers.metrics.folds import combined
-from trainers.metrics.intervals import TINY, Means, gap_interval, jackknife_margin, single_interval
+from trainers.metrics.intervals import (
+    BLOCKS,
+    TINY,
+    Means,
+    block_of,
+    gap_interval,
+    jackknife_margin,
+    single_interval,
+)
 from trainers.metrics.own_metric import OwnMetric, Scored
 from trainers.metrics.settings import MetricSettings
 from trainers.plugins import is_plugin
-from trainers.results import GroupFigures, Interval
+from trainers.results import GroupFigures, Influence, Interval, Paired
 from trainers.values import Floats, Ints
 
 MOMENTS = ROWS, TARGET, SQUARED_TARGET, PREDICTION, ERROR, SQUARED_ERROR = range(6)
@@ -82,7 +91,9 @@ class RegressionEvaluator:
                 gap_interval([compared], confidence, np.inf),
             )
         else:
-            gap_limits = self._gap_interval(gap, moments[self.compared] / self.weight, left_out)
+            known, values = self.group < len(self.names), moments[self.compared] / self.weight
+            compared = Means.of(values[known], self.group[known], self.weight[known], self.units[known])
+            gap_limits = self._gap_interval(gap, compared, left_out)
         groups = tuple(
             GroupFigures(
                 name=name,
@@ -92,7 +103,9 @@ class RegressionEvaluator:
             )
             for index, (name, rows) in enumerate(zip(self.names, self.members, strict=True))
         )
-        return Fairness(utility, gap, utility_limits, gap_limits, groups)
+        influence = None if self.own_utility else self._utility_influence(utility, moments)
+        for_pairing = Paired(utility=influence, compared=paired.of_gap([compared]))
+        return Fairness(utility, gap, utility_limits, gap_limits, groups, for_pairing)
 
     def check(self) -> None:
         """Tries the user's own metric, so that a wrong one fails before any training."""
@@ -121,10 +134,15 @@ class RegressionEvaluator:
         low, high = self._factors(1 - _explained(left_out))
         return 1 - (1 - utility) * high, 1 - (1 - utility) * low
 
-    def _gap_interval(self, gap: float, compared: Floats, left_out: Floats) -> Interval:
+    def _utility_influence(self, utility: float, moments: Floats) -> Influence:
+        """What R² loses without each block of people."""
+        without = _explained(moments.sum(1) - _sums(moments, block_of(self.units), BLOCKS))
+        people = np.bincount(combined(self.units), self.weight)
+        size = people.sum() ** 2 / np.square(people).sum()
+        return paired.influence(np.array([utility]), np.array([size]), utility - without)
+
+    def _gap_interval(self, gap: float, means: Means, left_out: Floats) -> Interval:
         """The groups' means are uncertain, and so is the deviation in which their gap is counted."""
-        known = self.group < len(self.names)
-        means = Means.of(compared[known], self.group[known], self.weight[known], self.units[known])
         low, high = gap_interval([means], self.metrics.confidence, np.inf)
         less, more = self._factors(_variance(left_out) ** -0.5)
         below, above = np.hypot(gap - low, gap * (1 - less)), np.hypot(high - gap, gap * (more - 1))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from trainers.plugins import is_plugin
 from trainers.values import Value
@@ -20,6 +20,10 @@ def _one_of(*built_in: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _as_text(given: object) -> object:
+    return str(given) if isinstance(given, int | float) else given
+
+
 class MetricSettings(Value):
     utility: Annotated[str, _one_of(*get_args(Utility))] = "balanced_accuracy"
     """One of `Utility`, or the user's function of (y_true, y_pred, sample_weight). More is better."""
@@ -29,6 +33,8 @@ class MetricSettings(Value):
     """Further attackers: scikit-learn classifiers, or functions that return one."""
     fpr: float = Field(default=0.1, gt=0, lt=1)
     """Where utility is the TPR, the false positive rate at which it is read."""
+    favourable: Annotated[str, BeforeValidator(_as_text)] | None = None
+    """The class of the target that people want. Of two classes it is the positive one, unless named."""
     confidence: float = Field(default=0.95, ge=0.5, le=0.99)
     """Of the intervals and of the certificate."""
     useless_below: float = Field(default=0.25, ge=0, le=1)

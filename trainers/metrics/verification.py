@@ -7,12 +7,13 @@ import scipy
 
 from trainers.data.samples import Labels, Samples, Split
 from trainers.errors import InputError
+from trainers.metrics import paired
 from trainers.metrics.decisions import Fairness
 from trainers.metrics.folds import combined
 from trainers.metrics.intervals import Rates, gap_interval, mean_interval
 from trainers.metrics.pairs import Faces, Pairs, Roc, Tallies
 from trainers.metrics.settings import MetricSettings
-from trainers.results import GroupFigures
+from trainers.results import GroupFigures, Paired
 from trainers.values import Floats, Ints
 
 FEWEST = 10
@@ -104,6 +105,9 @@ class PairEvaluator:
             mean_interval(rates, (1 - confidence) / 2),
             gap_interval([rates], confidence),
             groups,
+            Paired(
+                utility=paired.of_mean(rates), compared=paired.of_gap([rates]), merited=paired.of_cells(rates)
+            ),
         )
         return fairness, _deployed(self.everyone.tallies(faces, threshold), identified) | _disparity(deployed)
 

@@ -100,12 +100,16 @@ class BaseTask(Task):
         parts = [rows_of(outputs, self.samples.rows(split)) for split in HELD_OUT]
         threshold = self.threshold(parts[0], release)
         leaks = self._leaks(outputs["z"], views, seed, discrete=release.discrete)
+        measured = [self.measure(split, part, threshold) for split, part in zip(HELD_OUT, parts, strict=True)]
         validation, test = (
             figures(
                 fairness, leak, extra=extra | ({} if release.discrete else self.retention(split, part["z"]))
             )
-            for split, part, leak in zip(HELD_OUT, parts, leaks, strict=True)
-            for fairness, extra in [self.measure(split, part, threshold)]
+            for split, part, leak, (fairness, extra) in zip(HELD_OUT, parts, leaks, measured, strict=True)
+        )
+        on_validation, on_test = (fairness.paired for fairness, _ in measured)
+        attacker = leaks[1].influence and leaks[1].influence.model_copy(
+            update={"values": (test.attacker_accuracy,)}
         )
         return Result(
             validation=validation,
@@ -113,6 +117,7 @@ class BaseTask(Task):
             releases=release.description,
             threshold=threshold,
             certificate=self.attack.certify(outputs["z"]) if release.discrete else None,
+            paired=on_test.model_copy(update={"attacker": attacker, "merited": on_validation.merited}),
         )
 
     def estimate(self, outputs: Outputs, release: Release) -> Objectives:

@@ -57,7 +57,8 @@ class Classification(BaseTask):
         self, baseline: Outputs, views: Mapping[str, Floats] | None = None, guesses: Ints | None = None
     ) -> References:
         # This frees the baseline's features, which are not needed, before the inputs are attacked.
-        baseline = baseline | {"z": baseline["prediction"][:, None].astype(np.float32)}
+        decided = baseline["prediction"].astype(np.float32)
+        baseline = baseline | {"z": decided[:, None], "score": decided}
         decision = self.evaluate(baseline, Release("the decision alone", discrete=True), seed=0)
         return super().references(baseline, views, guesses).model_copy(update={"decision": decision})
 

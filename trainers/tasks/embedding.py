@@ -10,13 +10,14 @@ import numpy as np
 
 from trainers.data.samples import UNKNOWN, Images, Split
 from trainers.errors import InputError
+from trainers.metrics import paired
 from trainers.metrics.decisions import Fairness
 from trainers.metrics.folds import balance
 from trainers.metrics.intervals import Rates, gap_interval, mean_interval
 from trainers.metrics.probes import probe
 from trainers.metrics.settings import MetricSettings
 from trainers.protocols import Outputs
-from trainers.results import GroupFigures
+from trainers.results import GroupFigures, Paired
 from trainers.tasks.base import HELD_OUT, BaseTask
 from trainers.values import Floats, Ints
 
@@ -63,6 +64,7 @@ class Embedding(BaseTask):
                 GroupFigures(name=name, rows=int((group == code).sum()), utility=groups.value[code])
                 for code, name in enumerate(samples.sensitive.classes)
             ),
+            Paired(utility=paired.of_cells(everyone), compared=paired.of_gap([groups])),
         )
         return fairness, {
             f"probe of {labels.name}": float(self._rates(rows, [own], 0 * group).value[0])

@@ -18,6 +18,8 @@ class Regression(BaseTask):
                 "A regression has no TPR or FPR, and so no AUC. Leave out metrics.utility, and metrics.gap "
                 'unless it is "demographic_parity", or name your own.'
             )
+        if self.metrics.favourable is not None:
+            raise InputError("metrics.favourable names a class, and a regression has none. Leave it out.")
         for split in HELD_OUT:
             self.evaluator(split).check()
 

@@ -3,18 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hpo.front import markdown
 from hpo.front.compare import Estimate, verdict
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee
+from hpo.front.pick import pick
 from hpo.front.summary import Summary, picks
 from tests.support.command import hpo
 from tests.support.worked import baseline, read, samples, store, trial
 from trainers.certificate import Certificate
+from trainers.data.load import load_samples
 from trainers.data.samples import Split
-from trainers.results import AttackerCurve
+from trainers.data.settings import DataSettings
+from trainers.results import AttackerCurve, Figures
 
 CERTIFICATE = Certificate(best_on_sample=0.55, squared_weights=1e-4)
 RISING = AttackerCurve(rows=(100, 200), accuracies=(0.55, 0.6), rising=True)
@@ -43,7 +47,7 @@ def changes(model):
         ("attacker_accuracy", 0.29, "better"),
     ],
 )
-def test_a_difference_counts_only_where_intervals_do_not_meet(objective, low, expected):
+def test_a_difference_that_cannot_be_paired_counts_only_where_intervals_do_not_meet(objective, low, expected):
     assert verdict(objective, Estimate(low + 0.05, low, low + 0.1), Estimate(0.5, 0.4, 0.6)) == expected
 
 
@@ -100,23 +104,23 @@ def test_limits_are_called_guaranteed_only_of_the_model_that_passed_their_test()
     failed = Summary.of(tested(False))
     assert before.not_guaranteed == "The limits (gap ≤ 0.1), until export tests them."
     assert before.command == "hpo export --study worked --out model"
-    assert passed.guaranteed.startswith("Gap ≤ 0.1; no attacker")
+    assert passed.guaranteed.startswith("Gap ≤ 0.1 (95% confidence); no attacker")
     assert "gap" not in passed.not_guaranteed
     assert not any("gap" in model.guaranteed.lower() for model in (before, other, failed))
     assert other.not_guaranteed == failed.not_guaranteed == "The limits (gap ≤ 0.1)."
-    assert failed.warnings == ["No model passed the test of the study’s limits."]
+    assert failed.warnings[0] == "No model passed the test of the study’s limits."
 
 
 @pytest.mark.parametrize(
     ("women", "men", "harm"),
     [
         ((0.9, 0.9, 0.1), (0.9, 0.9, 0.1), None),
-        ((0.9, 0.7, 0.1), (0.9, 0.7, 0.1), "for sex “men”, TPR falls from 0.900 to 0.700."),
-        ((0.9, 0.9, 0.3), (0.9, 0.9, 0.1), "for sex “women”, FPR rises from 0.100 to 0.300."),
+        ((0.9, 0.7, 0.1), (0.9, 0.7, 0.1), "TPR for “men” 0.900→0.700."),
+        ((0.9, 0.9, 0.3), (0.9, 0.9, 0.1), "FPR for “women” 0.100→0.300."),
     ],
 )
 def test_a_gap_that_closed_by_harming_a_group_is_told(women, men, harm):
-    told = summary([baseline(), trial((0.9, 0.02, 0.8), groups={"women": women, "men": men})]).cautions
+    told = summary([baseline(), trial((0.9, 0.02, 0.8), groups={"women": women, "men": men})]).warnings
     assert [line.partition(": ")[2] for line in told] == ([harm] if harm else [])
 
 
@@ -133,6 +137,34 @@ def test_an_adversary_that_was_only_fooled_is_told(own, beta, fooled):
 def test_a_gain_that_a_moved_threshold_also_gives_is_told(point, as_well):
     told = summary([baseline(), trial((0.9, 0.1, 0.6))], sweep=[(point, point)]).cautions
     assert any("threshold to 0.10 does as well" in line for line in told) == as_well
+
+
+def test_a_threshold_that_only_lies_within_wide_intervals_does_not_do_as_well():
+    recipe, result = trial((0.695, 0.103, 0.6))
+    wide = {"utility": (0.66, 0.73), "fairness_gap": (0, 0.22), "attacker_accuracy": (0.56, 0.64)}
+    result = result.model_copy(update={"test": Figures(**dict(result.test) | {"intervals": wide})})
+    point = 0.666, 0.199, 0.6
+    told = summary([baseline((0.7, 0.3, 0.6)), (recipe, result)], sweep=[(point, point)]).cautions
+    assert not any("does as well" in line for line in told)
+
+
+def test_only_the_default_pick_has_its_bound_to_itself():
+    front = read([baseline(), decision((0.89, 0.05, 0.55)), decision((0.7, 0.01, 0.5))]).front
+    assert front.recommended.trial == 1
+    assert Summary.of(front).bound == CERTIFICATE.bound(0.05)
+    assert Summary.of(front).command == "hpo export --study worked --out model"
+    for chosen in {"trial": 1}, {"max_gap": 0.07}, {"prefer": (1, 1, 1)}:
+        assert Summary(front, pick(front, **chosen)).bound == CERTIFICATE.bound(0.025)
+
+
+def test_an_input_that_gives_the_target_away_is_said_before_the_figures(tmp_path):
+    table = pd.DataFrame(
+        {"y": np.arange(600) % 2, "s": np.arange(600) // 2 % 2, "x": np.arange(600.0) ** 0.5}
+    )
+    table.assign(outcome=table.y.map({0: "open", 1: "closed"})).to_csv(path := tmp_path / "t.csv")
+    data = load_samples(DataSettings(path=path, target="y", sensitive="s"), path.parent)
+    data = replace(samples(), notes=data.notes)
+    assert "'outcome'" in summary([baseline(), trial((0.9, 0.1, 0.6))], data=data).warnings[0]
 
 
 def test_the_terminal_and_the_note_give_the_summary():

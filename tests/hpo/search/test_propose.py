@@ -9,7 +9,7 @@ from optuna.trial import TrialState
 
 from hpo.config.definition import Definition
 from hpo.config.request import Request
-from hpo.front.records import BASELINE, RECIPE, REFERENCES, STAND_IN
+from hpo.front.records import RECIPE, REFERENCES, UNPENALISED
 from hpo.search.propose import Proposer
 from tests.support.worked import samples
 from trainers.recipe import Recipe
@@ -40,7 +40,7 @@ def search(count, *, fails=(), mode="pareto", methods="alternating", toy=toy, **
         if index in fails:
             study.tell(trial, state=TrialState.FAIL)
             continue
-        if trial.user_attrs[BASELINE]:
+        if trial.user_attrs[UNPENALISED]:
             trial.set_user_attr(REFERENCES, {"validation": FLOORS, "test": FLOORS})
         study.tell(trial, toy(Recipe(**trial.user_attrs[RECIPE])))
     return study
@@ -59,7 +59,7 @@ def test_one_seed_repeats_the_proposals_and_another_does_not(sampler):
 
 def test_the_baseline_comes_first_and_again_if_it_fails():
     study = search(4, fails=[0])
-    assert [trial.user_attrs[BASELINE] for trial in study.trials] == [True, True, False, False]
+    assert [trial.user_attrs[UNPENALISED] for trial in study.trials] == [True, True, False, False]
     baseline = recipes(study)[0]
     assert (baseline.alpha, baseline.beta, str(baseline.bottleneck), baseline.threshold) == (
         0,
@@ -67,6 +67,15 @@ def test_the_baseline_comes_first_and_again_if_it_fails():
         "none",
         0.5,
     )
+
+
+def test_every_method_has_an_unpenalised_trial_and_one_that_keeps_failing_is_given_up():
+    def unpenalised(**options):
+        study = search(8, methods=["postprocess", "debias", "alternating"], **options)
+        return [t.user_attrs[RECIPE]["method"] for t in study.trials if t.user_attrs[UNPENALISED]]
+
+    assert unpenalised() == ["alternating", "postprocess", "debias"]
+    assert unpenalised(fails=[0, 1, 2]) == ["alternating"] * 3 + ["postprocess", "debias"]
 
 
 def test_no_trial_is_repeated_and_weights_are_in_range_or_exactly_zero():
@@ -130,7 +139,7 @@ def test_the_default_search_begins_with_quick_trials():
     study = search(38, methods=None)
     found = recipes(study)
     assert [recipe.method for recipe in found] == ["alternating", *["postprocess"] * 31, *["alternating"] * 6]
-    assert [trial.number for trial in study.trials if STAND_IN in trial.user_attrs] == [1]
+    assert [trial.number for trial in study.trials if trial.user_attrs[UNPENALISED]] == [0, 1]
     assert (found[1].alpha, found[1].beta, found[1].threshold) == (0, 0, 0.5)
     assert {recipe.bottleneck.kind for recipe in found[32:]} == {"none", "narrow", "code", "decision"}
 

@@ -1,0 +1,70 @@
+"""What the same rows say of two models: better, worse, or no clear change."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hpo.front.objectives import Key
+from trainers.metrics import paired
+from trainers.results import Interval, Result
+
+Verdict = Literal["better", "worse", "unclear"]
+
+HARM = 0.01
+"""By how much a group's rate must worsen to count, where there is no test for it."""
+
+
+def by_intervals(key: Key, interval: Interval, reference: Interval) -> Verdict:
+    """For figures that cannot be paired. A difference then counts only where the intervals do not meet."""
+    return _verdict(key, above=interval[0] > reference[1], below=interval[1] < reference[0])
+
+
+def on_same_rows(key: Key, model: Result, reference: Result, confidence: float) -> Verdict:
+    """By a two-sided paired test on the test rows."""
+    ours, theirs, tail = model.paired, reference.paired, (1 - confidence) / 2
+    if key == "fairness_gap" and ours.compared and theirs.compared:
+        above = paired.wider(ours.compared, theirs.compared, tail)
+        return _verdict(key, above=above, below=paired.wider(theirs.compared, ours.compared, tail))
+    first, second = (each.utility if key == "utility" else each.attacker for each in (ours, theirs))
+    if key != "fairness_gap" and first and second:
+        above = paired.exceeds(first, second, tail)
+        return _verdict(key, above=above, below=paired.exceeds(second, first, tail))
+    return by_intervals(key, getattr(model.test.intervals, key), getattr(reference.test.intervals, key))
+
+
+def levels_down(model: Result, baseline: Result, confidence: float) -> bool:
+    """Whether, on validation rows, some group that merits the favourable outcome clearly gets it less often
+    than the worst-served group does under the baseline."""
+    if model.paired.merited and baseline.paired.merited:
+        return paired.falls_below_least(baseline.paired.merited, model.paired.merited, 1 - confidence)
+    after, before = (
+        min((group.tpr for group in each.validation.groups if group.tpr is not None), default=0)
+        for each in (model, baseline)
+    )
+    return before - after >= HARM
+
+
+class Changed(NamedTuple):
+    """The shares of one group's test rows that two models decide differently."""
+
+    group: str
+    up: float
+    """To a later class: of two, to the positive one."""
+    down: float
+
+
+def changed_decisions(model: Result, baseline: Result) -> list[Changed]:
+    """The group with the most changes first."""
+    changes = []
+    for group, *packed in zip(
+        model.test.groups, model.paired.decisions, baseline.paired.decisions, strict=False
+    ):
+        after, before = map(paired.unpack_decisions, packed)
+        changes.append(Changed(group.name, float(np.mean(after > before)), float(np.mean(after < before))))
+    return sorted(changes, key=lambda each: -each.up - each.down)
+
+
+def _verdict(key: Key, *, above: bool, below: bool) -> Verdict:
+    if not (above or below):
+        return "unclear"
+    return "better" if above == (key == "utility") else "worse"

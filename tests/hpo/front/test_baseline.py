@@ -1,0 +1,54 @@
+"""Which trial is the baseline, and which release a leak is compared with."""
+
+import pytest
+
+from hpo.front.summary import Summary
+from tests.support.worked import baseline, read, trial
+from trainers.certificate import Certificate
+
+DECIDED = {"bottleneck": "decision", "certificate": Certificate(best_on_sample=0.55, squared_weights=1e-4)}
+
+
+def study(network, trees, *others, **options):
+    """Each of the first two is a validation point and a test point."""
+    unpenalised = baseline(*network, method="alternating"), baseline(*trees, method="postprocess", **DECIDED)
+    return read([*unpenalised, *others], decision=trees[1], **options).front
+
+
+@pytest.mark.parametrize(("trees", "chosen"), [(0.871, 1), (0.85, 0)])
+def test_it_is_the_unpenalised_trial_that_is_most_useful_on_validation_rows(trees, chosen):
+    front = study([(0.864, 0.1, 0.8), (0.864, 0.1, 0.8)], [(trees, 0.1, 0.6), (1.73 - trees, 0.1, 0.6)])
+    assert front.baseline.trial == chosen
+    assert [row["trial"] for row in front.rows(everything=True) if row["baseline"]] == [chosen]
+
+
+def test_a_later_trial_does_not_move_it_but_is_said_to_beat_it():
+    later = trial((0.95, 0.1, 0.6)), trial((0.87, 0.01, 0.5))
+    front = study([(0.86, 0.1, 0.8)] * 2, [(0.87, 0.1, 0.6)] * 2, *later)
+    assert front.baseline.trial == 1
+    assert any("Trial 2 is more useful" in line and "0.950" in line for line in Summary.of(front, 3).cautions)
+
+
+def test_it_is_the_users_own_model_even_if_a_refit_is_better():
+    front = study([(0.9, 0.1, 0.8)] * 2, [(0.8, 0.1, 0.6)] * 2, settings={"data": {"score": "risk"}})
+    assert (front.baseline.trial, Summary.of(front).baseline_is) == (1, "your model")
+
+
+def test_features_leak_is_compared_with_unpenalised_features_and_utility_with_the_best():
+    front = study(
+        [(0.86, 0.1, 0.8)] * 2, [(0.9, 0.1, 0.6)] * 2, trial((0.86, 0.1, 0.7), method="alternating")
+    )
+    model = Summary.of(front, 2)
+    utility, _, leak = model.rows
+    assert (utility.baseline.value, utility.change) == (0.9, "worse")
+    assert (leak.baseline.value, leak.change, model.baseline_releases) == (
+        0.8,
+        "better",
+        "32 features (trial 0)",
+    )
+
+
+def test_a_baseline_with_parameters_of_the_users_own_is_not_called_utility_only():
+    recipe, result = baseline()
+    front = read([(recipe.model_copy(update={"own": {"penalty": 0.1}}), result)]).front
+    assert Summary.of(front).table[0][2] == "baseline (penalty 0.1)"
