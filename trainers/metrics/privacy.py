@@ -18,6 +18,7 @@ from trainers.metrics.folds import Dealer, Fold, balance, gather
 from trainers.metrics.leak import UNSEEN, Scoreboard, well_counted
 from trainers.metrics.leak import Leak as Leak
 from trainers.metrics.learners import CHEAP, DEAR, ENSEMBLE, TREES, Learners, ensemble, standardise
+from trainers.metrics.lookup import LOOKUP, keys_of, tables
 from trainers.metrics.settings import MetricSettings
 from trainers.results import AttackerCurve
 from trainers.values import Floats, Ints
@@ -42,6 +43,24 @@ def balanced_accuracy(labels: Ints, guesses: Ints) -> float:
 
 def _constant(released: Floats, block: int = 4096) -> bool:
     return all((released[at : at + block] == released[:1]).all() for at in range(0, len(released), block))
+
+
+def _forwards(scores: Floats, board: Scoreboard) -> float:
+    """An attacker's accuracy when it is not read backwards too."""
+    return board.accuracy({UNSEEN: scores})
+
+
+def _guessing(folds: list[Fold], board: Scoreboard) -> list[Fold]:
+    return [fold for fold in folds if fold.guess[0] in board.rows]
+
+
+def _best_table(
+    keys: list[Ints], folds: list[Fold], scores: dict[str, Floats], ending: str, board: Scoreboard
+) -> Floats:
+    """For new values it falls back on the best of the learners whose names have this `ending`."""
+    accuracy = partial(_forwards, board=board)
+    learnt = max((each for name, each in scores.items() if name.endswith(ending)), key=accuracy)
+    return max(tables(keys, folds, learnt), key=accuracy)
 
 
 class Attack:
@@ -152,9 +171,33 @@ class Attack:
         learners = self._learners(released, seed, built_in=True)
         scores = self._learn(learners)
         curve, with_fewer = self._curve(learners, scores)
-        *others, test = self._boards
-        leaks = [board.leak(scores, None) for board in others]
-        return [*leaks, replace(test.leak(scores | with_fewer, None), curve=curve)]
+        keys, (*others, test) = keys_of(released), self._boards
+        leaks = [board.leak(scores | self._look_up(keys, scores, board), None) for board in others]
+        if looked_up := self._look_up(keys, scores, test):
+            growth, thinned = self._lookup_curve(keys, scores, looked_up)
+            if (growth.rising, growth.accuracies[-1]) > (curve.rising, curve.accuracies[-1]):
+                curve, with_fewer = growth, with_fewer | thinned
+        return [*leaks, replace(test.leak(scores | with_fewer | looked_up, None), curve=curve)]
+
+    def _look_up(self, keys: list[Ints], scores: dict[str, Floats], board: Scoreboard) -> dict[str, Floats]:
+        """Each team's best look-up table on the board's rows, if the release repeats at all."""
+        return {
+            LOOKUP + ending: _best_table(keys, _guessing(folds, board), scores, ending, board)
+            for ending, folds in (self._cheap_teams.items() if keys else ())
+        }
+
+    def _lookup_curve(
+        self, keys: list[Ints], scores: dict[str, Floats], looked_up: dict[str, Floats]
+    ) -> tuple[AttackerCurve, dict[str, Floats]]:
+        """As `_curve`, for the stronger team's table. Its learner stays, so any gain is from more repeats."""
+        board = self._boards[-1]
+        ending = max(self._cheap_teams, key=lambda ending: _forwards(looked_up[LOOKUP + ending], board))
+        folds = _guessing(self._cheap_teams[ending], board)
+        teams = [[self.dealer.thinned(fold, share) for fold in folds] for share in CURVE_SHARES]
+        fewer = [_best_table(keys, team, scores, ending, board) for team in teams]
+        rows = [len(team[0].known) for team in (*teams, folds)]
+        best = max(fewer, key=lambda each: _forwards(each, board))
+        return board.curve(rows, [*fewer, looked_up[LOOKUP + ending]]), {f"{LOOKUP}, thinned{ending}": best}
 
     def _count(self, codes: Ints) -> dict[str, Floats]:
         shape = len(codes), self.folds[0].classes
@@ -200,16 +243,14 @@ class Attack:
         """Fits the strongest attacker on unseen rows again with fewer. The best of those fits counts too."""
         board, ending = self._boards[-1], list(self._usual_teams)[-1]
         families = [family for family in (*learners.families, ENSEMBLE) if family + ending in scores]
-        strongest = max(families, key=lambda family: board.accuracy({UNSEEN: scores[family + ending]}))
+        strongest = max(families, key=lambda family: _forwards(scores[family + ending], board))
         members, rows, fits = [family for family in learners.members if family in families], [], []
         for family in members if strongest == ENSEMBLE else [strongest]:
-            folds = [
-                f.at_most(learners.most) for f in self._teams_of(family)[ending] if f.guess[0] in board.rows
-            ]
+            folds = [f.at_most(learners.most) for f in _guessing(self._teams_of(family)[ending], board)]
             teams = [[self.dealer.thinned(fold, share) for fold in folds] for share in CURVE_SHARES]
             rows.append([len(team[0].known) for team in (*teams, folds)])
             fits.append(learners.scores(family, teams))
         fewer = [ensemble(own, [board.rows]) if len(own) > 1 else own[0] for own in zip(*fits, strict=True)]
-        best = max(fewer, key=lambda own: board.accuracy({UNSEEN: own}))
+        best = max(fewer, key=lambda each: _forwards(each, board))
         curve = board.curve(rows[0], [*fewer, scores[strongest + ending]])
         return curve, {f"{strongest}, thinned{UNSEEN}": best}
