@@ -41,11 +41,19 @@ def assurance(front: Front, record: Record) -> str | None:
         )
     attacker = " The attacker is any who sees one release of a person." * (limits.attacker is not None)
     whom = population(front.definition, gap=limits.gap is not None, attacker=limits.attacker is not None)
+    people = f"{whom}," if whom else "people"
     return (
-        f"Guaranteed with {guarantee.confidence:.0%} confidence, by {guarantee.rows:,} calibration rows that "
-        f"the search never saw: {limits}, for {f'{whom},' if whom else 'people'} drawn as those rows were."
-        f"{attacker}"
+        f"Guaranteed with {100 * guarantee.confidence:g}% confidence, by {guarantee.rows:,} calibration rows "
+        f"that the search never saw: {limits}, for {people} drawn as those rows were.{attacker}"
+        f"{_earlier_tests(guarantee)}"
     )
+
+
+def _earlier_tests(guarantee: Guarantee) -> str:
+    if not (count := guarantee.earlier_tests):
+        return ""
+    studies = "1 earlier study" if count == 1 else f"{count} earlier studies"
+    return f" {studies} had tested limits on the same table; the confidence allows for every try."
 
 
 def failure(guarantee: Guarantee) -> str:

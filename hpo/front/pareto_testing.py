@@ -12,7 +12,6 @@ from statistics import NormalDist
 from hpo.config.definition import Definition
 from hpo.config.limits import Limits
 from hpo.front.records import Record
-from trainers.certificate import Certificate
 from trainers.values import Value
 
 HOPELESS, SAFE = -2.0, 3.0
@@ -33,8 +32,13 @@ class Tested(Value):
 class Guarantee(Value):
     """The outcome of a study's one test. It is stored with the study, so these fields are a format."""
 
+    format: int = 2
+    """Of the release that made the test. Format 2 stored none."""
     limits: Limits
     confidence: float
+    """What holds after the risk of this test and of the earlier ones."""
+    earlier_tests: int = 0
+    """How many other studies in the database had tested limits on the same table."""
     rows: int
     """Calibration rows."""
     tested: tuple[Tested, ...]
@@ -43,11 +47,6 @@ class Guarantee(Value):
     def trial(self) -> int | None:
         """The last model that passed. It alone is guaranteed."""
         return next((each.trial for each in reversed(self.tested) if each.passed), None)
-
-
-def is_binary(record: Record, definition: Definition) -> bool:
-    """Whether the release has two values at most, by its make and not only on some rows."""
-    return record.recipe.bottleneck.kind == "decision" and definition.data.target.class_count == 2
 
 
 def headroom(record: Record, definition: Definition) -> float:
@@ -62,27 +61,19 @@ def headroom(record: Record, definition: Definition) -> float:
     figures, certificate, found = record.result.validation, record.result.certificate, [SAFE]
     calibration = rows.get("calibration", math.inf)
 
-    def room(
-        limit: float, figure: float, upper: float, measured_on: int, margin: float | None = None
-    ) -> float:
-        """`margin` is what the test will add to the figure, if not that of a one-sided interval."""
+    def room(limit: float, figure: float, upper: float, measured_on: int) -> float:
         error = (upper - figure) / two_sided
         noise = error * math.sqrt(measured_on / calibration)
-        return (limit - figure - (margin or one_sided * noise)) / max(math.hypot(error, noise), 1e-9)
+        return (limit - figure - one_sided * noise) / max(math.hypot(error, noise), 1e-9)
 
     if limits.gap is not None:
         measured_on = sum(group.rows for group in figures.groups)
         found.append(room(limits.gap, figures.fairness_gap, figures.intervals.fairness_gap[1], measured_on))
     if limits.attacker is not None:
-        margin = None
-        if "calibration" in rows and not is_binary(record, definition):
-            if certificate is None:
-                return -math.inf
-            # This follows from the sizes of the private classes alone, and so tells nothing of the model.
-            squared_weights = certificate.squared_weights * rows["test"] / calibration
-            margin = Certificate(best_on_sample=0, squared_weights=squared_weights).bound(1 - confidence)
+        if "calibration" in rows and certificate is None:
+            return -math.inf
         _, upper = figures.intervals.attacker_accuracy
-        found.append(room(limits.attacker, figures.attacker_accuracy, upper, rows["validation"], margin))
+        found.append(room(limits.attacker, figures.attacker_accuracy, upper, rows["validation"]))
     return min(found)
 
 

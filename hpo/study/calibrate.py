@@ -1,10 +1,11 @@
 """Test a study's `[limits]` on its calibration rows. That is done once: a second try would add its risk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
+from hpo.config.definition import FORMAT, Definition
 from hpo.front.front import Front
-from hpo.front.pareto_testing import Guarantee, Tested, is_binary, until_one_fails
+from hpo.front.pareto_testing import Guarantee, Tested, until_one_fails
 from hpo.front.records import Record
 from hpo.study.stored import GUARANTEE, Study
 from trainers.data.samples import Samples
@@ -24,20 +25,52 @@ def calibrate(study: Study, samples: Samples, progress: Progress) -> None:
         model = trainer.load(record.recipe, study.workspace.artifacts.get(record.checkpoint))
         return model.run(trainer.inputs, calibration.rows)
 
-    study.queue.share(GUARANTEE, guarantee_of(study.front(), calibration, run).model_dump_json())
+    guarantee = guarantee_of(study.front(), calibration, run, earlier_risks(study))
+    study.queue.share(GUARANTEE, guarantee.model_dump_json())
 
 
-def guarantee_of(front: Front, calibration: Calibration, run: Callable[[Record], Outputs]) -> Guarantee:
-    """`run` gives a model's outputs for the calibration rows."""
+def earlier_risks(study: Study) -> list[float]:
+    """Of the tests that other studies made of the same table, whatever their limits, seeds and outcomes."""
+    database = study.workspace.database
+    others = filter(None, (database.open(name) for name in database.names() if name != study.name))
+    tested = (Definition.of(queue) for queue in others if queue.shared(GUARANTEE))
+    return [1 - other.file.metrics.confidence for other in tested if share_rows(study.definition, other)]
+
+
+def share_rows(first: Definition, second: Definition) -> bool:
+    """Whether two studies read one file, even if it was edited, or have their inputs or a label in common."""
+
+    def marks(definition: Definition) -> set[object]:
+        data = definition.data
+        labels = {"target": data.target, "sensitive": data.sensitive, "private": data.private}
+        # An attribute that a study lacks has one class, and so the same fingerprint in any table.
+        parts = ["inputs", "score", *(role for role, label in labels.items() if label.class_count != 1)]
+        return {definition.file.data.path, *map(data.fingerprint.get, parts)} - {None}
+
+    return bool(marks(first) & marks(second))
+
+
+def guarantee_of(
+    front: Front, calibration: Calibration, run: Callable[[Record], Outputs], earlier: Sequence[float] = ()
+) -> Guarantee:
+    """`run` gives a model's outputs for the calibration rows. Whoever tries again until a model passes runs
+    the risk of every try, so the `earlier` risks are taken off the confidence."""
     limits, confidence = front.definition.file.limits, front.definition.file.metrics.confidence
 
     def test(record: Record) -> Tested:
         """Each limit takes the whole risk, since a model that breaks either has to pass that one's test."""
-        outputs, binary = run(record), is_binary(record, front.definition)
+        outputs = run(record)
         gap = limits.gap and calibration.gap_bound(outputs["prediction"])
-        attacker = limits.attacker and calibration.attacker_bound(outputs["z"], binary=binary)
+        attacker = limits.attacker and calibration.attacker_bound(outputs["z"])
         passed = all(bound <= limit for _, limit, bound in limits.beside(gap or 0, attacker or 0))
         return Tested(trial=record.trial, gap=gap, attacker=attacker, passed=passed)
 
     tested = until_one_fails(front.testing_order, test)
-    return Guarantee(limits=limits, confidence=confidence, rows=len(calibration.rows), tested=tested)
+    return Guarantee(
+        format=FORMAT,
+        limits=limits,
+        confidence=max(0.0, round(confidence - sum(earlier), 9)),
+        earlier_tests=len(earlier),
+        rows=len(calibration.rows),
+        tested=tested,
+    )

@@ -26,18 +26,32 @@ def chance_of(attributes: Sequence[Labels]) -> float:
     return 1 / min((len(labels.classes) for labels in attributes), default=1)
 
 
+def scale_of(labels: Labels, attributes: Sequence[Labels]) -> float:
+    """What an error rate on `labels` is multiplied by, on the scale that all `attributes` share."""
+    return (1 - chance_of(attributes)) / (1 - chance_of([labels]))
+
+
 def rescaled(accuracy: float, labels: Labels, attributes: Sequence[Labels]) -> float:
-    """An accuracy on `labels`, on the scale that all `attributes` share."""
-    own, shared = chance_of([labels]), chance_of(attributes)
-    return accuracy if own == shared else 1 - (1 - accuracy) * (1 - shared) / (1 - own)
+    scale = scale_of(labels, attributes)
+    return accuracy if scale == 1 else 1 - (1 - accuracy) * scale
+
+
+def to_attack(samples: Samples) -> list[Samples]:
+    """The samples with each private attribute in turn, under each reading of who is one person."""
+    return [replace(reading, private=labels) for reading in samples.readings for labels in samples.privates]
 
 
 def worst_certificate(certificates: Sequence[Certificate], attributes: Sequence[Labels]) -> Certificate:
     """It needs no greater risk: it fails only if that of the attribute which really leaks most does."""
-    pairs = zip(certificates, attributes, strict=True)
+    pairs = list(zip(certificates, attributes, strict=True))
     return Certificate(
-        best_on_sample=max(rescaled(own.best_on_sample, labels, attributes) for own, labels in pairs),
-        squared_weights=max(own.squared_weights for own in certificates),
+        best_on_sample=max(rescaled(each.best_on_sample, labels, attributes) for each, labels in pairs),
+        squared_weights=max(each.squared_weights for each in certificates),
+        attackers=tuple(
+            attacker.model_copy(update={"scale": scale_of(labels, attributes)})
+            for each, labels in pairs
+            for attacker in each.attackers
+        ),
     )
 
 
@@ -45,8 +59,9 @@ class Attacks(Generic[A]):
     """It answers as one `Attack` does."""
 
     def __init__(self, samples: Samples, attack: Callable[[Samples], A]) -> None:
-        self.attributes, self.chance = samples.privates, chance_of(samples.privates)
-        self.each = [attack(replace(samples, private=labels)) for labels in self.attributes]
+        attacked = to_attack(samples)
+        self.attributes, self.chance = [each.private for each in attacked], chance_of(samples.privates)
+        self.each = list(map(attack, attacked))
 
     def __call__(self, released: Floats, *, seed: int = 0, discrete: bool = False) -> tuple[Leak, Leak]:
         leaks = [attack(released, seed=seed, discrete=discrete) for attack in self.each]
@@ -73,7 +88,9 @@ class Attacks(Generic[A]):
     def _worst(self, leaks: Sequence[Leak]) -> Leak:
         if len(leaks) < 2:
             return leaks[0] if leaks else NOTHING_TO_HIDE
-        named = {labels.name: leak for labels, leak in zip(self.attributes, leaks, strict=True)}
+        named: dict[str, Leak] = {}
+        for labels, leak in zip(self.attributes, leaks, strict=True):
+            named[labels.name] = max(named.get(labels.name, leak), leak, key=lambda each: each.accuracy)
         accuracies = self._rescaled([leak.accuracy for leak in leaks])
         low, high = (self._most([leak.interval[end] for leak in leaks]) for end in (0, 1))
         return replace(
@@ -81,12 +98,12 @@ class Attacks(Generic[A]):
             accuracy=max(accuracies),
             interval=(low, high),
             attackers={
-                f"{attacker}, on {name}": accuracy
+                f"{attacker}, on {name}" if len(named) > 1 else attacker: accuracy
                 for name, leak in named.items()
                 for attacker, accuracy in leak.attackers.items()
             },
             tpr=max(leak.tpr for leak in leaks),
-            by_attribute={name: leak.accuracy for name, leak in named.items()},
+            by_attribute={name: leak.accuracy for name, leak in named.items()} if len(named) > 1 else {},
         )
 
 

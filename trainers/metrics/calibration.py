@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from trainers.data.samples import UNKNOWN, Labels, Samples, Split
-from trainers.metrics.attributes import chance_of, rescaled
+from trainers.certificate import Certificate
+from trainers.data.samples import UNKNOWN, Samples, Split
+from trainers.metrics.attributes import chance_of, rescaled, to_attack, worst_certificate
 from trainers.metrics.certificate import certify, code_numbers
 from trainers.metrics.decisions import Evaluator
 from trainers.metrics.folds import combined, one_each
-from trainers.metrics.intervals import Rates, widest_difference
+from trainers.metrics.intervals import Rates
 from trainers.metrics.settings import MetricSettings
 from trainers.values import Floats, Ints
 
@@ -41,15 +42,18 @@ class Calibration:
 
     def __init__(self, samples: Samples, metrics: MetricSettings) -> None:
         self.rows, self.risk = samples.rows(Split.CALIBRATION), 1 - metrics.confidence
-        self.evaluator, self.attributes = Evaluator(samples, self.rows, metrics), samples.privates
-        self.leaks = [LeakTest(samples, labels, self.rows, self.risk) for labels in self.attributes]
+        self.evaluator, attacked = Evaluator(samples, self.rows, metrics), to_attack(samples)
+        self.attributes = [each.private for each in attacked]
+        self.leaks = [LeakTest(each, self.rows, self.risk) for each in attacked]
 
     def gap_bound(self, predicted: Ints) -> float:
         return self.evaluator.gap_bound(predicted)
 
-    def attacker_bound(self, released: Floats, *, binary: bool) -> float:
-        """For any attacker on a discrete release. `binary` says that it never has more than two values."""
-        return self._worst([leak.bound(code_numbers(released), binary=binary) for leak in self.leaks])
+    def attacker_bound(self, released: Floats) -> float:
+        """For any attacker on a discrete release: the certificate, on these rows."""
+        codes = code_numbers(released)
+        certificates = [leak.certify(codes[leak.known]) for leak in self.leaks]
+        return worst_certificate(certificates, self.attributes).bound(self.risk)
 
     def gap_reach(self) -> Reach:
         """For rates of one half, which are the hardest to measure, and rows of a person that all agree."""
@@ -67,38 +71,30 @@ class Calibration:
 
 
 class LeakTest:
-    """Upper limits on the best attacker of one private attribute."""
+    """The calibration rows whose class of one private attribute is known."""
 
-    def __init__(self, samples: Samples, labels: Labels, rows: Ints, risk: float) -> None:
-        self.known, self.chance, self.risk = labels.codes[rows] != UNKNOWN, chance_of([labels]), risk
+    def __init__(self, samples: Samples, rows: Ints, risk: float) -> None:
+        labels, self.risk = samples.private, risk
+        self.known, self.chance = labels.codes[rows] != UNKNOWN, chance_of([labels])
         self.private, self.units, self.weights = (
-            own[rows[self.known]] for own in (labels.codes, samples.person, samples.row_weight)
+            column[rows[self.known]] for column in (labels.codes, samples.person, samples.row_weight)
         )
 
-    def bound(self, codes: Ints, *, binary: bool) -> float:
-        """On two values, the best attacker gains just the widest difference between two classes in the rate
-        of one. That is tested as a gap is, with half the margin of the certificate."""
-        if binary and codes.max() <= 1:
-            _, widest = widest_difference([self._rates(codes[self.known])], self.risk)
-            return self.chance * (1 + min(widest, 1))
-        return self._certified(codes[self.known])
+    def certify(self, codes: Ints) -> Certificate:
+        """`codes` are those of the known rows."""
+        return certify(codes, self.private, self.units, self.weights)
 
     def reach(self, values: int) -> tuple[float, float]:
         """The least and the likely bound of a release whose `values` are drawn by lot."""
-        if values == 2:
-            least, likely = _reach_of_difference(self._rates(self.private).size[None], self.risk)
+        if values == 2:  # The best attacker then gains the widest difference of two classes in one rate.
+            weights = self.weights * one_each(self.units, self.private)
+            sizes = Rates.of(0 * weights, self.private, weights, self.units).worth(self.risk)
+            least, likely = _reach_of_difference(sizes[None], self.risk)
             return self.chance * (1 + least), self.chance * (1 + likely)
         random, person = np.random.default_rng(0), combined(self.units)
-        tossed = [self._certified(random.integers(values, size=len(person))[person]) for _ in range(TOSSES)]
-        return self._certified(0 * person), float(np.quantile(tossed, POWER))
-
-    def _rates(self, codes: Ints) -> Rates:
-        """Of the code 1, in each private class. People weigh as they do in the certificate."""
-        weights = self.weights * one_each(self.units, self.private)
-        return Rates.of((codes == 1) * 1.0, self.private, weights, self.units)
-
-    def _certified(self, codes: Ints) -> float:
-        return certify(codes, self.private, self.units, self.weights).bound(self.risk)
+        tosses = (random.integers(values, size=len(person))[person] for _ in range(TOSSES))
+        bounds = [self.certify(codes).bound(self.risk) for codes in tosses]
+        return min(bounds), float(np.quantile(bounds, POWER))
 
 
 def _reach_of_difference(sizes: Floats, risk: float) -> tuple[float, float]:

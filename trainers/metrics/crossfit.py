@@ -18,7 +18,7 @@ class CrossFit(Attack):
 
     def __init__(self, samples: Samples, metrics: MetricSettings) -> None:
         super().__init__(samples, metrics)
-        first = np.unique(samples.person[self.test], return_index=True)[1]
+        first = np.unique(samples.readings[-1].person[self.test], return_index=True)[1]
         counts = np.bincount(samples.private.codes[self.test[first]], minlength=len(samples.private.classes))
         if counts.min() < PARTS:
             raise InputError(

@@ -3,6 +3,9 @@
 A rate has Clopper and Pearson's limits at its effective sample size (Korn and Graubard, 1998). Sums and
 differences take their limits from those of their terms (MOVER; Zou and Donner, 2008). Unlike a bootstrap,
 this knows that three positives, all found, prove little.
+
+Where units' weights are skewed, most samples lack the heaviest ones, and then look both steadier and, if
+those units fare worse, better than they are. So limits also allow for weight that was not sampled.
 """
 
 from collections.abc import Sequence
@@ -14,12 +17,15 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from trainers.binomial import TINY as TINY
+from trainers.binomial import clopper_pearson
 from trainers.results import Interval
 from trainers.values import Floats, Ints
 
-TINY = 1e-12
 PRIOR_UNITS = 2
 """A cell's variance is estimated as if it also held this many units of a cautious kind."""
+UNSAMPLED_DEVIATIONS = 2
+"""How far from the mean of an unbounded value the units that a sample lacks are supposed to lie."""
 BLOCKS = 50
 """Units fall into so many random blocks, the same for every model, for paired comparisons."""
 
@@ -36,6 +42,8 @@ class Means:
     covariance: Floats
     size: Floats
     """How many units of equal weight each cell is worth (Kish)."""
+    unsampled: Floats = field(default_factory=lambda: np.zeros(1), kw_only=True)
+    """The share of each cell's weight that the sample may lack. It is 0 if units weigh the same."""
     influence: Floats | None = field(default=None, kw_only=True)
     """[cells, BLOCKS]: each block's share of each mean's sampling error."""
 
@@ -53,9 +61,11 @@ class Means:
         else:
             shares, errors = (scipy.sparse.csr_array((rows, (unit, cells))) for rows in (share, error))
             covariance, cells, share = (errors.T @ errors).toarray(), shares.indices, shares.data
-        return cls(
-            value, covariance, 1 / np.bincount(cells, share**2), influence=influence.reshape(-1, BLOCKS)
-        )
+        size, heaviest = 1 / np.bincount(cells, share**2), np.zeros(len(value))
+        np.maximum.at(heaviest, cells, share)
+        # The heaviest unit's excess, and more of it the longer the tail: set by simulating lognormal weights.
+        unsampled = (heaviest - 1 / size).clip(0) * (1 + np.log(np.bincount(cells) / size))
+        return cls(value, covariance, size, unsampled=unsampled, influence=influence.reshape(-1, BLOCKS))
 
     @property
     def correlation(self) -> Floats:
@@ -68,7 +78,8 @@ class Means:
         own = self.covariance.diagonal() * self.size**2 / freedom
         # A few skewed values mostly miss the long tail, and then look too steady: borrow from all cells.
         borrowed = (freedom * own + PRIOR_UNITS * np.average(own, weights=freedom)) / (freedom + PRIOR_UNITS)
-        margin = scipy.special.stdtrit(freedom, 1 - tail) * np.sqrt(np.maximum(own, borrowed) / self.size)
+        sampling = scipy.special.stdtrit(freedom, 1 - tail) / np.sqrt(self.size)
+        margin = (sampling + UNSAMPLED_DEVIATIONS * self.unsampled) * np.sqrt(np.maximum(own, borrowed))
         return margin, margin
 
 
@@ -83,7 +94,11 @@ class Rates(Means):
         return (self.size + PRIOR_UNITS) / (agreement + PRIOR_UNITS / self.size)
 
     def margins(self, tail: float) -> tuple[Floats, Floats]:
-        return _clopper_pearson(self.value, self.trials, tail)
+        return clopper_pearson(self.value, self.trials, tail, self.unsampled)
+
+    def worth(self, tail: float) -> Floats:
+        """How many units of equal weight would give a rate of one half the margin that it has here."""
+        return (self.size**-0.5 + self.unsampled / max(scipy.special.ndtri(1 - tail), TINY)) ** -2
 
 
 def mean_interval(rates: Rates, tail: float) -> Interval:
@@ -97,7 +112,7 @@ def mean_interval(rates: Rates, tail: float) -> Interval:
     error = of_mean(np.sqrt(_variance(rates.value) / (rates.trials - 1).clip(1)))
     trials = _variance(point) / error**2 if error > 1e-6 else rates.trials.sum()
     below, above = np.maximum(
-        [of_mean(own) for own in rates.margins(tail)], np.ravel(_clopper_pearson(point, trials, tail))
+        [of_mean(own) for own in rates.margins(tail)], np.ravel(clopper_pearson(point, trials, tail))
     )
     return float(max(point[0] - below, 0)), float(min(point[0] + above, 1))
 
@@ -153,15 +168,6 @@ def jackknife_margin(left_out: Floats, tail: float) -> float:
 
 def _variance(rate: Floats) -> Floats:
     return (rate * (1 - rate)).clip(0)
-
-
-def _clopper_pearson(rate: Floats, trials: Floats, tail: float) -> tuple[Floats, Floats]:
-    hits, misses = (trials * rate).clip(TINY), (trials * (1 - rate)).clip(TINY)
-    low, high = (
-        scipy.special.betaincinv(hits, misses + 1, tail),
-        scipy.special.betaincinv(hits + 1, misses, 1 - tail),
-    )
-    return rate - low, high - rate
 
 
 @cache

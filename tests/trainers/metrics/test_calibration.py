@@ -50,7 +50,7 @@ def test_a_fair_model_passes_the_likely_limit_four_times_in_five():
     gap, attacker = tested.gap_reach(), tested.attacker_reach()
     tosses = random.integers(2, size=(300, 3000))
     gaps = np.array([tested.gap_bound(own) for own in tosses])
-    attackers = np.array([tested.attacker_bound(own[:, None], binary=True) for own in tosses]) - 0.5
+    attackers = np.array([tested.attacker_bound(own[:, None]) for own in tosses]) - 0.5
     for bounds, reach in (gaps, gap), (attackers, attacker):
         assert bounds.min() == pytest.approx(reach.least, abs=0.002)
         assert (bounds <= reach.likely + 1e-9).mean() == pytest.approx(0.8, abs=0.09)
@@ -64,33 +64,29 @@ def test_repeating_each_person_proves_no_more():
     once, person = calibration(target, sensitive, private), np.arange(500).repeat(5)
     often = calibration(target[person], sensitive[person], private[person], person=person)
     assert often.gap_bound(predicted[person]) == pytest.approx(once.gap_bound(predicted))
-    for binary in True, False:
-        expected = once.attacker_bound(predicted[:, None], binary=binary)
-        assert often.attacker_bound(predicted[person, None], binary=binary) == pytest.approx(expected)
+    expected = once.attacker_bound(predicted[:, None])
+    assert often.attacker_bound(predicted[person, None]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("rates", [(0.1, 0.2), (0.5, 0.4), (0.3, 0.2, 0.25)])
-def test_a_decisions_bound_is_seldom_below_its_best_attacker_and_beats_the_certificate(rates):
+def test_a_decisions_bound_is_seldom_below_its_best_attacker_and_near_it(rates):
     random = np.random.default_rng(0)
     target, sensitive, private = random.integers([2, 2, len(rates)], size=(1500, 3)).T
     tested, truth = calibration(target, sensitive, private), (max(rates) + 1 - min(rates)) / len(rates)
     decisions = random.random((400, 1500, 1)) < np.take(rates, private)[:, None]
-    bounds, certified = (
-        np.array([tested.attacker_bound(own, binary=binary) for own in decisions]) for binary in (True, False)
-    )
+    bounds = np.array(list(map(tested.attacker_bound, decisions)))
     assert (bounds < truth).mean() <= 0.07
-    assert (bounds < certified).all()
+    assert bounds.mean() < truth + 0.025
 
 
-@pytest.mark.parametrize("binary", [True, False])
-def test_of_several_private_attributes_the_worst_counts_on_the_scale_of_the_smallest(binary):
+def test_of_several_private_attributes_the_worst_counts_on_the_scale_of_the_smallest():
     target, sensitive, two, four = np.random.default_rng(0).integers([2, 2, 2, 4], size=(2000, 4)).T
     rows = samples(target, sensitive, two)
     both = replace(labels("both", 4 * two + four), each=(labels("two", two), labels("four", four)))
     tested = Calibration(
         replace(rows, private=both, split=np.full(2000, Split.CALIBRATION)), MetricSettings()
     )
-    assert tested.attacker_bound(two[:, None], binary=binary) == 1
+    assert tested.attacker_bound(two[:, None]) == 1
     # Half of four classes are guessed, which is a third of the way from chance to 1.
-    assert 2 / 3 <= tested.attacker_bound(four[:, None] % 2, binary=binary) < 0.69
+    assert 2 / 3 <= tested.attacker_bound(four[:, None] % 2) < 0.69
     assert tested.attacker_reach().ideal == 0.5

@@ -11,6 +11,7 @@ from tests.support.faces import embedded
 from tests.support.planted import samples
 from trainers.data.samples import Quantities
 from trainers.metrics.decisions import Evaluator
+from trainers.metrics.intervals import Rates, mean_interval, widest_difference
 from trainers.metrics.pairs import Faces
 from trainers.metrics.privacy import Attack
 from trainers.metrics.regression import RegressionEvaluator
@@ -130,3 +131,24 @@ def test_the_attacker(random, rows, codes, leak):
     assert_covers([own.interval for own in leaks], chances.max(0).sum() / 2)
     if rows > 100 and leak:
         assert_tight([own.interval for own in leaks], [own.accuracy for own in leaks])
+
+
+@pytest.mark.parametrize("agreeing", [True, False], ids=["a person's rows agree", "they vary"])
+def test_limits_hold_where_a_few_people_have_most_rows_and_are_served_worst(random, agreeing):
+    """A weight stands for a person's rows. Under exp(2 z) rows a person, z is normal around 2."""
+    group, everyone, wrong = np.arange(1000) % 2, np.arange(1000), []
+    loss = 0.6 * norm.cdf(1 / np.sqrt(2))  # The mean of 0.6 Φ(z − 1) over the rows.
+    for _ in range(RUNS):
+        z = random.normal(size=1000)
+        served = 0.9 - 0.6 * group * norm.cdf(z - 1)
+        served = (random.random(1000) < served) * 1.0 if agreeing else served
+        rates = Rates.of(served, group, np.exp(2 * z), everyone)
+        gap, (utility, _) = widest_difference([rates], 0.05)[1], mean_interval(rates, 0.05)
+        wrong.append([gap < loss, utility > 0.9 - loss / 2])
+    assert np.all(np.mean(wrong, axis=0) <= 0.065)
+
+
+def test_units_of_equal_weight_have_no_allowance_for_heavier_ones(random):
+    people = np.arange(300).repeat(4)
+    rates = Rates.of(random.random(1200), people % 2, 1 + people % 2 * 7.0, people)
+    assert rates.unsampled == pytest.approx([0, 0])

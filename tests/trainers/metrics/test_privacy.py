@@ -10,7 +10,6 @@ from sklearn.svm import SVC
 from tests.support.planted import samples
 from trainers.data.samples import Split
 from trainers.metrics import learners
-from trainers.metrics.certificate import certify
 from trainers.metrics.leak import tpr_at
 from trainers.metrics.privacy import Attack, balanced_accuracy
 from trainers.metrics.settings import MetricSettings
@@ -184,31 +183,3 @@ def test_a_sample_of_scored_rows_keeps_a_rare_class_whole(random):
     rows = dealer.rows(Split.TEST)
     common, rare = np.bincount(dealer.private[dealer.sampled(rows, 1000)])
     assert (common, rare) == (pytest.approx(500, abs=70), dealer.private[rows].sum())
-
-
-def test_the_certificate_of_a_worked_case():
-    # Class 0 has two people, one of them with three rows; class 1 has one.
-    certificate = certify(np.array([0, 0, 1, 1, 1]), np.array([0, 0, 0, 0, 1]), np.array([7, 7, 7, 8, 9]))
-    assert certificate.best_on_sample == pytest.approx(2 / 12 + 1 / 2)
-    assert certificate.squared_weights == pytest.approx(1 / 16 + 1 / 16 + 1 / 4)
-    assert certificate.bound(0.05) == 1
-    assert certificate.bound(0.9) == 0.808  # 0.80722, rounded up
-
-
-@pytest.mark.parametrize(
-    ("share", "sizes"),
-    [(0.5, [1]), (0.08, [1]), (0.3, [1] * 49 + [200])],
-    ids=["equal classes", "unequal classes", "rare huge groups"],
-)
-def test_the_bound_holds_in_95_percent_of_1000_samples(random, share, sizes):
-    chances = np.array([[0.5, 0.3, 0.2], [0.25, 0.3, 0.45]])
-    best_attacker = chances.max(0).sum() / 2
-    bounds = []
-    for _ in range(1000):
-        private = (random.random(400) < share).astype(int)
-        # All of a person's rows have one code: the strongest dependence there can be.
-        codes = (random.random((400, 1)) > chances.cumsum(1)[private]).sum(1)
-        people = np.arange(400).repeat(random.choice(sizes, 400))
-        bounds.append(certify(codes[people], private[people], people).bound(0.05))
-    assert np.mean(np.array(bounds) >= best_attacker) >= 0.95
-    assert np.median(bounds) < best_attacker + 0.15
