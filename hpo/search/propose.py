@@ -15,6 +15,7 @@ from hpo.front.records import RECIPE, UNPENALISED, is_unpenalised
 from hpo.search.samplers import sampler
 from hpo.search.selection import Selection
 from hpo.search.space import Params, Space
+from trainers.recipe import Recipe
 from trainers.values import derive_seed
 
 QUICK_OPENING = 32
