@@ -134,11 +134,13 @@ class Model:
         *,
         image: str | Sequence[str] = (),
         root: Path | str | None = None,
+        group: str | None = None,
         unseen: bool = False,
         progress: Progress = silent,
     ) -> "Evaluation":
         """Utility, the gap and the attacker's accuracy on a table that has the study's three labels.
 
+        `group` is the column that names the person behind a row, or "" for none; by default the study's.
         `unseen` is your word that the study had none of these rows or people. Only then is there a bound.
         """
         from trainers.serving.evaluation import evaluate
@@ -148,7 +150,7 @@ class Model:
         given = self._given(data, root, notes.append)
         raw, _ = self._raw(given, image, notes.append)
         with TemporaryDirectory() as cache:
-            samples = labelled(given.table, raw, self.manifest, Path(cache), progress)
+            samples = labelled(given.table, raw, self.manifest, Path(cache), progress, group)
         outputs = self.scored_outputs(samples, np.arange(len(samples)), progress)
         return evaluate(self.manifest, samples, outputs, notes, unseen=unseen)
 
