@@ -5,7 +5,6 @@ import typer
 from typer.core import TyperGroup, TyperOption
 
 from hpo.cli.app import app
-from hpo.cli.options import Commands
 from trainers.errors import InputError
 
 
@@ -20,7 +19,6 @@ def single_options(group, path=()):
 
 def test_no_command_drops_the_first_value_of_a_repeated_option():
     root = typer.main.get_command(app)
-    root = Commands(commands=root.commands)
     found = list(single_options(root))
     assert {"measure", "export", "audit"} <= {path[0] for path, _ in found}
     for path, flag in found:

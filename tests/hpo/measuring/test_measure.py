@@ -103,6 +103,8 @@ def test_predictions_may_be_written_in_any_plain_way(y, target, decision):
         ({"decision": TABLE.decision.drop(7)}, {}, "missing in 1 rows, first in row 8"),
         ({}, {"prediction": None, "score": "w"}, "no probability"),
         ({}, {"features": "z"}, "No column of features"),
+        ({"zip": 1}, {"features": "z"}, "as a whole word"),
+        ({"w": TABLE.w.mask(TABLE.index == 4, 1e300)}, {"weight": "w"}, "row 5 has 1e"),
         ({}, {"metrics": {"gap": "odds"}}, "metrics.gap"),
     ],
 )
@@ -118,6 +120,87 @@ def test_a_persons_rows_count_once_and_rows_left_out_are_reported():
     assert often.attacker_bound == once.attacker_bound > once.attacker_accuracy
     assert often.intervals.utility == pytest.approx(once.intervals.utility, abs=0.005)
     assert "'y' is unknown" in " ".join(often.notes)
+
+
+def towns(count, rows=1500):
+    """Nearly everyone in a town has one value of `old`, and the model decides by town."""
+    random = np.random.default_rng(2)
+    town = random.integers(count, size=rows)
+    old = (town % 3 == 0) ^ (random.random(rows) < 0.01)
+    table = TABLE[:rows].drop(columns="age").assign(town=np.char.add("t", town.astype(str)), old=old)
+    return table.assign(z0=random.permutation(count)[town], decision=0)
+
+
+def test_attackers_learn_across_a_guessed_person_but_not_across_a_stated_one():
+    table, roles = towns(30), ROLES | {"prediction": "decision", "features": "z", "unseen": True}
+    guessed, stated, plain = (measure(table, **roles, group=group) for group in (None, "town", ""))
+    looked_up = table.old.groupby(table.z0).transform("mean") > 0.5
+    truth = metrics.balanced_accuracy_score(table.old, looked_up)
+    assert "'town' count as one person" in " ".join(guessed.notes)
+    assert guessed.attacker_accuracy == plain.attacker_accuracy == pytest.approx(truth, abs=0.01)
+    assert stated.attacker_accuracy < 0.8
+    assert guessed.attacker_bound == max(stated.attacker_bound, plain.attacker_bound)
+    assert guessed.intervals.utility == stated.intervals.utility
+
+
+def test_a_guess_of_few_people_refuses_nothing():
+    table = towns(11).assign(race=lambda rows: rows.old.map({True: "a", False: "b"}))
+    found = measure(table, **ROLES, prediction="decision", features="z")
+    assert "'town'" in " ".join(found.notes)
+    assert found.attacker_accuracy > 0.95
+
+
+@pytest.mark.parametrize(
+    ("prefix", "wanted"),
+    [("z", ["z0", "Z_a", "zBar"]), ("z_", ["Z_a"]), ("emb", ["embedding_1", "embedding_2"])],
+)
+def test_a_prefix_of_features_ends_with_a_word(prefix, wanted):
+    names = "z0", "Z_a", "zBar", "zip", "zone5", "embedding_1", "embedding_2", "embassy"
+    table = TABLE[:300].assign(**dict.fromkeys(names, 1))
+    found = measure(table, target="y", sensitive="race", prediction="decision", features=prefix)
+    assert list(found.released[1:]) == wanted
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float64"])
+def test_a_score_is_cut_in_its_own_precision(dtype):
+    table = TABLE.assign(score=TABLE.score.round(1).astype(dtype))
+    found = measure(table, target="y", sensitive="race", score="score", threshold=0.6)
+    assert found.extra["TPR"] == pytest.approx(metrics.recall_score(TABLE.y, TABLE.score.round(1) > 0.65))
+
+
+def test_a_probability_may_be_a_rounding_error_above_1():
+    table = TABLE.assign(score=TABLE.decision * np.float32(1.0000001))
+    found = measure(table, target="y", sensitive="race", score="score")
+    assert found.extra["accuracy"] == pytest.approx((TABLE.y == TABLE.decision).mean())
+
+
+@pytest.mark.parametrize("output", [{"score": "score"}, {"prediction": "decision"}])
+@pytest.mark.parametrize("names", [("healthy", "sick"), ("well", "ill")])
+def test_outputs_for_another_order_of_the_classes_are_pointed_out(output, names):
+    found = measure(TABLE.assign(y=np.take(names, TABLE.y)), target="y", sensitive="race", **output)
+    assert ("worse than guessing" in " ".join(found.notes)) == (found.utility < 0.5) == (names[0] == "well")
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e305])
+def test_only_the_ratios_of_weights_matter(scale):
+    usual, scaled = (
+        measure(TABLE.assign(w=TABLE.w * factor), **ROLES, prediction="decision", weight="w")
+        for factor in (1, scale)
+    )
+    assert scaled.values == pytest.approx(usual.values)
+
+
+def test_repeated_sensitive_attributes_are_combined_and_a_cut_is_named(tmp_path):
+    TABLE.to_csv(table := tmp_path / "t.csv", index=False)
+    page = tmp_path / "page.html"
+    ran = hpo("measure", table, *FLAGS, "--sensitive", "old", "--unseen", "--format", "json", "--out", page)
+    found = json.loads(ran.out)
+    gap = fair.equalized_odds_difference(TABLE.y, TABLE.decision, sensitive_features=TABLE[["race", "old"]])
+    assert (found["fairness_gap"], found["private"]) == (pytest.approx(gap), "age ≥ 50")
+    assert "age ≥ 50" in page.read_text("utf-8").partition("Certificate")[2]
+    assert "on age ≥ 50" in " ".join(hpo("measure", table, *FLAGS).out.split())
+    assert hpo("measure", table, *FLAGS, "--prediction", "old").status == 2
+    assert hpo("measure", table, *FLAGS, "--out", tmp_path / "page.pdf").status == 2
 
 
 def test_the_command_needs_neither_a_database_nor_torch(tmp_path, home):

@@ -325,3 +325,17 @@ def test_all_problems_are_named_at_once(tmp_path):
     with pytest.raises(InputError, match="5 problems") as refusal:
         loaded(table, tmp_path, drop="cty", weight="ratio")
     assert all(part in str(refusal.value) for part in ("'cty'", "'12kg'", "'lots'", "'x'", "'y'", "a weight"))
+
+
+@pytest.mark.parametrize(
+    ("attribute", "title"),
+    [
+        ("sex", "sex"),
+        ({"column": "age", "at_least": 25, "below": 60.5}, "age ≥ 25 and < 60.5"),
+        ({"column": "race", "one_of": [1], "names": {1: "White"}}, "race (White or other)"),
+        (["sex", {"column": "age", "below": 18}], "sex & age < 18"),
+        ({"each": ["sex", {"column": "pay", "at_least": 1_250_000}]}, "sex or pay ≥ 1250000"),
+    ],
+)
+def test_an_attribute_is_named_with_its_rule(attribute, title):
+    assert settings_for("t.csv", private=attribute).private.title == title
