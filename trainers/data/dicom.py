@@ -1,6 +1,7 @@
 """DICOM files of one frame, through the optional pydicom."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -8,28 +9,73 @@ from PIL import Image
 from trainers.data import limits
 from trainers.errors import InputError
 
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
-def read_dicom(path: Path) -> Image.Image:
-    """In the modality's units, such as Hounsfield's, with bright for high values. No window is applied."""
+X_RAYS = frozenset({"CR", "DX", "MG", "RG", "IO", "PX", "XA", "RF"})
+"""Modalities whose values have no unit, and span as many bits as the detector has."""
+MEASURED = "measured"
+"""In an image's `info`: its floats are in a modality's units, and so share a scale with whole numbers."""
+
+
+def read_dicom(path: Path, format: int = 3) -> Image.Image:
+    """With bright for high values, and no window. An X-ray spans 16 bits, and others keep their units."""
     try:
         from pydicom import dcmread
         from pydicom.errors import InvalidDicomError
         from pydicom.pixels import apply_color_lut, apply_modality_lut
     except ImportError:
-        raise InputError(f"To read {path.name}, run: pip install 'fairfront[dicom]'") from None
+        raise InputError(
+            f"To read {path.name}, run in the clone of fairfront: pip install '.[dicom]'"
+        ) from None
     try:
         file = dcmread(path)
         if int(file.get("NumberOfFrames") or 1) > 1:
             raise ValueError("it has several frames")
         limits.check_pixels(file.Rows * file.Columns, path)
+        file.pixel_array_options(decoding_plugin=_decoder(file, path))
         pixels, colours = file.pixel_array, file.PhotometricInterpretation
     except (InvalidDicomError, AttributeError, RuntimeError) as error:
-        raise ValueError(str(error).partition("\n")[0]) from error
+        raise ValueError(" ".join(str(error).split())) from error
     if colours == "PALETTE COLOR":
         pixels = apply_color_lut(pixels, file)
     if pixels.ndim == 3:
-        return Image.fromarray((pixels >> 8 * (pixels.itemsize - 1)).astype(np.uint8))
+        bits = file.BitsStored if format > 2 and colours != "PALETTE COLOR" else 8 * pixels.itemsize
+        return Image.fromarray((pixels >> max(0, bits - 8)).astype(np.uint8))
     if colours == "MONOCHROME1":  # Its lowest value is white.
         pixels = (-1 if file.PixelRepresentation else 2**file.BitsStored - 1) - pixels
     values = apply_modality_lut(pixels, file)
-    return Image.fromarray(values if values.dtype == np.uint8 else np.rint(values).astype(np.int32))
+    if values.dtype == np.uint8:
+        return Image.fromarray(values)
+    if format < 3:
+        return Image.fromarray(np.rint(values).astype(np.int32))
+    if file.get("Modality") in X_RAYS and pixels.dtype.kind in "iu":
+        lowest = -(2 ** (file.BitsStored - 1)) if file.PixelRepresentation else 0
+        ends = apply_modality_lut(np.array([lowest, lowest + 2**file.BitsStored - 1]), file).astype(float)
+        values = (values - ends.min()) * ((2**16 - 1) / (np.ptp(ends) or 1))
+    image = Image.fromarray(values.astype(np.float32))
+    image.info[MEASURED] = True
+    return image
+
+
+def _decoder(file: "Dataset", path: Path) -> str:
+    """One for each compression, since decoders differ slightly, and pydicom takes the first one installed."""
+    from pydicom import uid
+    from pydicom.pixels import get_decoder
+
+    syntax = file.file_meta.TransferSyntaxUID
+    if syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1):
+        plugin, packages = "gdcm", "python-gdcm"
+    elif syntax in uid.JPEGLSTransferSyntaxes:
+        plugin, packages = "pyjpegls", "pyjpegls"
+    elif syntax == uid.JPEGExtended12Bit and file.BitsStored > 8:
+        plugin, packages = "pylibjpeg", "pylibjpeg pylibjpeg-libjpeg"
+    elif syntax in (uid.HTJ2K, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL):
+        plugin, packages = "pylibjpeg", "pylibjpeg pylibjpeg-openjpeg"
+    else:
+        return "pillow" if syntax in (*uid.JPEGTransferSyntaxes, *uid.JPEG2000TransferSyntaxes) else ""
+    if plugin not in get_decoder(syntax).available_plugins:
+        raise InputError(
+            f"{path.name} is compressed as {syntax.name}. To read it, run: pip install {packages}"
+        )
+    return plugin

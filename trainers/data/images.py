@@ -7,26 +7,26 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from trainers.data import format1, limits
-from trainers.data.dicom import read_dicom
+from trainers.data.dicom import MEASURED, read_dicom
 from trainers.data.samples import PixelScale
 from trainers.errors import InputError
 
 DICOM = (".dcm", ".dicom")
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".jp2", *DICOM)
-FULL_RANGE = PixelScale()
+FULL_RANGE = PixelScale(format=3)
 
 
 def open_image(path: Path, at_least: int | None = None, scale: PixelScale | None = FULL_RANGE) -> Image.Image:
     """The image in RGB. A large JPEG is decoded smaller if sides of `at_least` pixels will do."""
-    return in_rgb(upright(path, at_least), scale)
+    return in_rgb(upright(path, at_least, scale.format if scale else 1), scale)
 
 
-def upright(path: Path, at_least: int | None = None) -> Image.Image:
+def upright(path: Path, at_least: int | None = None, format: int = 3) -> Image.Image:
     """The image in the mode that it was saved in."""
     try:
         if path.suffix.lower() in DICOM:
-            return read_dicom(path)
+            return read_dicom(path, format)
         with Image.open(path, formats=FORMATS) as file:
             limits.check_pixels(file.width * file.height, path)
             if at_least:
@@ -60,12 +60,16 @@ def deep_values(image: Image.Image) -> NDArray[np.float32] | None:
     return np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
 
 
+def on_float_scale(image: Image.Image) -> bool:
+    return image.mode == "F" and MEASURED not in image.info
+
+
 def in_rgb(image: Image.Image, scale: PixelScale | None = FULL_RANGE) -> Image.Image:
     if (values := deep_values(image)) is not None:
         if scale is None:
             black, span = format1.pixel_range(values)
         else:
-            black, white = scale.floats if image.mode == "F" else scale.integers
+            black, white = scale.floats if on_float_scale(image) else scale.integers
             span = white - black
         image = Image.fromarray(np.rint((values - black) * (255 / span)).clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:

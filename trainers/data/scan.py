@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from trainers.cache import cached_rows
-from trainers.data.images import deep_values, in_rgb, upright
+from trainers.data.images import deep_values, in_rgb, on_float_scale, upright
 from trainers.data.samples import Images, PixelScale
 from trainers.data.settings import Surface
 from trainers.data.skin_tone import face_tone, fundus_tone
@@ -35,6 +35,8 @@ class Scan:
     landmarks: Floats | None
     extremes: Floats
     """[images, integers or floats, darkest or brightest]: NaN, unless the image is deep and of that type."""
+    format: int = 3
+    """That of the study, by whose rules the images were read."""
 
     @classmethod
     def unread(cls, paths: Sequence[Path]) -> Self:
@@ -50,14 +52,17 @@ class Scan:
                 low = np.quantile(known[:, 0], OUTLIERS, method="higher")
                 high = np.quantile(known[:, 1], 1 - OUTLIERS, method="lower")
                 black = -(2 ** np.ceil(np.log2(-low))) if low < 0 else 0
-                ranges[kind] = black, (2 ** np.ceil(np.log2(high + 1)) - 1 if high > 1 else 1)
-        return PixelScale(**ranges)
+                white = 2 ** np.ceil(np.log2(high + 1)) - 1 if high > 1 else 1
+                if 0 < high < 1 and self.format > 2:  # Such as a map of diffusion, in mm²/s.
+                    white = 2 ** np.ceil(np.log2(high))
+                ranges[kind] = black, white
+        return PixelScale.model_validate({**ranges, "format": max(2, self.format)})
 
     def images(self, rows: Ints, scale: PixelScale | None) -> Images:
         landmarks = None if self.landmarks is None else self.landmarks[rows]
         digest = hashlib.sha256(self.contents[rows].tobytes() + _as_bytes(landmarks))
         if scale and not np.isnan(self.extremes[rows]).all():
-            digest.update(scale.model_dump_json().encode())
+            digest.update(scale.model_dump_json(exclude={"format"} if scale.format < 3 else None).encode())
         return Images(tuple(self.paths[row] for row in rows), digest.hexdigest(), landmarks, scale)
 
 
@@ -67,17 +72,18 @@ def scan_images(
     *,
     surfaces: tuple[Surface, ...] = (),
     landmarks: Floats | None = None,
+    format: int = 3,
     progress: Progress = silent,
 ) -> Scan:
     """Refuses a missing or unreadable image. The result is cached until a file's size or time changes."""
 
     def examine(row: int) -> tuple[int, float, float, Floats]:
         # Landmarks are in the pixels of the whole image.
-        image = upright(paths[row], None if "face" in surfaces else 256)
+        image = upright(paths[row], None if "face" in surfaces else 256, format)
         extremes = np.full((2, 2), np.nan)
         if (values := deep_values(image)) is not None:
             darkest = np.quantile(values, OUTLIERS, method="higher")
-            extremes[int(image.mode == "F")] = darkest, np.quantile(values, 1 - OUTLIERS, method="lower")
+            extremes[int(on_float_scale(image))] = darkest, np.quantile(values, 1 - OUTLIERS, method="lower")
         image = in_rgb(image)
         points = None if landmarks is None else landmarks[row]
         return (
@@ -87,7 +93,7 @@ def scan_images(
             extremes,
         )
 
-    key = ["scan", FORMAT, _stamp(paths), surfaces, hashlib.sha256(_as_bytes(landmarks)).hexdigest()]
+    key = ["scan", FORMAT, format, _stamp(paths), surfaces, hashlib.sha256(_as_bytes(landmarks)).hexdigest()]
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
         facts = cached_rows(
             cache,
@@ -98,7 +104,9 @@ def scan_images(
             progress=progress,
         )
     tones: dict[Surface, Floats] = {surface: np.array(facts[surface]) for surface in surfaces}
-    return Scan(tuple(paths), np.array(facts["content"]), tones, landmarks, np.array(facts["extremes"]))
+    return Scan(
+        tuple(paths), np.array(facts["content"]), tones, landmarks, np.array(facts["extremes"]), format
+    )
 
 
 def require_images(paths: Sequence[Path]) -> None:

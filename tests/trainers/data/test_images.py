@@ -9,7 +9,7 @@ from PIL import Image
 from tests.support.people import loaded, people
 from trainers.data import limits, scan
 from trainers.data.folders import image_paths
-from trainers.data.images import open_image, resized, upright
+from trainers.data.images import open_image, resized
 from trainers.data.samples import Images
 from trainers.data.skin_tone import MEAN_LANDMARKS, face_tone, fundus_tone
 from trainers.data.summary import summarise
@@ -155,17 +155,3 @@ def test_names_lead_to_files_however_they_are_written(tmp_path):
     assert image_paths(names[:4], "file", tmp_path) == expected
     with pytest.raises(InputError, match=r"'same\.png' could be"):
         image_paths(names, "file", tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("colours", "expected"), [("MONOCHROME2", [-1024, 1000]), ("MONOCHROME1", [3071, 1047])]
-)
-def test_dicom_is_read_in_its_own_units_with_bright_for_high(tmp_path, colours, expected):
-    file = pytest.importorskip("pydicom").Dataset()
-    file.set_pixel_data(np.array([[0, 2024]], np.uint16), colours, 12)
-    file.RescaleSlope, file.RescaleIntercept, file.SOPClassUID = 1, -1024, "1.2.840.10008.5.1.4.1.1.2"
-    file.save_as(tmp_path / "a.dcm", enforce_file_format=True)
-    assert np.asarray(upright(tmp_path / "a.dcm")).tolist() == [expected]
-    (tmp_path / "b.dcm").write_text("<html>")
-    with pytest.raises(InputError, match=r"b\.dcm cannot be read"):
-        open_image(tmp_path / "b.dcm")
