@@ -47,7 +47,7 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
     """Raises the `InputError` that a launch would. No study is created."""
     workspace = workspace or Workspace()
     file = request.resolve(workspace.database)
-    samples = load_samples(file.data, workspace.cache, progress)
+    samples = load_samples(file.data, workspace.cache, progress, gap=file.metrics.gap)
     if queue := workspace.database.open(file.name):
         definition, data = Definition.of(queue), summarise(samples)
         definition.admit(file, data)

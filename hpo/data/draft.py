@@ -120,7 +120,10 @@ def _lines(plan: Plan, table: Path, out: Path, guessed: set[str]) -> Iterator[st
     yield ""
     for key, (example, meaning) in COLUMNS.items():
         yield f"# {meaning}"
-        yield f"{key} = {_toml(plan.columns[key])}" if key in plan.columns else f'# {key} = "{example}"'
+        if key == "group" and plan.likely_group:
+            yield '# A GUESS: set it only if each value is one person. For a place or a kind, set group = "".'
+            example = plan.likely_group
+        yield f"{key} = {_toml(plan.columns[key])}" if key in plan.columns else f"# {key} = {_toml(example)}"
     yield "# Further words for a missing value. A word that recurs among amounts is taken for one anyway."
     yield f"missing = {_toml(plan.missing)}" if plan.missing else '# missing = ["unknown", "-999"]'
     yield from [MODEL] if image else _input_lines(plan)

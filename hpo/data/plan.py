@@ -40,6 +40,8 @@ class Plan:
     doubtful: Mapping[str, str] = field(default_factory=dict)
     """Like `drop`, each column with the reason."""
     warnings: tuple[str, ...] = ()
+    likely_group: str | None = None
+    """A column that may name people, if the user named none."""
 
     def settings(self, path: Path) -> DataSettings:
         roles = {role: choice.attribute for role, choice in self.choices.items()}
@@ -132,7 +134,11 @@ def _completed(table: pd.DataFrame, plan: Plan) -> Plan:
     """With the group, and the inputs."""
     labels = [choice.labels for choice in plan.choices.values()]
     people = find_people(table, labels, plan.columns.get("group")).identifiers
-    plan = replace(plan, columns={**plan.columns, "group": people[0]}) if people else plan
+    if people and "group" not in plan.columns:
+        # A stated group is trusted, so a place that only looks like a person must not be written as one.
+        by_name = next((name for name in named_like_people(table) if name in people), None)
+        columns = {**plan.columns, "group": by_name} if by_name else plan.columns
+        plan = replace(plan, columns=columns, likely_group=by_name or people[0])
     if "image" in plan.columns:
         return plan
     taken = *plan.columns.values(), *people, *(each.name for each in labels)

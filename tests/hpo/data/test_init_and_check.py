@@ -3,6 +3,7 @@ import tomllib
 
 import numpy as np
 import pytest
+from hpo.study.cgroups import MemoryLimit
 from PIL import Image
 
 from hpo.config.request import Request
@@ -143,10 +144,9 @@ def test_the_expected_time_grows_with_the_budget(tmp_path):
 
 @pytest.mark.parametrize("command", ["check", "worker"])
 def test_a_study_that_cannot_fit_into_a_containers_memory_is_refused(command, tmp_path, monkeypatch):
-    (limit := tmp_path / "memory.max").write_text("max\n")
-    monkeypatch.setattr(memory, "CGROUP_LIMITS", [limit])
     study = tiny_table(tmp_path)
-    limit.write_text(f"{check(Request(study)).expected_bytes - 1}\n")
+    room = check(Request(study)).expected_bytes - 1
+    monkeypatch.setattr(memory, "memory_limits", lambda: [MemoryLimit(room, room)])
     ran = hpo(command, "--study", study)
     assert (ran.status, "GB of memory for this study" in ran.err) == (2, True)
     assert json.loads(hpo("status", "--format", "json").out) == []
@@ -167,9 +167,10 @@ def test_stray_labels_do_not_hide_a_giveaway(share):
     assert drafted("t.csv").drop[-1] == "reminders"
 
 
-def test_check_assures_only_of_the_people_that_it_knows():
+def test_check_assures_only_of_the_people_that_it_knows(tmp_path):
     visits(100, 4).to_csv("t.csv", index=False)
-    assert drafted("t.csv").group == "Mitglied"
+    assert drafted("t.csv").group is None  # It could be a place, and a stated group is trusted.
+    assert '# group = "Mitglied"' in (tmp_path / "t.toml").read_text()
     assert "No value of 'Mitglied' lies in two splits." in hpo("check", "--study", "t.toml").out
     assert "each row counts as one" in hpo("check", "--study", "t.toml", "--set", 'data.group=""').out
 
