@@ -8,17 +8,24 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
 import pandas as pd
 
 from hpo.config.file import StudyFile
-from trainers.data.arrays import IMAGE, INPUTS, as_array, items_of, table_of
+from trainers.data.arrays import IMAGE, INPUTS, as_array, image_file, is_embedded, items_of, table_of
+from trainers.data.tables.cells import as_text
+from trainers.data.tables.nested import first_cell
 from trainers.errors import InputError
 
 
 def save_study(frame: pd.DataFrame, name: str, data: Mapping[str, Any], folder: Path) -> Path:
     """A study file for `frame`. Both are named after their content, so no study's data is ever replaced."""
+    frame = _storable(frame.rename(columns=str))
+    if (image := data.get("image")) in frame.columns and is_embedded(first_cell(frame[image])):
+        names = [image_file(cell, folder / "images") for cell in frame[image]]
+        frame, data = frame.assign(**{image: names}), {**data, "root": folder / "images"}
     try:
-        table = frame.rename(columns=str).to_parquet(index=False)
+        table = frame.to_parquet(index=False)
     except (ValueError, TypeError, NotImplementedError) as error:
         raise InputError(
             f"The DataFrame cannot be saved as Parquet ({error}). "
@@ -75,6 +82,28 @@ def save_dataset(
                 columns[role].append(as_array(value))
 
     return save_arrays(inputs(), columns, name, data, folder)
+
+
+def _storable(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without exact repeats of a column, and with cells of the types that Parquet has."""
+    repeated = frame.columns.duplicated()
+    for at in np.flatnonzero(repeated):
+        repeated[at] = frame.iloc[:, at].equals(frame[frame.columns[at]].iloc[:, 0])
+    frame = frame.loc[:, ~repeated]
+    for at, dtype in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            frame.isetitem(at, _storable_cells(frame.iloc[:, at]).array)
+    return frame
+
+
+def _storable_cells(column: pd.Series) -> pd.Series:
+    cell = first_cell(column)
+    if getattr(cell, "ndim", 0):
+        return column.map(as_array, na_action="ignore")
+    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    mixed = values.dtype == object and {isinstance(each, str) for each in values.dropna()} == {True, False}
+    # The bands of pd.cut, or a word such as "> 75" among numbers.
+    return as_text(column) if isinstance(cell, pd.Interval) or mixed else column
 
 
 def _path(folder: Path, content: bytes, suffix: str) -> Path:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from trainers.data.disclosure import CROWD
 from trainers.data.splits import SPELLINGS
-from trainers.data.tables import keys_of
+from trainers.data.tables import keys_of, unusable
 from trainers.data.tables.cells import holds_dates, holds_numbers, words_of
 from trainers.data.words import Mixture
 
@@ -23,6 +23,8 @@ def why_no_input(column: pd.Series) -> str | None:
     distinct = column.nunique(dropna=False)
     if distinct == 1:
         return "is the same in every row" if column.count() else "is empty"
+    if reason := unusable(column):
+        return reason
     if holds_dates(column):
         return "holds dates, which new rows will not share"
     if holds_numbers(column):

@@ -13,6 +13,7 @@ from trainers.data.folders import files_under, is_image
 from trainers.data.images import SUFFIXES
 from trainers.data.tables import fold
 from trainers.data.tables.cells import mostly, spell, words_of
+from trainers.data.tables.nested import holds_bytes
 
 DEPTH, FILES = 5, 1_000_000
 """How far to look: the table may lie in a home folder."""
@@ -44,6 +45,12 @@ def find_images(table: pd.DataFrame, folder: Path, named: str | None, root: Path
         return ImageColumn(best, root or Path(os.path.commonpath(roots[best])))
     if named or by_suffix:
         return ImageColumn(named or by_suffix[0], root or folder)
+    if embedded := next((name for name in table.columns if holds_bytes(table[name])), None):
+        doubt = (
+            f"This study reads the table alone, though {embedded!r} may hold embedded images. For a study of "
+            f"them, use hpo.from_frame(table, image={embedded!r}, ...) in Python."
+        )
+        return ImageColumn(None, folder, (doubt,))
     suspects = [name for name in candidates if _NAMED_SO & set(words_of(name))]
     if not suspects and len(files) < len(table):
         return ImageColumn(None, folder)

@@ -1,13 +1,23 @@
 """Arrays and torch Datasets as a study's data, and results in a notebook."""
 
+import json
+from io import BytesIO
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
 from torch.utils.data import Dataset, TensorDataset
 
 import hpo
-from trainers.data.arrays import table_of
+from hpo.config.frames import save_study
+from trainers.data.arrays import inputs_of, table_of
+from trainers.data.images import open_image
+from trainers.data.sets.own import read_own
+from trainers.data.settings import DataSettings
+from trainers.data.tables import read_table
 
 X = np.random.default_rng(0).normal(size=(600, 12)).astype(np.float32)
 LABELS = {"target": X[:, 2] + X[:, 11] > 0, "sensitive": (X[:, 0] > 0) * 1, "private": (X[:, 1] > 0) * 1}
@@ -23,6 +33,38 @@ class Endless(Dataset):
     def __getitem__(self, row):
         labels = {role: own[row % len(self)] for role, own in LABELS.items()}
         return {"inputs": Image.fromarray(PIXELS[row % len(self)]), "path": "ignored", **labels}
+
+
+def test_bfloat16_vectors_are_numbers(tmp_path):
+    vectors = torch.tensor([[0.5, -2.0], [3.0, 2.0**100]]).bfloat16()
+    for given in vectors, list(vectors):
+        assert table_of(inputs_of(given), tmp_path).to_numpy().tolist() == [[0.5, -2], [3, 2.0**100]]
+
+
+def test_a_frame_may_hold_bands_bounds_tensors_and_a_repeated_column(tmp_path):
+    frame = pd.DataFrame(
+        {"age": [30, "> 75"], "band": pd.cut([30, np.nan], [0, 45]), "y": [0, 1]}, index=[7, 7]
+    )
+    frame["e"] = pd.Series(list(torch.eye(2).bfloat16()), frame.index, object)
+    frame = pd.concat([frame, frame.y], axis="columns")
+    file = save_study(frame, "cells", {"target": "y", "sensitive": "band"}, tmp_path)
+    table = read_table(Path(json.loads(file.read_text())["data"]["path"])).fillna("")
+    assert table.to_numpy().tolist() == [["30", "(0, 45]", 0, 1, 0], ["> 75", "", 1, 0, 1]]
+
+
+def test_embedded_images_are_saved_from_a_frame_and_named_in_a_file(tmp_path):
+    cells = []
+    for pixels in PIXELS[:2]:
+        Image.fromarray(pixels).save(content := BytesIO(), "PNG")
+        cells.append({"bytes": content.getvalue(), "path": "elsewhere.png"})
+    frame, roles = pd.DataFrame({"image": cells, "y": [0, 1], "s": [0, 1]}), {"target": "y", "sensitive": "s"}
+    data = json.loads(save_study(frame, "embedded", {"image": "image", **roles}, tmp_path).read_text())[
+        "data"
+    ]
+    assert np.array_equal([open_image(path) for path in read_own(DataSettings(**data)).images], PIXELS[:2])
+    frame.to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(hpo.InputError, match="'image' holds embedded images"):
+        read_own(DataSettings(**data | {"path": tmp_path / "t.parquet"}))
 
 
 def test_from_arrays_to_predictions_that_display_briefly(tmp_path):

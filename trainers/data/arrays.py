@@ -1,6 +1,7 @@
 """Arrays, tensors and torch Datasets as a table: vectors become columns, and images become files."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from io import BytesIO
 from pathlib import Path
@@ -13,11 +14,16 @@ from PIL import Image
 from trainers.errors import InputError
 
 IMAGE, INPUTS = "image", "inputs"
+_NARROW_FLOAT = re.compile(r"bfloat16|float[468]_")
 
 
 def as_array(values: Any) -> np.ndarray:
-    """Of a tensor on any device too."""
-    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    """Of a tensor on any device too. Floats that NumPy lacks, such as bfloat16, become float32."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        return np.asarray(values.float() if _NARROW_FLOAT.search(str(values.dtype)) else values)
+    array = np.asarray(values)
+    return array.astype(np.float32) if _NARROW_FLOAT.search(array.dtype.name) else array
 
 
 def items_of(dataset: Any) -> Iterator[Any]:
@@ -49,6 +55,23 @@ def table_of(inputs: Iterable[Any], folder: Path) -> pd.DataFrame:
     )
 
 
+def is_embedded(cell: Any) -> bool:
+    """Whether a table's cell is an image, rather than the name of one."""
+    return isinstance(cell.get("bytes") if isinstance(cell, Mapping) else cell, bytes | Image.Image)
+
+
+def image_file(cell: Any, folder: Path) -> Any:
+    """The file name of a table's image. One that is embedded in the cell is first saved in `folder`."""
+    if isinstance(cell, Mapping):  # Hugging Face's image.
+        cell = cell.get("bytes") or cell.get("path")
+    if isinstance(cell, bytes):
+        # Only DICOM is told by its suffix. Any other format is told by its content.
+        return _written(cell, ".dcm" if cell[128:132] == b"DICM" else ".image", folder)
+    if isinstance(cell, Image.Image):
+        return _saved(_numbers(cell), folder)
+    return cell
+
+
 def _numbers(given: Any) -> np.ndarray:
     in_palette = isinstance(given, Image.Image) and given.mode not in ("L", "I;16")
     values = as_array(given.convert("RGB") if in_palette else given)
@@ -72,8 +95,12 @@ def _saved(pixels: np.ndarray, folder: Path) -> str:
             "floats from 0 to 1, and leave out any Normalize: the backbone does that itself."
         )
     Image.fromarray(pixels).save(content := BytesIO(), "PNG", compress_level=1)
-    file = folder / f"{hashlib.sha256(content.getvalue()).hexdigest()[:32]}.png"
-    if not (file.exists() and file.stat().st_size == len(content.getvalue())):
+    return _written(content.getvalue(), ".png", folder)
+
+
+def _written(content: bytes, suffix: str, folder: Path) -> str:
+    file = folder / f"{hashlib.sha256(content).hexdigest()[:32]}{suffix}"
+    if not (file.exists() and file.stat().st_size == len(content)):
         folder.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content.getvalue())
+        file.write_bytes(content)
     return file.name

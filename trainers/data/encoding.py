@@ -17,9 +17,9 @@ from trainers.data.people import linked, units_in
 from trainers.data.roles import probabilities_in
 from trainers.data.samples import Samples, Split
 from trainers.data.tables import as_numbers, find_column, keys_of
-from trainers.data.tables.cells import as_text, fold, holds_numbers, spell
+from trainers.data.tables.cells import as_text, fold, holds_numbers, moment_of, spell
 from trainers.data.tables.numbers import NO_NUMBER
-from trainers.data.words import numbers_among, without_words
+from trainers.data.words import amounts_in, numbers_among, without_words
 from trainers.values import Floats, Ints, Value
 
 WIDE = 64
@@ -106,10 +106,7 @@ class Numbers(_Column):
         return bins or [(self.centre, self.scale, -CLIP, CLIP)]
 
     def values(self, column: pd.Series) -> Floats:
-        numbers = (
-            probabilities_in(column) if self.is_score else as_numbers(without_words(column, self.missing))
-        )
-        return numbers.to_numpy()
+        return (probabilities_in(column) if self.is_score else amounts_in(column, self.missing)).to_numpy()
 
 
 class Categories(_Column):
@@ -144,6 +141,9 @@ class Categories(_Column):
         codes, values = pd.factorize(column, use_na_sentinel=False)
         texts: list[str] = ["" if pd.isna(cell) else fold(spell(cell)) for cell in np.asarray(values)]
         known = {key: position for position, key in enumerate(self.known)}
+        if format > 2:
+            known = {moment_of(key): position for key, position in known.items()} | known
+            texts = [text if text in known else moment_of(text) for text in texts]
         # Most cells spell a known category, and finding the key of any other is slow.
         others = pd.Series([text for text in texts if text not in known], dtype="str")
         keys: dict[str, str] = (

@@ -11,6 +11,7 @@ from trainers.data.images import SUFFIXES
 from trainers.data.splits import SPELLINGS
 from trainers.data.tables import find_column, fold
 from trainers.data.tables.cells import spell
+from trainers.data.tables.nested import holds_bytes
 from trainers.errors import InputError
 
 
@@ -53,6 +54,11 @@ def folder_table(root: Path) -> pd.DataFrame:
 def image_paths(table: pd.DataFrame, column: str, root: Path) -> list[Path]:
     """The file behind each row. A name may lack its suffix, or lie in any one subfolder of `root`."""
     names = table[find_column(table, column)]
+    if holds_bytes(names):
+        raise InputError(
+            f"The column {column!r} holds embedded images, not the names of image files. Save them as files "
+            f"and name those. For a new study, hpo.from_frame(table, image={column!r}, ...) does that."
+        )
     if not root.is_dir():
         raise InputError(f"There is no folder of images at {root}. Correct data.root.")
     if names.isna().any():

@@ -9,9 +9,9 @@ import pandas as pd
 
 from trainers.data.samples import UNKNOWN, Labels, Quantities
 from trainers.data.settings import Attribute, Surface
-from trainers.data.tables import as_numbers, find_column, fold, keys_of, repeats_of
+from trainers.data.tables import find_column, fold, keys_of, repeats_of
 from trainers.data.tables.cells import Keys, printable, spell
-from trainers.data.words import without_any_word
+from trainers.data.words import amounts_in, bounds_in, without_any_word
 from trainers.errors import InputError, nearest
 from trainers.values import Floats
 
@@ -69,7 +69,7 @@ def label_column(frame: pd.DataFrame, name: str) -> pd.Series:
 
 def numbers_in(column: pd.Series) -> pd.Series:
     """Of a label that is cut or predicted as an amount. A word among them, such as "N", is unknown."""
-    return as_numbers(without_any_word(column))
+    return amounts_in(without_any_word(column))
 
 
 def _part(
@@ -108,11 +108,31 @@ def _part(
 
 def _cut(column: pd.Series, low: float | None, high: float | None) -> Labels:
     name, numbers = str(column.name), numbers_in(column)
-    inside = numbers.between(-np.inf if low is None else low, np.inf if high is None else high, "left")
+    least, most = _ranges(column, numbers)
+    start, stop = -np.inf if low is None else low, np.inf if high is None else high
+    inside = (least >= start) & ((most < stop) | (high is None))
+    if (unclear := ~inside & (most >= start) & (least < stop)).any():
+        raise InputError(
+            f"In the column {name!r}, {column[unclear].iloc[0]!r} may lie on either side of the cut. "
+            "Move the cut, or name that value in data.missing to count it as unknown."
+        )
     edges = [(spell(edge), *signs) for edge, signs in ((low, "<≥"), (high, "≥<")) if edge is not None]
     no = " or ".join(f"{sign} {edge}" for edge, sign, _ in edges)
     yes = " and ".join(f"{sign} {edge}" for edge, _, sign in edges)
     return _answers(name, numbers, inside, f"{name} {no}", f"{name} {yes}")
+
+
+def _ranges(column: pd.Series, numbers: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """The least and the most that each cell can mean. They differ where it is a bound, such as "> 75"."""
+    if not (bounds := bounds_in(column)):
+        return numbers, numbers
+    sign = column.map({cell: bound.sign for cell, bound in bounds.items()})
+    if (numbers.dropna() % 1 == 0).all():
+        above, below = numbers + 1, numbers - 1
+    else:
+        above, below = numbers, pd.Series(np.nextafter(numbers, -np.inf), numbers.index)
+    least = numbers.mask(sign == ">", above).mask(sign.isin(["<", "<="]), -np.inf)
+    return least, numbers.mask(sign == "<", below).mask(sign.isin([">", ">="]), np.inf)
 
 
 def _renamed(classes: tuple[str, ...], names: Mapping[str, str]) -> tuple[str, ...]:
@@ -130,9 +150,16 @@ def _answers(name: str, known: pd.Series, answers: pd.Series | np.ndarray, no: s
 
 
 def _as_they_are(column: pd.Series, keys: pd.Series) -> Labels:
-    """Classes in order of number, then of the alphabet, each under its commonest spelling."""
+    """Classes in order of number, then of the alphabet, each under its commonest spelling.
+
+    Value labels of the codes 0 and 1 count as those numbers, so that 1 stays the positive class.
+    """
     distinct = pd.Series(keys.dropna().unique(), dtype="str")
-    order = pd.DataFrame({"number": pd.to_numeric(distinct, errors="coerce"), "key": distinct})
+    numbers = pd.to_numeric(distinct, errors="coerce")
+    if codes := column.attrs.get("codes", {}).get(column.name):
+        coded = distinct.map(dict(zip(_keys(tuple(codes)), codes.values(), strict=True))).fillna(numbers)
+        numbers = coded if set(coded) == {0, 1} else numbers
+    order = pd.DataFrame({"number": numbers, "key": distinct})
     ordered = pd.Index(order.sort_values(["number", "key"])["key"])
     counts = pd.DataFrame({"key": keys, "cell": column}).groupby(["key", "cell"], observed=True).size()
     spelling = {key: printable(spell(cell)) for key, cell in counts.sort_values(kind="stable").index}

@@ -9,6 +9,13 @@ COLUMNS = 20_000
 CELLS = 500_000_000
 BYTES = 8 * 2**30
 """Of text, once it is decompressed."""
+EXPANSION = 200
+"""How many times its own size a file's text may be, unless that text is under `SMALL_TEXT` bytes."""
+SMALL_TEXT = 256 * 2**20
+LINE = 16 * 2**20
+"""Bytes in one line of delimited text."""
+JSON_DOCUMENT = 256 * 2**20
+"""Bytes of JSON that have to be parsed at once, which takes about ten times as much memory."""
 CLASSES = 1_000
 """Of a target that is not an identity."""
 GROUPS = 100

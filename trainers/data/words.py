@@ -1,4 +1,4 @@
-"""Words among numbers: "N" or "Exempt" where an amount does not apply, and "V12" among codes."""
+"""Words among numbers: "N" or "Exempt" for no amount, "> 75" for the highest, and "V12" among codes."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -11,8 +11,9 @@ import pandas as pd
 
 from trainers.data.disclosure import CROWD
 from trainers.data.settings import Attribute
-from trainers.data.tables import fold, keys_of
-from trainers.data.tables.cells import holds_numbers, spell
+from trainers.data.tables import as_numbers, fold, keys_of
+from trainers.data.tables.bounds import MAY_BE_BOUND, Bound, bound_in
+from trainers.data.tables.cells import FIX, holds_numbers, spell
 from trainers.data.tables.numbers import NO_NUMBER, is_code, parse_either
 
 MANY = 10
@@ -57,8 +58,24 @@ def slips_in(column: pd.Series) -> list[str]:
     if holds_numbers(column):
         return [spell(value) for value in (-np.inf, np.inf) if (column == value).any()]
     mixture = Mixture.of(column)
-    slips = [key for key in mixture.others.index if key not in mixture.words]
+    slips = [key for key in mixture.others.index if key not in mixture.words and not bound_in(key)]
     return slips if mixture.mostly_numbers and not mixture.are_codes and len(slips) <= MANY else []
+
+
+def bounds_in(column: pd.Series) -> dict[str, Bound]:
+    """The cells that give only a bound, such as "> 75"."""
+    if holds_numbers(column):
+        return {}
+    cells = pd.Series(column.dropna().unique(), dtype="str")
+    worded = cells[cells.str.contains(MAY_BE_BOUND, case=False) & cells.str.contains(r"\d")]
+    return {cell: bound for cell in worded if (bound := bound_in(fold(cell)))}
+
+
+def amounts_in(column: pd.Series, words: Collection[str] = (), fix: str = FIX) -> pd.Series:
+    """A column's numbers, with NaN for these `words`. A cell such as "> 75" counts as its bound."""
+    column = without_words(column, words)
+    numbers = {cell: bound.number for cell, bound in bounds_in(column).items()}
+    return as_numbers(column.replace(numbers) if numbers else column, fix)
 
 
 def without_words(column: pd.Series, words: Collection[str]) -> pd.Series:

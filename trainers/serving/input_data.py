@@ -38,9 +38,12 @@ class InputData:
     @classmethod
     def of(cls, data: Data, root: Path | str | None, manifest: Manifest, ids: Sequence[str] = ()) -> Self:
         """The columns in `ids` stay as they are written."""
-        images, text = not isinstance(manifest.reader, TableReader), [*_text_columns(manifest), *ids]
+        images = not isinstance(manifest.reader, TableReader)
+        text, format = _text_columns(manifest), _format_of(manifest)
         if isinstance(data, pd.DataFrame):
-            return cls(table_from(data, text=text).set_axis(data.index), Path(root or "."))
+            return cls(
+                table_from(data, text=text, ids=ids, format=format).set_axis(data.index), Path(root or ".")
+            )
         path = Path(data).expanduser()
         if not images and (is_image(path.name) or (path.is_dir() and path.suffix != ".parquet")):
             raise InputError(
@@ -50,7 +53,7 @@ class InputData:
             return cls._listing(path)
         if is_image(path.name):
             return cls(pd.DataFrame({IMAGE: [path.name]}), path.parent)
-        table = read_table(path, text=text, positions=True)
+        table = read_table(path, text=text, ids=ids, positions=True, format=format)
         return cls(table, Path(root or path.parent), skipped_in(table))
 
     @classmethod
@@ -61,7 +64,7 @@ class InputData:
         path = None if isinstance(data, pd.DataFrame) else Path(data).expanduser()
         is_table = path and path.is_file() and not is_image(path.name)
         if path and is_table and isinstance(manifest.reader, TableReader):
-            for table in read_parts(path, text=[*_text_columns(manifest), *ids]):
+            for table in read_parts(path, text=_text_columns(manifest), ids=ids, format=_format_of(manifest)):
                 yield cls(table, path.parent, skipped_in(table))
         else:
             yield cls.of(data, root, manifest, ids)
@@ -113,6 +116,12 @@ class InputData:
         return [
             str(name) for name, cell in self.table.iloc[0].items() if str(cell).lower().endswith(SUFFIXES)
         ]
+
+
+def _format_of(manifest: Manifest) -> int:
+    """The rules by which the model's study read its table. Models of format 1 have always used those of 2."""
+    reader = manifest.reader
+    return max(2, reader.encoder.format if isinstance(reader, TableReader) else manifest.format)
 
 
 def _text_columns(manifest: Manifest) -> list[str]:

@@ -1,3 +1,4 @@
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -18,6 +19,7 @@ from trainers.data.tables import (
     skipped_in,
     table_from,
 )
+from trainers.data.tables.json_files import read_json
 from trainers.errors import InputError
 
 CLEAN = people(30)
@@ -75,6 +77,9 @@ WRITERS = {
     "t.jsonl.gz": lambda path: CLEAN.to_json(path, orient="records", lines=True),
     "lines.json": lambda path: CLEAN.to_json(path, orient="records", lines=True),
     "t.json": lambda path: CLEAN.to_json(path, orient="records", indent=2),
+    **{
+        f"{form}.json": partial(CLEAN.to_json, orient=form) for form in ("split", "table", "index", "columns")
+    },
     "t.dta": lambda path: CLEAN.astype({"sex": "category"}).to_stata(path, write_index=False, version=118),
     "t.feather": CLEAN.to_feather,
     "t.orc": CLEAN.to_orc,
@@ -85,6 +90,14 @@ WRITERS = {
 def test_a_format_is_read_by_its_suffix(tmp_path, name):
     WRITERS[name](tmp_path / name)
     pd.testing.assert_frame_equal(read_table(tmp_path / name), CLEAN, check_dtype=name != "t.dta")
+
+
+def test_json_lines_are_read_alike_in_parts(tmp_path):
+    frame = CLEAN.assign(late=[None] * 20 + [1.5] * 10, never=None)
+    frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    parts, whole = (table_from(read_json(tmp_path / "t.jsonl", lines)) for lines in (7, None))
+    pd.testing.assert_frame_equal(parts.drop(columns="never"), whole.drop(columns="never"))
+    assert parts.never.isna().all()
 
 
 def test_arff_is_read_with_its_missing_values(tmp_path):

@@ -1,7 +1,16 @@
 """The one place that reads users' tables."""
 
 from trainers.data.tables.cells import as_numbers, find_column, fold, keys_of
-from trainers.data.tables.files import read_cells, read_parts, read_table, repeats_of, skipped_in, table_from
+from trainers.data.tables.files import (
+    read_cells,
+    read_parts,
+    read_table,
+    repeats_of,
+    skipped_in,
+    table_from,
+    value_codes,
+)
+from trainers.data.tables.nested import unusable
 
 __all__ = [
     "as_numbers",
@@ -14,4 +23,6 @@ __all__ = [
     "repeats_of",
     "skipped_in",
     "table_from",
+    "unusable",
+    "value_codes",
 ]

@@ -22,7 +22,9 @@ from trainers.values import Ints
 Keys = Callable[[pd.Series, Collection[str]], pd.Series]
 """`keys_of`, or what an earlier format had in its place."""
 
+FIX = "Fix that cell, or leave it empty."
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4})(?:\b|T)"
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[ t](\d\d:\d\d:\d\d)(\.\d+)?")
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "\u200b\ufeff")
 
 
@@ -85,6 +87,14 @@ def holds_dates(column: pd.Series) -> bool:
     return mostly(column, _DATE)
 
 
+def moment_of(cell: str) -> str:
+    """A folded date without the zeros that pandas adds to it if another in its column has a time of day."""
+    if not (match := _MOMENT.fullmatch(cell)):
+        return cell
+    day, time, fraction = match.groups("")
+    return f"{day} {time}{fraction.rstrip('0').rstrip('.')}".removesuffix(" 00:00:00")
+
+
 def keys_of(column: pd.Series, named: Collection[str] = ()) -> pd.Series:
     """Each cell as the text by which classes are told apart, or NaN if missing and not `named` as a class.
 
@@ -119,7 +129,7 @@ def _numbers_meant(keys: pd.Series) -> pd.Series:
     return parse_either(keys.replace(TRUTH)).mask(as_written)
 
 
-def as_numbers(column: pd.Series, fix: str = "Fix that cell, or leave it empty.") -> pd.Series:
+def as_numbers(column: pd.Series, fix: str = FIX) -> pd.Series:
     """A column that has to hold finite numbers, with NaN for the missing ones."""
     if pd.api.types.is_numeric_dtype(column):
         numbers = column.astype(float)

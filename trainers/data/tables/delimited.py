@@ -5,10 +5,12 @@ import io
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import IO
 
 import charset_normalizer
 import pandas as pd
@@ -16,7 +18,6 @@ import pyarrow as pa
 import pyarrow.csv
 from pandas.io.common import get_handle
 
-from trainers.data import limits
 from trainers.data.tables.grid import all_data, filled_lines, find_header, joined, sheets_below
 from trainers.data.tables.header import PREVIEW, Header, Line, Row, filled
 from trainers.data.tables.numbers import Notation
@@ -66,20 +67,22 @@ def delimited_parts(path: Path, format: int) -> Iterator[Sheet]:
             yield replace(sheet, notation=NOTATIONS.get(separator, Notation()))
 
 
-def utf8_of(path: Path) -> bytes:
+@contextmanager
+def text_of(path: Path) -> Iterator[IO[str]]:
     """The text of a file, which is decompressed if its suffix says so."""
     with get_handle(path, "r", encoding=_encoding_of(path, ENCODINGS), compression="infer") as opened:
-        return opened.handle.read().encode()
+        yield opened.handle
 
 
 def _encoding_of(path: Path, encodings: list[str]) -> str:
     """Told from the first block that is not ASCII."""
-    sample, size = b"", 0
+    sample = b""
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
         while block := opened.handle.read(BLOCK) + opened.handle.readline(BLOCK):
-            limits.within(size := size + len(block), limits.BYTES, "bytes", path.name, "Use fewer rows.")
             if not sample or (sample.isascii() and not block.isascii()):
                 sample = block + b"\0" * (len(block) % 2)  # A line of UTF-16 ends a byte after its "\n".
+            if not block.isascii():
+                break
     matches = charset_normalizer.from_bytes(
         sample, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False
     )

@@ -7,67 +7,85 @@ from pathlib import Path
 
 import pandas as pd
 
-from trainers.data.tables.cells import as_text, fold
+from trainers.data.tables import sizes
+from trainers.data.tables.cells import as_text, find_column
+from trainers.data.tables.columns import Reading, named_columns, table_of
 from trainers.data.tables.delimited import delimited_parts, read_delimited
-from trainers.data.tables.frames import FORMATS, parquet_parts, sheet_of
-from trainers.data.tables.header import numbered
-from trainers.data.tables.numbers import Notation, typed
+from trainers.data.tables.frames import FORMATS, FORMATS_BEFORE_3, JSON, PARQUET, parquet_parts, sheet_of
+from trainers.data.tables.numbers import Notation
 from trainers.data.tables.sheet import Sheet, uncompressed
 from trainers.data.tables.workbooks import WORKBOOKS, read_workbook
 from trainers.errors import InputError
 
 
 def read_table(
-    path: Path, *, text: Collection[str] = (), positions: bool = False, format: int = 3
+    path: Path,
+    *,
+    text: Collection[str] = (),
+    ids: Collection[str] = (),
+    unused: Collection[str] = (),
+    positions: bool = False,
+    format: int = 3,
 ) -> pd.DataFrame:
     """One row per data row, in order: columns of numbers as numbers, the rest as text, missing as NaN.
 
-    The columns named in `text` hold classes or codes, and stay as they are written. With `positions`, the
-    index is each row's position below the header, and so skips a number wherever the file has an empty row.
-    `format` is that of the study which reads the table.
+    The columns named in `text` hold classes or codes, and stay as they are written. So do `ids`, whose whole
+    numbers also stay whole beside a missing one. An embedding becomes a column for each of its numbers,
+    unless it is `unused`. With `positions`, the index is each row's position below the header, and so skips a
+    number wherever the file has an empty row. `format` is that of the study which reads the table.
     """
     sheet = _read(path, format)
     if format == 1 and sheet.notation == Notation():
         sheet = replace(sheet, notation=Notation(mark="."))
-    table = _typed(sheet, () if format == 1 else text)
+    table = table_of(sheet, Reading.of(() if format == 1 else text, ids, unused, format))
     return table if positions else table.reset_index(drop=True)
 
 
-def read_parts(path: Path, *, text: Collection[str] = ()) -> Iterator[pd.DataFrame]:
+def read_parts(
+    path: Path, *, text: Collection[str] = (), ids: Collection[str] = (), format: int = 3
+) -> Iterator[pd.DataFrame]:
     """The table of `read_table` with `positions`, in parts. Delimited text and Parquet take level memory."""
-    suffix = uncompressed(path).suffix.lower()
+    suffix, reading = uncompressed(path).suffix.lower(), Reading.of(text, ids, (), format)
     with _reading(path):
-        if suffix in (".parquet", ".pq") and path.is_file():
+        if suffix in PARQUET and path.is_file():
+            sizes.check_parquet(path, in_parts=True)
             sheets = parquet_parts(path)
+        elif suffix in (*FORMATS, *WORKBOOKS):
+            sheets = iter([_read(path, format)])
         else:
-            sheets = iter([_read(path)]) if suffix in (*FORMATS, *WORKBOOKS) else delimited_parts(path, 3)
+            sizes.check_delimited(path)
+            sheets = delimited_parts(path, format)
         notation, relied_on = None, False
         for sheet in sheets:
-            table = _typed(replace(sheet, notation=notation or sheet.notation), text)
+            table = table_of(replace(sheet, notation=notation or sheet.notation), reading)
             if notation and relied_on and (notation.mark or ".") != (table.attrs["notation"].mark or "."):
                 raise InputError(
                     f"From row {table.index[0] + 1:,} on, {path.name} shows another decimal mark than the "
                     "rows above were read with. Save it as Parquet, or with commas and decimal points."
                 )
-            notation, relied_on = table.attrs["notation"], relied_on or _has_marks(sheet, table)
+            notation, relied_on = table.attrs["notation"], relied_on or _has_marks(sheet, table, reading)
             yield table
 
 
-def _has_marks(sheet: Sheet, table: pd.DataFrame) -> bool:
+def _has_marks(sheet: Sheet, table: pd.DataFrame, reading: Reading) -> bool:
     """Whether any of the numbers that were parsed has a point or a comma."""
-    parsed = (cells for name, cells in _named(sheet)[0].items() if cells.dtype == "str" != table[name].dtype)
+    columns = named_columns(sheet, reading)[0]
+    parsed = (cells for name, cells in columns.items() if cells.dtype == "str" != table[name].dtype)
     return any(pd.Series(cells.unique()).str.contains("[.,]").any() for cells in parsed)
 
 
-def table_from(frame: pd.DataFrame, *, text: Collection[str] = ()) -> pd.DataFrame:
+def table_from(
+    frame: pd.DataFrame, *, text: Collection[str] = (), ids: Collection[str] = (), format: int = 3
+) -> pd.DataFrame:
     """A DataFrame as `read_table` would give it from a Parquet file."""
-    return _typed(sheet_of(frame, "The DataFrame"), text)
+    return table_of(sheet_of(frame, "The DataFrame"), Reading.of(text, ids, (), format))
 
 
 def read_cells(path: Path) -> pd.DataFrame:
     """The rows and columns of `read_table`, with every cell as the text that the file holds."""
-    sheet = _read(path)
-    cells = pd.DataFrame({name: as_text(column).fillna("") for name, column in _named(sheet)[0].items()})
+    sheet = _read(path, 3)
+    columns = named_columns(sheet, Reading.of())[0]
+    cells = pd.DataFrame({name: as_text(column).fillna("") for name, column in columns.items()})
     cells.attrs = {"notes": sheet.notes}
     return cells.reset_index(drop=True)
 
@@ -82,12 +100,32 @@ def repeats_of(table: pd.DataFrame, name: str) -> list[str]:
     return [new for new, old in table.attrs.get("repeats", {}).items() if old == name]
 
 
-def _read(path: Path, format: int = 3) -> Sheet:
+def value_codes(table: pd.DataFrame, name: str) -> dict[str, float]:
+    """The number that Stata or SPSS stores for each value label of a column that was read as `text`."""
+    return dict(table.attrs.get("codes", {}).get(find_column(table, name), {}))
+
+
+def _read(path: Path, format: int) -> Sheet:
     suffix = uncompressed(path).suffix.lower()
     with _reading(path):
+        if format > 2:  # A stored study's file was accepted when it began.
+            _check_size(path, suffix)
         if suffix in FORMATS:
-            return sheet_of(FORMATS[suffix](path), path.name)
+            return sheet_of((FORMATS if format > 2 else FORMATS_BEFORE_3)[suffix](path), path.name)
         return (read_workbook if suffix in WORKBOOKS else read_delimited)(path, format)
+
+
+def _check_size(path: Path, suffix: str) -> None:
+    if suffix in PARQUET:
+        sizes.check_parquet(path)
+    elif suffix in WORKBOOKS:
+        sizes.check_workbook(path)
+    elif suffix in JSON:
+        sizes.check_json(path)
+    elif suffix not in FORMATS:
+        sizes.check_delimited(path)
+    elif path != uncompressed(path):
+        sizes.check_stream(path)
 
 
 @contextmanager
@@ -105,35 +143,3 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path} cannot be read as a table ({reason}). Check the path and the file."
         ) from error
-
-
-def _typed(sheet: Sheet, text: Collection[str]) -> pd.DataFrame:
-    columns, repeats = _named(sheet)
-    verbatim = set(map(fold, text))
-    cells = {name: column.rename(name) for name, column in columns.items() if column.dtype == "str"}
-    for name in [name for name in cells if fold(name) in verbatim]:
-        stripped = cells.pop(name).str.strip()
-        columns[name] = stripped.mask(stripped == "")
-    parsed, notation = typed(cells, sheet.notation)
-    table = pd.DataFrame(columns | parsed)
-    table.attrs = {"notes": sheet.notes, "repeats": repeats, "notation": notation}
-    if sheet.header == numbered(len(sheet.header)):
-        table.attrs["headless"] = True
-    return table
-
-
-def _named(sheet: Sheet) -> tuple[dict[str, pd.Series], dict[str, str]]:
-    """The columns under distinct names, and the file's name for each that had to be renamed."""
-    columns: dict[str, pd.Series] = {}
-    repeats = {}
-    taken = set(sheet.header)
-    for position, (name, column) in enumerate(zip(sheet.header, sheet.columns, strict=True)):
-        if not name and not column.astype("str").str.strip().any():
-            continue
-        unique, copy = name or f"Unnamed: {position}", 0
-        while unique in columns or (copy and unique in taken):
-            unique = f"{name}.{(copy := copy + 1)}"
-        if copy:
-            repeats[unique] = name
-        columns[unique] = column
-    return columns, repeats

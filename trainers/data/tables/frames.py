@@ -2,54 +2,39 @@
 
 import io
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.orc
 import pyarrow.parquet as pq
 
 from trainers.data.tables.cells import holds_numbers
-from trainers.data.tables.delimited import utf8_of
-from trainers.data.tables.sheet import Sheet, check_size, uncompressed
+from trainers.data.tables.delimited import text_of
+from trainers.data.tables.json_files import read_json
+from trainers.data.tables.sheet import Sheet, check_size
+from trainers.data.tables.sizes import check_text, text_bytes
+from trainers.data.tables.value_labels import read_spss, read_stata
 from trainers.errors import InputError
+
+PARQUET = (".parquet", ".pq")
+JSON = (".json", ".jsonl", ".ndjson")
+_EXACT = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+"""Beside a missing value these would become floats, which lose the last digits of a long id."""
 
 
 def sheet_of(frame: pd.DataFrame, source: str) -> Sheet:
+    codes = frame.attrs.get("codes", {})
     frame = frame.reset_index(drop=not set(frame.index.names) - {None, *frame.columns})
+    frame.attrs = {}
     if frame.empty:
         raise InputError(f"{source} has no rows.")
     check_size(*frame.shape, source)
-    header: list[str] = []
-    columns: list[pd.Series] = []
-    for name, column in frame.items():
-        if column.dtype == object and isinstance(next(iter(column.dropna()), None), np.ndarray | list):
-            vectors = _vectors(column)
-            header += [f"{name}_{index}" for index in range(vectors.shape[1])]
-            columns += [pd.Series(each) for each in vectors.T]
-            continue
-        header.append(str(name).strip())
-        if holds_numbers(column):
-            columns.append(column if isinstance(column.dtype, np.dtype) else pd.Series(column.to_numpy()))
-        else:
-            columns.append(column.astype("str"))
-    return Sheet(header, columns)
-
-
-def _vectors(column: pd.Series) -> np.ndarray:
-    try:
-        return np.stack(column.tolist()).astype(np.float32)
-    except (ValueError, TypeError) as error:
-        raise InputError(
-            f"The column {column.name!r} holds lists, but not as many numbers in every row. "
-            "Fix or remove that column."
-        ) from error
-
-
-def _parquet(path: Path) -> pd.DataFrame:
-    if path.is_file():
-        metadata = pq.read_metadata(path)
-        check_size(metadata.num_rows, metadata.num_columns, path.name)
-    return pd.read_parquet(path)
+    header = [str(name).strip() for name in frame.columns]
+    return Sheet(header, [column for _, column in frame.items()], codes=codes)
 
 
 def parquet_parts(path: Path) -> Iterator[Sheet]:
@@ -59,22 +44,30 @@ def parquet_parts(path: Path) -> Iterator[Sheet]:
             raise InputError(f"{path.name} has no rows.")
         start = 0
         for batch in file.iter_batches(max(1024, 2**20 // file.metadata.num_columns), use_threads=False):
-            sheet = sheet_of(batch.to_pandas(), path.name)
+            sheet = sheet_of(batch.to_pandas(types_mapper=_EXACT.get), path.name)
             positions = pd.RangeIndex(start, start := start + len(batch))
-            yield Sheet(sheet.header, [column.set_axis(positions) for column in sheet.columns])
+            yield replace(sheet, columns=[column.set_axis(positions) for column in sheet.columns])
 
 
-def _json(path: Path) -> pd.DataFrame:
-    text = utf8_of(path).strip()
-    # Either suffix is given to either form: one record a line, or one document.
-    lines = text.startswith(b"{") and (b"\n{" in text or uncompressed(path).suffix.lower() != ".json")
-    return pd.read_json(
-        io.BytesIO(text),
-        lines=lines,
-        dtype=False,
-        convert_axes=False,
-        precise_float=True,
-    )
+def _parquet(path: Path) -> pd.DataFrame:
+    return pq.read_table(path).to_pandas(types_mapper=_EXACT.get)
+
+
+def _arrow(path: Path) -> pd.DataFrame:
+    """Arrow's file format, which Feather is, or its stream format, which Hugging Face saves."""
+    with path.open("rb") as file:
+        is_file = file.read(6).startswith((b"ARROW1", b"FEA1"))
+        file.seek(0)
+        return _frame(
+            pyarrow.feather.read_table(file) if is_file else pa.ipc.open_stream(file).read_all(), path
+        )
+
+
+def _frame(table: pa.Table, path: Path) -> pd.DataFrame:
+    check_size(*table.shape, path.name)
+    text = sum(text_bytes(chunk) for column in table.columns for chunk in column.chunks)
+    check_text(text, path.stat().st_size, path.name)
+    return table.to_pandas(types_mapper=_EXACT.get)
 
 
 def _sas_transport(path: Path) -> pd.DataFrame:
@@ -85,18 +78,26 @@ def _sas_transport(path: Path) -> pd.DataFrame:
 def _arff(path: Path) -> pd.DataFrame:
     from scipy.io.arff import loadarff
 
-    frame = pd.DataFrame(loadarff(io.StringIO(utf8_of(path).decode()))[0])
+    with text_of(path) as file:
+        frame = pd.DataFrame(loadarff(io.StringIO(file.read()))[0])
     return frame.apply(lambda column: column if holds_numbers(column) else column.astype("str"))
 
 
 FORMATS: Mapping[str, Callable[[Path], pd.DataFrame]] = {
-    **dict.fromkeys((".parquet", ".pq"), _parquet),
-    **dict.fromkeys((".feather", ".arrow"), pd.read_feather),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), _json),
-    ".orc": pd.read_orc,
-    ".dta": pd.read_stata,
+    **dict.fromkeys(PARQUET, _parquet),
+    **dict.fromkeys((".feather", ".arrow", ".arrows"), _arrow),
+    **dict.fromkeys(JSON, read_json),
+    ".orc": lambda path: _frame(pyarrow.orc.read_table(path), path),
+    ".dta": read_stata,
     ".sas7bdat": lambda path: pd.read_sas(path, format="sas7bdat", encoding="infer"),
     ".xpt": _sas_transport,
-    ".sav": pd.read_spss,
+    ".sav": read_spss,
     ".arff": _arff,
 }
+FORMATS_BEFORE_3: Mapping[str, Callable[[Path], pd.DataFrame]] = {
+    **FORMATS,
+    **dict.fromkeys(JSON, partial(read_json, lines_at_once=None)),
+    ".dta": pd.read_stata,
+    ".sav": pd.read_spss,
+}
+"""As stored studies and exports of formats 1 and 2 read them."""

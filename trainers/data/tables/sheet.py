@@ -1,5 +1,6 @@
 """What the reader of each kind of file yields: columns, before their text is taken for numbers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +18,8 @@ class Sheet:
     columns: list[pd.Series]
     notes: list[str] = field(default_factory=list)
     notation: Notation = field(default_factory=Notation)
+    codes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For each column with value labels, the number that the file stores for each label."""
 
 
 def uncompressed(path: Path) -> Path:
