@@ -82,6 +82,7 @@ class Card:
         more = {
             "picked": self.pick.reason,
             "guarantee": self.guarantee and self.guarantee.model_dump(),
+            "marks": [*self.front.notes, *self.summary.warnings],
             "seed": self.pick.record.recipe.seed,
             "reproduced": [own.model_dump() for own in self.reproduced],
             "other_seeds": [own and own.model_dump() for own in self.other_seeds],

@@ -14,6 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from hpo.config.definition import Definition
 from hpo.config.limits import Limits
 from hpo.config.space import WEIGHTS
+from hpo.front import earlier
 from hpo.front.baseline import baseline_of
 from hpo.front.choice import cautious, compromise, distinct
 from hpo.front.pareto_testing import Guarantee, headroom, testing_order
@@ -166,17 +167,24 @@ class Front:
     def notes(self) -> list[str]:
         """What a reader must know of figures that an earlier release measured."""
         name, outdated = self.definition.file.name, [str(r.trial) for r in self.records if r.outdated]
+        marks = earlier.study_marks(self.definition, outdated=bool(outdated))
         if self.due:
             pairs = " It matched faces at a threshold for each group." * self.definition.file.matches_faces
             return [
+                *marks,
                 f"An earlier release measured these figures, and the attackers' may be too low.{pairs} "
-                f"`hpo launch --study {name}` scores the checkpoints again, and so does an export."
+                f"`hpo launch --study {name}` scores the checkpoints again, and so does an export.",
             ]
         note = (
             f"Trials whose weights were cleaned keep an earlier release's figures, which may be too low, "
             f"and are left off the front: {', '.join(outdated)}."
         )
-        return [note] if outdated else []
+        return [*marks, note] if outdated else marks
+
+    @property
+    def withdrawal(self) -> str | None:
+        """Why the test of an earlier release's study guarantees nothing, if that is so."""
+        return earlier.withdrawal(self.definition, self.guarantee)
 
     def eligible(self, record: Record) -> bool:
         """For the front and for picks: it is useful, and was measured as the baseline was."""
@@ -203,7 +211,8 @@ class Front:
         The risk is shared with the whole front and the models shown beside it, so a model has one limit in
         the table and in the JSON. An earlier release's figures keep the limits that they had.
         """
-        certificates = {r.trial: r.result.certificate for r in shown if r.result.certificate}
+        standing = (record for record in shown if earlier.certifies(self.definition, record))
+        certificates = {r.trial: r.result.certificate for r in standing if r.result.certificate}
         listed = (*self.members, *(record for record in self.shown if not record.outdated))
         count = max(len(certificates), len({record.trial for record in listed if record.result.certificate}))
         risk = 1 - self.definition.file.metrics.confidence

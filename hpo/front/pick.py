@@ -93,6 +93,8 @@ def _by_default(front: Front, record: Record) -> str:
             f"On validation rows it is the best compromise{among}: the nearest to the best utility with "
             f"{' and '.join(flaws)}{caveat}."
         )
+    if guarantee and front.withdrawal:
+        return "The test of the study's limits picked it, though that test guarantees nothing."
     if guarantee and guarantee.trial == record.trial:
         return "It is the most useful model that passed the test of the study's limits."
     if guarantee:

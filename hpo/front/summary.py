@@ -10,6 +10,7 @@ from hpo.front.baseline import is_users_model
 from hpo.front.choice import compromise, standing
 from hpo.front.compare import AS_WELL, Baseline, Estimate, fooled, harms, is_useful, matching_threshold
 from hpo.front.disclosure import disclosures
+from hpo.front.earlier import record_marks
 from hpo.front.figures import figure
 from hpo.front.front import Front
 from hpo.front.guarantee import assurance, population
@@ -133,14 +134,15 @@ class Summary:
     @property
     def guarantee(self) -> Guarantee | None:
         """The test of the study's limits, if this is the model that it proved them of."""
-        guarantee = self.front.guarantee
+        guarantee = None if self.front.withdrawal else self.front.guarantee
         return guarantee if guarantee and guarantee.trial == self.record.trial else None
 
     @property
     def awaits_test(self) -> bool:
         """Whether an export with no pick would test the study's limits, and is expected to give this one."""
         front = self.front
-        return self.record is front.recommended and not front.guarantee and bool(front.testing_order)
+        due = not (front.guarantee or front.withdrawal) and bool(front.testing_order)
+        return due and self.record is front.recommended
 
     @property
     def guaranteed(self) -> str:
@@ -180,12 +182,15 @@ class Summary:
     @property
     def assurance(self) -> str | None:
         """What became of the study's limits, in full."""
-        return assurance(self.front, self.record)
+        return None if self.front.withdrawal else assurance(self.front, self.record)
 
     @property
     def warnings(self) -> list[str]:
         """What must be read before the figures."""
         found = [note for note in self.front.definition.data.notes if note.startswith(LEAKED_TARGET)]
+        if self.front.withdrawal:
+            found.append(f"The study’s limits are not guaranteed: {self.front.withdrawal}.")
+        found += record_marks(self.record)
         if self.baseline and not is_useful(self.front, self.record):
             who = "This model" if is_useful(self.front, self.baseline.records[0]) else "The baseline"
             found.append(f"{who} is little or no better than guessing, so a small gap or leak is no gain.")

@@ -3,12 +3,12 @@ import tomllib
 
 import numpy as np
 import pytest
-from hpo.study.cgroups import MemoryLimit
 from PIL import Image
 
 from hpo.config.request import Request
 from hpo.data.check import check
 from hpo.study import memory
+from hpo.study.cgroups import MemoryLimit
 from tests.support.command import hpo
 from tests.support.needs import real_data
 from tests.support.people import people, visits
