@@ -109,9 +109,25 @@ def draft(file: StudyFile, samples: Samples, workspace: Workspace, workers: int 
     require_room(expected_bytes(samples, definition.reader))
     context = Context(samples, definition.file, definition.reader, workspace.cache)
     for name in file.train.method:
-        method_named(name).check(context)
+        method = method_named(name)
+        try:
+            method.check(context)
+        except InputError as error:
+            # A default search goes on with its first method, unless the study is there to repair a score.
+            wanted = "train.method" in file.source or file.task not in method.default_for or file.data.score
+            if wanted or name == file.train.method[0]:
+                raise
+            definition = _without(definition, name, error)
     context.task.check()
     if file.data.has_images:
         # The backbone or recogniser is loaded, and perhaps downloaded, to tell its width.
         assert context.vectors.width
     return definition
+
+
+def _without(definition: Definition, method: str, cause: InputError) -> Definition:
+    """`train.method` still names it, so that other workers' settings agree with the study's."""
+    methods = {name: space for name, space in definition.methods.items() if name != method}
+    notes = *definition.data.notes, f"The search goes on without {method!r}. {cause}"
+    data = definition.data.model_copy(update={"notes": notes})
+    return definition.model_copy(update={"methods": methods, "data": data})

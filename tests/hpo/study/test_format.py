@@ -60,7 +60,7 @@ def test_earlier_checkpoints_are_scored_again_before_new_trials_join_them(tiny):
 
 def test_an_export_scores_again_and_a_cleaned_trial_stays_listed_and_marked(tiny, tmp_path):
     study = Study.open("tiny")
-    cleaned = next(record for record in study.front().members if not record.baseline)
+    cleaned = next(record for record in study.front().members if not record.unpenalised)
     study.queue.detach(study.queue.trials()[cleaned.trial], cleaned.checkpoint)
 
     assert "reproduced" in hpo("export", *TINY, "--trial", 0, "--out", tmp_path / "model").out
@@ -108,6 +108,9 @@ def test_a_study_of_format_2_opens_resumes_and_exports_and_predicts_as_before(na
         assert holds(now, then)
 
     with chdir(old / "data"):
+        if name == "function":  # Its SVC gives no probabilities, and is refused today.
+            source = old / "data" / "lender.py"
+            source.write_text(source.read_text().replace("SVC()", "LogisticRegression()"))
         ran = hpo("worker", "--study", "old.toml", "--trials", len(before) + 1)
     assert ran.status == 0, ran.err
     *found, new = rows("old")
