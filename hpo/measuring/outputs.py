@@ -11,7 +11,8 @@ from trainers.data.roles import are_probabilities
 from trainers.data.samples import UNKNOWN, Labels, Quantities
 from trainers.data.scores import guessing_notes
 from trainers.data.settings import Attribute
-from trainers.data.tables import as_numbers, fold, keys_of
+from trainers.data.tables import as_numbers, fold, keys_of, value_codes
+from trainers.data.tables.cells import spell
 from trainers.errors import InputError
 from trainers.metrics.folds import combined
 from trainers.protocols import Outputs
@@ -137,6 +138,14 @@ def _decisions(
     written = {*classes, *keys_of(pd.Series(list(attribute.names or ()), dtype="str"))}
     if found <= set(classes):
         return classes.get_indexer(pd.Index(keys)), []
+    labelled = {} if attribute.combine else value_codes(table, attribute.columns[0])
+    meanings = {spell(code): label for label, code in labelled.items()}
+    if found <= set(meanings) and not attribute.is_cut:
+        worded = pd.DataFrame({name: keys.map(meanings)})
+        codes = labels_from(worded, attribute.model_copy(update={"column": name}), target.classes).codes
+        _refuse_gaps(codes == UNKNOWN, table, name)
+        meant = ", ".join(f"{code} is {meanings[code]!r}" for code in sorted(found)[:5])
+        return codes, [f"{name!r} has the codes of {target.name!r}: {meant}{', …' * (len(found) > 5)}."]
     if found <= set(numbers) and (attribute.is_rule or not written & set(numbers)):
         meant = ", ".join(f"{code} is {target.phrase(code)}" for code in range(min(len(classes), 5)))
         return numbers.get_indexer(pd.Index(keys)), [f"In {name!r}, {meant}{', …' * (len(classes) > 5)}."]

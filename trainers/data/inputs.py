@@ -10,7 +10,7 @@ from trainers.data.problems import Problems
 from trainers.data.settings import DataSettings
 from trainers.data.tables import as_numbers, find_column, fold, repeats_of
 from trainers.data.tables.cells import as_text, holds_numbers
-from trainers.data.words import Mixture, without_words
+from trainers.data.words import Mixture, amounts_in
 from trainers.values import Ints
 
 _FIX = "Fix such cells, or name them in data.missing. If the values are codes, use data.categorical."
@@ -106,7 +106,7 @@ def typed_input(column: pd.Series) -> tuple[pd.Series, tuple[str, ...]]:
     mixture = Mixture.of(column)
     if not mixture.mostly_numbers or mixture.are_codes:
         return _categories(column), ()
-    return as_numbers(without_words(column, mixture.words), _FIX), mixture.words
+    return amounts_in(column, mixture.words, _FIX), mixture.words
 
 
 def _categories(column: pd.Series) -> pd.Series:

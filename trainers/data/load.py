@@ -57,7 +57,14 @@ def load_samples(
 def scanner(settings: DataSettings, cache: Path, progress: Progress) -> Scanner:
     def scan(source: Source) -> Scan:
         paths, surfaces = source.images or (), settings.surfaces
-        return scan_images(paths, cache, surfaces=surfaces, landmarks=source.landmarks, progress=progress)
+        return scan_images(
+            paths,
+            cache,
+            surfaces=surfaces,
+            landmarks=source.landmarks,
+            format=settings.format,
+            progress=progress,
+        )
 
     return scan
 

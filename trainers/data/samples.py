@@ -82,6 +82,8 @@ class Samples:
     """The independent unit behind each row; where none repeats, each row is its own."""
     stated_person: Ints | None = None
     """If `person` rests on a guess: the units that remain without it."""
+    guessed_person: Ints | None = None
+    """In the reading that goes without that guess: the units that it gave."""
     person_columns: tuple[str, ...] = ()
     """The table's columns by which people were told apart."""
     split: Ints
@@ -127,7 +129,12 @@ class Samples:
         """
         if self.stated_person is None:
             return (self,)
-        return self, replace(self, person=self.stated_person, stated_person=None)
+        return self, replace(self, person=self.stated_person, stated_person=None, guessed_person=self.person)
+
+    @property
+    def clusters(self) -> Ints:
+        """The units of sampling error. A guess counts in every reading, since splits were drawn by it."""
+        return self.person if self.guessed_person is None else self.guessed_person
 
     @property
     def labels(self) -> Labels:

@@ -122,6 +122,16 @@ def test_a_persons_rows_count_once_and_rows_left_out_are_reported():
     assert "'y' is unknown" in " ".join(often.notes)
 
 
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("target", ["y", {"column": "y", "one_of": "Healthy"}])
+def test_decisions_are_read_by_the_codes_of_value_labels(tmp_path, first, target):
+    table = TABLE[["race"]].assign(y=TABLE.y + first, decision=TABLE.decision + first)
+    labels = {"y": {first: "Healthy", first + 1: "Cancer"}}
+    table.to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels)
+    found = measure(tmp_path / "t.dta", target=target, sensitive="race", prediction="decision")
+    assert found.utility == pytest.approx(metrics.balanced_accuracy_score(TABLE.y, TABLE.decision))
+
+
 def towns(count, rows=1500):
     """Nearly everyone in a town has one value of `old`, and the model decides by town."""
     random = np.random.default_rng(2)
