@@ -35,7 +35,13 @@ class Artifacts:
     may_pass: Callable[[Exception], bool] = lambda _: False
 
     def put(self, content: bytes) -> str:
-        artifact = f"{uuid4().hex}-{sha256(content).hexdigest()}"
+        return self._write(f"{uuid4().hex}-{sha256(content).hexdigest()}", content)
+
+    def restore(self, artifact: str, content: bytes) -> bool:
+        """Put back an artifact that is lost or damaged. False if `content` is not what it held."""
+        return artifact.endswith(sha256(content).hexdigest()) and bool(self._write(artifact, content))
+
+    def _write(self, artifact: str, content: bytes) -> str:
         try:
             self.store.write(artifact, BytesIO(content))
         except BaseException as error:
@@ -112,7 +118,7 @@ def artifacts(home: Path) -> Artifacts:
     try:
         from storage import s3
     except ImportError:
-        raise ArtifactError("Artifacts on S3 need boto3: pip install 'fairfront[s3]'") from None
+        raise ArtifactError("Artifacts on S3 need boto3. Run: pip install boto3") from None
     return Artifacts(place, s3.open_bucket(bucket[1]), s3.ERRORS, s3.may_pass)
 
 
