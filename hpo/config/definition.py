@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ from trainers.data.summary import DataSummary, summarise
 from trainers.defaults import resolve_defaults
 from trainers.errors import InputError
 from trainers.inputs.readers import Reader, fit_reader
+from trainers.plugins import is_plugin
+from trainers.plugins.digest import digest
 from trainers.recipe import Recipe
 from trainers.values import Value
 
@@ -47,6 +50,8 @@ class Definition(Value):
     recogniser: str | None
     """The SHA-256 of `model.arcface`."""
     versions: dict[str, str]
+    code: dict[str, str] = {}
+    """From format 3, a checksum of each of the user's methods, metrics, attackers and backbone."""
 
     @classmethod
     def new(cls, file: StudyFile, samples: Samples, workers: int = 1) -> Self:
@@ -65,6 +70,7 @@ class Definition(Value):
             decided=tuple(key for key, value in OPEN if stated[key] == value),
             recogniser=_recogniser(file),
             versions={library: version(library) for library in LIBRARIES},
+            code=_digests(file),
         )
 
     @classmethod
@@ -120,6 +126,19 @@ class Definition(Value):
         """Refuse a worker whose results would not be comparable with the study's."""
         other_recogniser = ["model.arcface is another model"] if _recogniser(file) != self.recogniser else []
         self._refuse([*self._differences(file), *self.data.differences(data), *other_recogniser])
+        self.refuse_edited_code()
+
+    def refuse_edited_code(self) -> None:
+        """Before the user's code trains or measures anything in the study's name."""
+        digests, roles = _digests(self.file), _plugins(self.file)
+        edited = [name for name, now in digests.items() if self.code.get(name, now) != now]
+        # Ranges may come from outside the code, and they are all that a study without checksums can tell.
+        edited += [
+            name
+            for name, space in self.methods.items()
+            if space.function and name in digests and not space.has_ranges_of(name, self.file)
+        ]
+        self._refuse([f"the {roles[name]} {name} has been edited" for name in dict.fromkeys(edited)])
 
     def _differences(self, file: StudyFile) -> list[str]:
         stored, given = dotted(self.file.tables()), dotted(file.tables())
@@ -157,6 +176,22 @@ def dotted(tables: Mapping[str, Any]) -> dict[str, Any]:
 
 def _shown(value: object) -> str:
     return "left out" if value is None else repr(value)
+
+
+def _plugins(file: StudyFile) -> dict[str, str]:
+    """The role of each piece of the user's code, by its name."""
+    roles = dict.fromkeys(file.train.method, "method") | dict.fromkeys(file.metrics.attackers, "attacker")
+    roles |= dict.fromkeys((file.metrics.utility, file.metrics.gap), "metric")
+    roles |= {file.model.backbone: "backbone"} if file.backbone_name else {}
+    return {name: role for name, role in roles.items() if is_plugin(name)}
+
+
+def _digests(file: StudyFile) -> dict[str, str]:
+    found = {}
+    for name, role in _plugins(file).items():
+        with suppress(InputError):  # What cannot be imported is refused where it is needed.
+            found[name] = digest(name, role)
+    return found
 
 
 def _recogniser(file: StudyFile) -> str | None:

@@ -37,6 +37,14 @@ class MethodSpace(Value):
         """Whether its trials differ in more than their seed, release and threshold."""
         return bool(self.parameters.keys() - {"bottleneck", "threshold"})
 
+    def has_ranges_of(self, function: str, setup: Setup) -> bool:
+        """Whether the user's function still has the parameters that only it has, with the same ranges."""
+        stored, now = (
+            {name: domain for name, domain in parameters.items() if name not in Recipe.model_fields}
+            for parameters in (self.parameters, Function(function).parameters(setup))
+        )
+        return stored == now
+
     def without(self, name: str) -> "MethodSpace":
         kept = {key: domain for key, domain in self.parameters.items() if key != name}
         return self.model_copy(update={"parameters": kept})

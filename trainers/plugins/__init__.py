@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,10 +24,26 @@ def is_given(name: str) -> bool:
 
 def register(plugin: Any) -> str:
     """The name by which `resolve` finds `plugin` in this process, even if no module holds it."""
-    named = plugin if hasattr(plugin, "__name__") else type(plugin)
-    name = f"{named.__module__}:{named.__name__}"
-    _GIVEN[name] = plugin
+    _GIVEN[name := _name_of(plugin)] = plugin
     return name
+
+
+def refuse_namesakes(settings: Iterable[Any]) -> None:
+    """Of two objects with one name, such as two lambdas, `resolve` would give the second for both."""
+    found: dict[str, object] = {}
+    for given in settings:
+        for plugin in given if isinstance(given, list | tuple) else [given]:
+            is_code = callable(plugin) or hasattr(plugin, "prepare") or hasattr(plugin, "fit")
+            if is_code and found.setdefault(name := _name_of(plugin), plugin) is not plugin:
+                raise InputError(
+                    f"Two of your objects would both be called {name}. Wrap each in a function with a "
+                    "name of its own."
+                )
+
+
+def _name_of(plugin: Any) -> str:
+    named = plugin if hasattr(plugin, "__name__") else type(plugin)
+    return f"{named.__module__}:{named.__name__}"
 
 
 def importable_name(plugin: Any) -> str:

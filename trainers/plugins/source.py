@@ -1,0 +1,147 @@
+"""The statements in the user's modules on which one of their objects depends."""
+
+import ast
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+
+LIBRARIES = sys.stdlib_module_names | {
+    *("hpo", "trainers", "storage"),
+    *("lightgbm", "numpy", "pandas", "scipy", "sklearn", "timm", "torch", "torchvision", "transformers"),
+}
+"""Their code is not the user's, and upgrading them is no edit."""
+
+Reference = tuple[str, tuple[str, ...]]
+"""A module, and a chain of attributes in it. An empty chain stands for all of the module."""
+
+
+def statements_behind(module: str, name: str) -> list[str]:
+    """Without comments, docstrings, layout or the file that each lies in. A library's object is its name."""
+    package, found = module.partition(".")[0], set[str]()
+    modules: dict[str, _Module | None] = {}
+    waiting: list[Reference] = [(module, tuple(name.split(".")))]
+    seen = set[Reference]()
+    while waiting:
+        if (reference := waiting.pop()) in seen:
+            continue
+        seen.add(reference)
+        module, chain = reference
+        if module not in modules:
+            modules[module] = _users_module(module, package)
+        if (source := modules[module]) is None:
+            found.add(".".join((module, *chain)))
+        elif not chain:
+            waiting += [(module, (name,)) for name in source.definitions]
+        else:
+            waiting += source.needed_by(chain)
+            if statements := source.definitions.get(chain[0]):
+                found.add(repr(_plain(statements)))
+    return sorted(found)
+
+
+class _Module:
+    def __init__(self, name: str, tree: ast.Module, *, is_package: bool) -> None:
+        self.name, self.is_package = name, is_package
+        self.imports: dict[str, list[Reference]] = defaultdict(list)
+        for node in ast.walk(tree):
+            for alias, reference in _imported(node, name if is_package else name.rpartition(".")[0]):
+                self.imports[alias].append(reference)
+        self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
+        for statement in tree.body:
+            if not (isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test)):
+                for defined in set(_defined(statement, set(self.imports))):
+                    self.definitions[defined].append(statement)
+
+    def needed_by(self, chain: tuple[str, ...]) -> Iterator[Reference]:
+        name, rest = chain[0], chain[1:]
+        if self.is_package and name.isidentifier() and _exists(f"{self.name}.{name}"):
+            yield f"{self.name}.{name}", rest
+        yield from ((module, (*head, *rest)) for module, head in self.imports.get(name, ()))
+        yield from ((module, chain) for module, _ in self.imports.get("*", ()))
+        for statement in self.definitions.get(name, ()):
+            yield from ((self.name, used) for used in _chains(statement))
+
+
+def is_library(module: str, users_package: str = "") -> bool:
+    """Of the installed packages, only the one that the study names counts as the user's."""
+    top = module.partition(".")[0]
+    return top in LIBRARIES or (
+        top not in (users_package, "__main__") and _exists(top) and _is_installed(top)
+    )
+
+
+def _users_module(name: str, package: str) -> _Module | None:
+    if is_library(name, package) or not _exists(name):
+        return None
+    spec = find_spec(name)
+    assert spec
+    if spec.origin and not (spec.origin.endswith(".py") and Path(spec.origin).is_file()):
+        return None
+    tree = ast.parse(Path(spec.origin).read_bytes() if spec.origin else "")
+    return _Module(name, tree, is_package=spec.submodule_search_locations is not None)
+
+
+def _exists(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except (ImportError, ValueError):
+        return False
+
+
+def _is_installed(package: str) -> bool:
+    spec = find_spec(package)
+    assert spec
+    places = [spec.origin] if spec.origin else spec.submodule_search_locations or ()
+    return any({"site-packages", "dist-packages"} & set(Path(place).parts) for place in places)
+
+
+def _imported(node: ast.AST, package: str) -> Iterator[tuple[str, Reference]]:
+    if isinstance(node, ast.Import):
+        for alias in node.names:
+            top = alias.name.partition(".")[0]
+            yield alias.asname or top, (alias.name if alias.asname else top, ())
+    elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+        module = resolve_name("." * node.level + (node.module or ""), package)
+        yield from ((alias.asname or alias.name, (module, (alias.name,))) for alias in node.names)
+
+
+def _defined(node: ast.AST, imported: set[str]) -> Iterator[str]:
+    """The names that a statement sets or changes, as in `a = 1`, `a["b"] = 1` or `a.update(b=1)`."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            yield node.name
+        case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+            yield from (chain[0] for chain in list(_chains(node))[:1])
+        case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
+            yield from (chain[0] for chain in list(_chains(method))[:1] if chain[0] not in imported)
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _defined(child, imported)
+
+
+def _chains(node: ast.AST) -> Iterator[tuple[str, ...]]:
+    """Every name in it, with the attributes that follow the name."""
+    inner, attributes = node, list[str]()
+    while isinstance(inner, ast.Attribute):
+        inner, attributes = inner.value, [inner.attr, *attributes]
+    if isinstance(inner, ast.Name):
+        yield inner.id, *attributes
+    else:
+        for child in ast.iter_child_nodes(inner):
+            yield from _chains(child)
+
+
+def _plain(node: object) -> object:
+    """Unlike `ast.dump`, it is the same in every version of Python, since it leaves out empty fields."""
+    if isinstance(node, list):
+        return [_plain(each) for each in node if not _is_remark(each)]
+    if isinstance(node, ast.AST):
+        fields = ((name, _plain(value)) for name, value in ast.iter_fields(node))
+        return type(node).__name__, [field for field in fields if field[1] not in (None, [])]
+    return node
+
+
+def _is_remark(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
