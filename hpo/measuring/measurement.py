@@ -71,7 +71,7 @@ def measure(
     provenance, *on_rows = found.notes
     notes = provenance, *how_read, *on_rows
     notes += tuple(note for note, applies in on_attackers.items() if applies and samples.privates)
-    return Measurement(**dict(found) | {"notes": notes, "released": tuple(columns.names)})
+    return Measurement(**dict(found.model_copy(update={"notes": notes})), released=tuple(columns.names))
 
 
 def _listed(names: list[str]) -> str:

@@ -99,6 +99,8 @@ def place(
         notes += drawn
     tied = pd.Series(np.bincount(unit)[unit] > np.bincount(stated)[stated])
     matters = tied.groupby(labels[2].codes[rows]).mean().max() >= NEGLIGIBLE
+    if matters and not guesses:
+        notes.append("Equal rows may be different people of one kind, so attackers are measured both ways.")
     return Placement(rows, unit, stated if matters else None, split, notes)
 
 
