@@ -1,11 +1,13 @@
 """Stored claims that later fixes undermine are marked, and the others stand."""
 
 import json
+import re
 import warnings
 
 import pytest
 
 from hpo import load
+from hpo.study.stored import Study
 from tests.support.command import hpo
 from tests.support.earlier import format_2
 from trainers.earlier import EarlierRelease, Origin
@@ -73,3 +75,43 @@ def test_only_a_limit_whose_earlier_test_was_wrong_is_withdrawn(data, guessed, g
     assert bool(origin.withdrawal(gap=True, attacker=False, tested_earlier=True)) == gap
     assert bool(origin.withdrawal(gap=False, attacker=True, tested_earlier=True)) == attacker
     assert origin.withdrawal(gap=True, attacker=True, tested_earlier=False) is None
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize(("name", "cause"), [("score", "rows were cut from"), ("people", "have many rows")])
+def test_an_undermined_guarantee_of_a_stored_study_is_never_repeated(name, cause, tmp_path, home):
+    old = format_2(name, tmp_path, home)
+    shown = [hpo("front", "--study", "old").out]
+    assert hpo("report", "--study", "old", "--out", tmp_path / "report.html").status == 0
+    shown.append((tmp_path / "report.html").read_text())
+    shown.append(hpo("export", "--study", "old", "--out", tmp_path / "model").out)
+    shown.append((tmp_path / "model" / "model_card.md").read_text())
+    for text in map(words, shown):
+        assert cause in text
+        assert "Guaranteed with" not in text
+        assert not re.search(r"Guaranteed\W*(<[^>]*>\W*)*[Gg]ap", text)
+    now, then = (json.loads((each / "model" / "figures.json").read_text()) for each in (tmp_path, old))
+    assert (now["trial"], now["guarantee"]) == (then["trial"], None)
+    assert any(cause in mark for mark in now["marks"])
+
+
+def test_a_stored_guarantee_that_no_fix_touches_stands(tmp_path, home):
+    old = format_2("limits", tmp_path, home)
+    assert hpo("export", "--study", "old", "--out", tmp_path / "model").status == 0
+    assert "Guaranteed with 95% confidence" in (tmp_path / "model" / "model_card.md").read_text()
+    now, then = (json.loads((each / "model" / "figures.json").read_text()) for each in (tmp_path, old))
+    assert now["guarantee"]["tested"] == then["guarantee"]["tested"]
+
+
+def test_guessed_people_void_the_certificates_until_the_study_is_scored_again(tmp_path, home):
+    format_2("people", tmp_path, home)
+    front = Study.open("old").front()
+    assert [row["test"]["attacker_bound"] for row in front.rows(everything=True)] == [None, None]
+    assert "people were guessed" in " ".join(front.notes)
+    assert hpo("worker", "--study", "old").status == 0
+    front = Study.open("old").front()
+    assert all(row["test"]["attacker_bound"] for row in front.rows(everything=True))
+    assert not front.notes
