@@ -21,7 +21,7 @@ from hpo.study import stored
 from hpo.workspace import Workspace
 from trainers.data.arrays import inputs_of
 from trainers.notebook import as_html
-from trainers.plugins import importable_name, register
+from trainers.plugins import importable_name, refuse_namesakes, register
 from trainers.results import Objectives
 from trainers.values import Progress, silent
 
@@ -252,6 +252,7 @@ def measure(
     from hpo.measuring.measurement import measure
     from hpo.measuring.outputs import OutputColumns
 
+    refuse_namesakes(metrics.values())
     labels = {"target": target, "sensitive": sensitive, "private": private}
     return measure(
         table if isinstance(table, pd.DataFrame) else Path(table).expanduser(),
@@ -328,6 +329,7 @@ def load(folder: str | Path, runtime: Literal["onnx", "torch"] = "onnx") -> "Mod
 def _request(study: str | Path, options: Options, *, for_others: bool = False) -> Request:
     """`for_others` says that other processes have to find the objects among the settings."""
     data, settings = options.get("data"), options.get("settings", {})
+    refuse_namesakes(settings.values())
     keys: dict[str, Any] = {**options, "data": Path(data) if data else None}
     keys["settings"] = {key: _named(value, for_others) for key, value in settings.items()}
     return Request(study, **keys)
