@@ -13,6 +13,7 @@ from torch.fx.experimental.optimization import fuse
 from trainers.errors import InputError, nearest
 from trainers.inputs.hub import VisionNetwork, loading
 from trainers.plugins import resolve
+from trainers.plugins.digest import digest as code_digest
 from trainers.settings import ModelSettings
 
 _HUB = "hf-hub:", "hf_hub:"
@@ -29,7 +30,7 @@ class Backbone(nn.Module):
     def __init__(self, settings: ModelSettings, format: int = 3) -> None:
         """`format` is that of the study's data."""
         super().__init__()
-        self.size = settings.image_size
+        self.size, self.name = settings.image_size, settings.backbone
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # weights that are not pretrained are still the same in every worker
             self.network = _network(settings, format)
@@ -62,8 +63,10 @@ class Backbone(nn.Module):
             return self
 
     def digest(self) -> str:
-        """Of the architecture and the weights."""
+        """Of the architecture, the weights and, for the user's own network, its code."""
         digest = hashlib.sha256(repr(self).encode())
+        if _is_own(self.name) and not isinstance(self.network, VisionNetwork):
+            digest.update(code_digest(self.name, "backbone").encode())
         for tensor in self.state_dict().values():
             digest.update(tensor.cpu().contiguous().numpy().tobytes())
         return digest.hexdigest()

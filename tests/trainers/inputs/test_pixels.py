@@ -1,3 +1,5 @@
+import linecache
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -91,3 +93,19 @@ def test_augmentation_shifts_and_mirrors_each_image_by_its_own_draws():
     assert same.equal(images[0])
     assert mirrored.equal(images[1].flip(1))
     assert shifted[:-1].equal(images[2, 1:])
+
+
+def test_an_edit_to_a_users_backbone_changes_the_key_of_its_features(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    keys = []
+    for pooling in "mean", "amax", "mean":
+        (tmp_path / "pooled.py").write_text(
+            "from torch import nn\n"
+            "class Network(nn.Module):\n"
+            f"    def forward(self, images): return images.{pooling}((2, 3))\n"
+        )
+        sys.modules.pop("pooled", None)
+        linecache.clearcache()
+        keys.append(Backbone(ModelSettings(backbone="pooled:Network", image_size=16)).digest())
+    assert keys[0] == keys[2] != keys[1]
