@@ -43,7 +43,7 @@ class Scoreboard:
 
     def __init__(self, dealer: Dealer, rows: Ints, confidence: float) -> None:
         self.rows, self.risk = rows, 1 - confidence
-        self.labels, self.units = dealer.private[rows], dealer.units[rows]
+        self.labels, self.units = dealer.private[rows], dealer.samples.clusters[rows]
         self.present, self.cells = np.unique(self.labels, return_inverse=True)
         self.shares = balance(self.labels, dealer.weights[rows]) / len(rows)
         self.cell_weights, self.row_weights = dealer.samples.weight[rows], dealer.samples.row_weight[rows]
