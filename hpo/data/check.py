@@ -68,6 +68,6 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
         unprovable=definition.unprovable if file.limits else None,
         trials=file.search.trials,
         workers=workers,
-        expected_seconds=round(expected_seconds(settled, samples, at_once)),
+        expected_seconds=round(expected_seconds(settled, samples, definition.methods, at_once)),
         expected_bytes=needed,
     )

@@ -110,7 +110,7 @@ def _with_roles(table: pd.DataFrame, named: dict[str, str], path: Path) -> dict[
 def _plans(
     plan: Plan, target: guess.Choices, sensitive: guess.Choices, private: guess.Choices
 ) -> Iterator[Plan]:
-    """The table's own split is given up last."""
+    """The table's own split is given up last, and never beside a score, whose model has seen its `train`."""
     ladder = (
         (target.every, sensitive.large, private.large),
         (target.large, sensitive.large, private.large),
@@ -121,7 +121,7 @@ def _plans(
     distinct = {repr([choice.attribute for choice in step]): step for step in ladder}.values()
     plans = [replace(plan, choices=dict(zip(ROLES, step, strict=True))) for step in distinct]
     yield from plans
-    if split := plan.columns.get("split"):
+    if (split := plan.columns.get("split")) and "score" not in plan.columns:
         columns = {key: name for key, name in plan.columns.items() if key != "split"}
         warning = f"The splits in {split!r} cannot be used. To see why, add: split = {split!r}"
         for each in plans:

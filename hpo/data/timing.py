@@ -1,7 +1,7 @@
 """Roughly how long a study will take on this machine."""
 
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from hpo.config.file import StudyFile
 from trainers.data.samples import Images, Samples, Split
@@ -19,12 +19,12 @@ BACKWARD = 3
 """How many times longer a backbone takes to learn from an image than to read it."""
 
 
-def expected_seconds(file: StudyFile, samples: Samples, workers: int) -> float:
-    """For a settled study's whole budget, with nothing cached."""
+def expected_seconds(file: StudyFile, samples: Samples, methods: Iterable[str], workers: int) -> float:
+    """For a settled study's whole budget, with nothing cached. `methods` are those that it searches."""
     epochs = file.train.epochs
     training, validation = len(samples.rows(Split.TRAIN)), len(samples.rows(Split.VALIDATION))
     trial = STEP * epochs * training / file.train.batch_size + ATTACK + ATTACK_ROW * len(samples)
-    quick = [method_named(name).quick for name in file.train.method]
+    quick = [method_named(name).quick for name in methods]
     if any(quick):
         trial = QUICK * trial if all(quick) else (1 + QUICK) * trial / 2
     once = START

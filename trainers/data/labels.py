@@ -110,6 +110,9 @@ def _cut(column: pd.Series, low: float | None, high: float | None) -> Labels:
     name, numbers = str(column.name), numbers_in(column)
     least, most = _ranges(column, numbers)
     start, stop = -np.inf if low is None else low, np.inf if high is None else high
+    if column.dtype.kind == "f" and column.attrs.get("format", 3) > 2:
+        # A float32 0.7 is less than a float64 0.7, and must still reach a cut at 0.7.
+        start, stop = (float(column.dtype.type(edge)) for edge in (start, stop))
     inside = (least >= start) & ((most < stop) | (high is None))
     if (unclear := ~inside & (most >= start) & (least < stop)).any():
         raise InputError(

@@ -1,5 +1,6 @@
 import json
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -173,6 +174,27 @@ def test_check_assures_only_of_the_people_that_it_knows(tmp_path):
     assert '# group = "Mitglied"' in (tmp_path / "t.toml").read_text()
     assert "No value of 'Mitglied' lies in two splits." in hpo("check", "--study", "t.toml").out
     assert "each row counts as one" in hpo("check", "--study", "t.toml", "--set", 'data.group=""').out
+
+
+def test_init_keeps_a_split_that_it_cannot_use_beside_a_score():
+    people().assign(fold=np.where(people().sex == "Male", "train", "test"), p=0.5).to_csv(
+        "t.csv", index=False
+    )
+    assert drafted("t.csv", "--score", "p", "--sensitive", "sex").split == "fold"
+
+
+def test_init_keeps_top_coded_amounts_embeddings_and_durations():
+    table, random = people(), np.random.default_rng(0)
+    table.assign(
+        age=table.age.astype(str).mask(table.age > 60, "over 60"),
+        hours=[f"{hours}" if hours < 50 else "50+" for hours in random.integers(1, 60, len(table))],
+        e=random.normal(size=(len(table), 3)).tolist(),
+        stay=random.integers(1, 900, len(table)).astype("m8[D]"),
+    ).to_csv("t.csv", index=False)
+    samples = load_samples(drafted("t.csv", "--private", "age"), Path("cache"))
+    assert (samples.private.codes[table.age > 60] == 1).all()
+    assert {"hours", "e_2", "stay"} <= set(samples.table.select_dtypes("number"))
+    assert samples.table.hours.max() == 50
 
 
 def test_init_knows_north_america_among_its_like():

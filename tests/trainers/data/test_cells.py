@@ -55,6 +55,16 @@ def test_a_cut_through_a_bound_is_refused(cell, rule):
         labels_from(pd.DataFrame({"age": ["30", "50", cell]}), Attribute(column="age", **rule))
 
 
+def test_float32_is_cut_as_its_text_is(tmp_path):
+    frame, rule = (
+        pd.DataFrame({"p": np.float32([0.6, 0.7, 0.9])}),
+        Attribute(column="p", at_least=0.7, below=0.9),
+    )
+    for name in "t.csv", "t.parquet":
+        assert labels_from(saved(frame, tmp_path / name), rule).codes.tolist() == [0, 1, 0]
+    assert labels_from(read_table(tmp_path / "t.parquet", format=2), rule).codes.tolist() == [0, 0, 1]
+
+
 def test_a_bound_among_amounts_is_its_number_with_a_note(tmp_path):
     pay = [*map(str, range(100, 128)), "$1,500 or more", "< 50"]
     table = saved(CLEAN.assign(pay=pay), tmp_path / "t.csv")

@@ -1,3 +1,4 @@
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,20 @@ def test_equal_values_are_equally_bright_whatever_the_slope(tmp_path):
 )
 def test_lossless_compression_gives_the_plain_files_pixels(name, plain):
     np.testing.assert_array_equal(upright(SAMPLES / name), upright(SAMPLES / plain))
+
+
+def test_high_throughput_jpeg_2000_is_decoded(tmp_path):
+    # OpenJPH's lossless code for the 8 × 8 pixels 0, 1000, 2000 and so on.
+    stream = b64decode(
+        "/0//UQApQAAAAAAIAAAACAAAAAAAAAAAAAAACAAAAAgAAAAAAAAAAAABDwEB/1AACAACAAAACf9SAAwAAgABAAEEBEAB/1wA"
+        "ByCIiIiI/2QAFwABT3BlbkpQSCBWZXIgMC4yNi4zLv+QAAoAAAAAAFcAAf+TwAAunP9//wW+4F/zX/DveOW5Iv0veBo8Ez4W"
+        "n4x3SVold/sAoMdCANc4AMAAKqAAFaDOO++886pygnUAfr6f9/N+/sCEAey2AP/Z"
+    )
+    file = pydicom.dcmread(saved(tmp_path / "a.dcm", np.zeros((8, 8)), 16))
+    file.PixelData = pydicom.encaps.encapsulate([stream])
+    file.file_meta.TransferSyntaxUID = pydicom.uid.HTJ2KLossless
+    file.save_as(tmp_path / "a.dcm")
+    assert np.ravel(upright(tmp_path / "a.dcm")).tolist() == list(range(0, 64_000, 1000))
 
 
 def test_a_missing_decoder_is_named(monkeypatch):

@@ -54,6 +54,7 @@ def table_of(sheet: Sheet, reading: Reading) -> pd.DataFrame:
     table = pd.DataFrame(columns | parsed)
     codes = {name: dict(labels) for name, labels in sheet.codes.items() if fold(name) in reading.text}
     table.attrs = {"notes": sheet.notes, "repeats": repeats, "notation": notation, "codes": codes}
+    table.attrs["format"] = reading.format
     if sheet.header == numbered(len(sheet.header)):
         table.attrs["headless"] = True
     return table
