@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
@@ -14,7 +15,8 @@ import pandas as pd
 from onnx import TensorProto, helper, numpy_helper
 
 from trainers.data.encoding import Categories, Numbers, TableEncoder
-from trainers.data.tables.cells import as_text, fold
+from trainers.data.roles import OVERSHOOT
+from trainers.data.tables.cells import as_text, fold, moment_of
 from trainers.data.tables.numbers import NO_NUMBER, TRUTH, parse_either
 from trainers.models.graph import GRAPH, chained, runner
 from trainers.serving.manifest import PIPELINE
@@ -147,12 +149,12 @@ class _Graph:
 def _numbers(graph: _Graph, column: Numbers, values: str) -> str:
     for code in sorted(column.missing_numbers):
         values = graph.op("Where", graph.op("Equal", values, code), np.nan, values)
-    if column.is_score:
-        valid = graph.op("And", graph.op("GreaterOrEqual", values, 0.0), graph.op("LessOrEqual", values, 1.0))
-        return graph.refuse(
-            values, graph.op("Not", valid), f"{column.name} must be a probability from 0 to 1"
-        )
-    return values
+    if not column.is_score:
+        return values
+    ends = graph.op("GreaterOrEqual", values, -OVERSHOOT), graph.op("LessOrEqual", values, 1 + OVERSHOOT)
+    wrong = graph.op("Not", graph.op("And", *ends))
+    clipped = graph.op("Min", graph.op("Max", values, 0.0), 1.0)
+    return graph.refuse(clipped, wrong, f"{column.name} must be a probability from 0 to 1")
 
 
 def _positions(graph: _Graph, column: Categories, values: str, cells: pd.Series, format: int) -> str:
@@ -176,7 +178,10 @@ def _spellings(column: Categories, cells: pd.Series, format: int) -> dict[int, l
     numbers = written[parse_either(written).notna() & (format > 1)]
     whole = [f"{key}.0" for key in (*column.known, *column.missing) if key.lstrip("-").isdigit()]
     words = map(fold, (*column.known, *column.missing, *NO_NUMBER, *TRUTH))
-    texts = sorted({*words, *numbers, *whole})
+    days = [day for day in map(moment_of, column.known) if re.fullmatch(r"\d{4}-\d\d-\d\d", day)]
+    moments = [text for text in written if moment_of(text) != text]
+    moments += [*map(moment_of, column.known), *(f"{day} 00:00:00" for day in days)]
+    texts = sorted({*words, *numbers, *whole, *moments})
     spellings = defaultdict(list)
     for text, position in zip(texts, column.positions(pd.Series(texts, dtype="str"), format), strict=True):
         if position >= 0:

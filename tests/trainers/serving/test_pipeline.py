@@ -54,6 +54,16 @@ def test_a_table_of_one_kind_of_column_has_a_graph(columns):
     assert features.tolist() == encoder.transform(table).tolist()
 
 
+@pytest.mark.parametrize(
+    "days", [["2021-03-01", "2021-03-02"], ["2021-03-01 00:00:00", "2021-03-02 00:00:00"]]
+)
+def test_a_day_is_known_with_its_midnight_and_without(days):
+    encoder = TableEncoder.fit(table := pd.DataFrame({"day": days * 10}))
+    run = runner(encoder_graph(encoder, table).SerializeToString())
+    (features,) = run(np.array(["2021-03-01 00:00:00", "2021-03-02", "2021-03-02 09:30:00"], object)).values()
+    assert features.tolist() == [[1, 0], [0, 1], [0, 0]]
+
+
 def written(folder, table, encoder=None):
     """The pipeline before a model that releases its inputs, if there is one."""
     encoder = encoder or TableEncoder.fit(table)
@@ -89,7 +99,7 @@ def test_a_score_that_is_no_probability_stops_the_graph(tmp_path, wrong):
         format=2, columns=[Numbers(name="risk", centre=0, marks_missing=False, is_score=True)]
     )
     run = runner(written(tmp_path, pd.DataFrame({"risk": [0.2, 0.9]}), encoder))
-    assert run(np.array([0, 0.25, 1]))["z"].ravel().tolist() == [0, 0.25, 1]
+    assert run(np.array([-1e-7, 0.25, 1 + 1e-6]))["z"].ravel().tolist() == [0, 0.25, 1]
     with pytest.raises(Exception, match="risk must be a probability from 0 to 1"):
         run(np.array([0.5, wrong]))
 

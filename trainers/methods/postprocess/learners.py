@@ -84,10 +84,10 @@ def boosted_trees(examples: Examples, seed: int) -> Learnt:
 def _blur_cuts(models: Sequence[onnx.ModelProto], inputs: Floats | sparse.csr_matrix, people: Ints) -> None:
     """In place, and a feature at a time, so that only one is held sorted."""
     features, cuts = (np.concatenate(parts) for parts in zip(*map(graphs.cuts_of, models), strict=True))
-    columns, fitted = inputs.tocsc() if sparse.issparse(inputs) else inputs, np.abs(cuts) > AT_ZERO
+    columns, fitted = inputs if isinstance(inputs, np.ndarray) else inputs.tocsc(), np.abs(cuts) > AT_ZERO
     for feature in np.unique(features[fitted]):
         values = columns[:, feature]
-        amounts = Amounts(values.toarray().ravel() if sparse.issparse(values) else values, people)
+        amounts = Amounts(values if isinstance(values, np.ndarray) else values.toarray().ravel(), people)
         chosen = fitted & (features == feature)
         distinct, places = np.unique(cuts[chosen], return_inverse=True)
         cuts[chosen] = np.array([amounts.blurred_cut(cut) for cut in distinct.tolist()])[places]

@@ -174,6 +174,34 @@ def test_too_many_classes_are_refused_at_once(classes, groups):
         method_named("postprocess").check(context)
 
 
+def test_a_default_search_of_many_classes_goes_on_without_rules(tmp_path):
+    table = people(24_240).assign(hired=lambda rows: rows.index % 101)
+    definition, _ = study(tmp_path, table, {})
+    assert list(definition.methods) == ["alternating"]
+    assert "goes on without 'postprocess'" in definition.data.notes[-1]
+    with pytest.raises(InputError, match="at most 100 classes"):
+        study(tmp_path, table, {"train.method": "postprocess"})
+
+
+def test_several_private_attributes_are_estimated_apart(tmp_path):
+    settings = {"train.method": "postprocess", "data.private": {"each": ["band", "sex"]}}
+    definition, trainer = prepared(tmp_path, people(1500), settings)
+    record = trial(trainer, alpha=1, beta=1)
+    found = {estimate.name: estimate.accuracy for estimate in record.result.disclosure.estimates}
+    assert found == pytest.approx({"sex": 0.95, "band": 0.8}, abs=0.06)
+    assert "estimates of sex and band (" in disclosures(definition, record)[0]
+
+
+def test_an_image_feature_is_not_taken_for_the_existing_models_score():
+    codes, data = (
+        np.arange(100) % 2,
+        {"kind": "images", "path": "faces.csv", "image": "file", "score": "risk"},
+    )
+    context = planted.context(np.zeros((100, 1)), planted.samples(codes, codes, codes), data=data)
+    with pytest.raises(InputError, match="score needs a table"):
+        method_named("postprocess").check(context)
+
+
 @pytest.mark.parametrize("rows_a_person", [1, 7])
 def test_a_blurred_cut_moves_less_than_a_crowd_and_ignores_the_cents(rows_a_person):
     salaries = np.sort(np.random.default_rng(0).lognormal(10, 1, 300).round(2))
