@@ -186,7 +186,7 @@ def test_alpha_closes_the_gap_of_verification_at_one_threshold():
 
     assert gap(0) > 0.15
     assert gap(10) < gap(0) / 2
-    estimates = trainer.evaluate(*checkpoint(trainer, alpha=10, beta=0)).disclosure.estimates
+    estimates = trainer._disclosure(safetensors.torch.load(checkpoint(trainer, alpha=10)[1])).estimates
     assert [(estimate.name, estimate.accuracy) for estimate in estimates] == [
         ("s", pytest.approx(1, abs=0.01))
     ]
