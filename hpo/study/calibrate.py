@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 
 from hpo.config.definition import FORMAT, Definition
 from hpo.front.front import Front
@@ -40,7 +41,7 @@ def earlier_risks(study: Study) -> list[float]:
 def share_rows(first: Definition, second: Definition) -> bool:
     """Whether two studies read one file, even if it was edited, or have their inputs or a label in common."""
 
-    def marks(definition: Definition) -> set[object]:
+    def marks(definition: Definition) -> set[Path | str | None]:
         data = definition.data
         labels = {"target": data.target, "sensitive": data.sensitive, "private": data.private}
         # An attribute that a study lacks has one class, and so the same fingerprint in any table.

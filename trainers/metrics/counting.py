@@ -9,7 +9,7 @@ from trainers.values import Floats, Ints
 def class_weights(codes: Ints, fold: Fold) -> Floats:
     """[codes, classes]: the balanced weight of the known rows, rounded so that rounding breaks no tie."""
     cells = codes[fold.known] * fold.classes + fold.labels
-    table = np.bincount(cells, fold.balanced, (codes.max() + 1) * fold.classes)
+    table = np.bincount(cells, fold.balanced, (codes.max() + 1) * fold.classes).astype(float)
     return table.reshape(-1, fold.classes).round(6)
 
 

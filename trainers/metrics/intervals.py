@@ -54,10 +54,10 @@ class Means:
         value = np.bincount(cells, weights * values) / total
         share = weights / total[cells]
         error = share * (values - value[cells])
-        influence = np.bincount(cells * BLOCKS + block_of(units), error, len(value) * BLOCKS)
+        influence = np.bincount(cells * BLOCKS + block_of(units), error, len(value) * BLOCKS).astype(float)
         unit, distinct = pd.factorize(units)
         if len(distinct) == len(units):
-            covariance = np.diag(np.bincount(cells, error**2))
+            covariance = np.diag(np.bincount(cells, error**2).astype(float))
         else:
             shares, errors = (scipy.sparse.csr_array((rows, (unit, cells))) for rows in (share, error))
             covariance, cells, share = (errors.T @ errors).toarray(), shares.indices, shares.data

@@ -44,7 +44,8 @@ def keys_of(released: Floats) -> list[Ints]:
     exact = combined(np.concatenate(hashes))
     keys = [exact, *_despite_noise(np.concatenate(projections), exact)]
     for column in np.concatenate(columns).T:
-        keys += [same := combined(column), *_despite_noise(column[:, None].astype(float), same)]
+        same = combined(column)
+        keys += [same, *_despite_noise(column[:, None].astype(float), same)]
     # Rows are numbered as they first appear, so keys that group them alike are equal.
     distinct = {key.tobytes(): key for key in keys}
     return [key for key in distinct.values() if key.max() + 1 <= (1 - LEAST_REPEATED) * len(key)]
