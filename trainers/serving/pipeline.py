@@ -180,7 +180,7 @@ def _spellings(column: Categories, cells: pd.Series, format: int) -> dict[int, l
     words = map(fold, (*column.known, *column.missing, *NO_NUMBER, *TRUTH))
     days = [day for day in map(moment_of, column.known) if re.fullmatch(r"\d{4}-\d\d-\d\d", day)]
     moments = [text for text in written if moment_of(text) != text]
-    moments += [*map(moment_of, column.known), *(f"{day} 00:00:00" for day in days)]
+    moments += [*map(moment_of, column.known), *(f"{day}{mark}00:00:00" for day in days for mark in " t")]
     texts = sorted({*words, *numbers, *whole, *moments})
     spellings = defaultdict(list)
     for text, position in zip(texts, column.positions(pd.Series(texts, dtype="str"), format), strict=True):
