@@ -21,7 +21,7 @@ from trainers.errors import InputError
 def save_study(frame: pd.DataFrame, name: str, data: Mapping[str, Any], folder: Path) -> Path:
     """A study file for `frame`. Both are named after their content, so no study's data is ever replaced."""
     frame = _storable(frame.rename(columns=str))
-    if (image := data.get("image")) in frame.columns and is_embedded(first_cell(frame[image])):
+    if (image := data.get("image")) and image in frame.columns and is_embedded(first_cell(frame[image])):
         names = [image_file(cell, folder / "images") for cell in frame[image]]
         frame, data = frame.assign(**{image: names}), {**data, "root": folder / "images"}
     try:
@@ -87,8 +87,8 @@ def save_dataset(
 def _storable(frame: pd.DataFrame) -> pd.DataFrame:
     """Without exact repeats of a column, and with cells of the types that Parquet has."""
     repeated = frame.columns.duplicated()
-    for at in np.flatnonzero(repeated):
-        repeated[at] = frame.iloc[:, at].equals(frame[frame.columns[at]].iloc[:, 0])
+    for at in map(int, np.flatnonzero(repeated)):
+        repeated[at] = frame.iloc[:, at].equals(frame[[frame.columns[at]]].iloc[:, 0])
     frame = frame.loc[:, ~repeated]
     for at, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from trainers.cache import cached_rows
-from trainers.data.images import deep_values, in_rgb, on_float_scale, upright
+from trainers.data.images import DICOM, deep_values, in_rgb, on_float_scale, upright
 from trainers.data.samples import Images, PixelScale
 from trainers.data.settings import Surface
 from trainers.data.skin_tone import face_tone, fundus_tone
@@ -61,7 +61,9 @@ class Scan:
     def images(self, rows: Ints, scale: PixelScale | None) -> Images:
         landmarks = None if self.landmarks is None else self.landmarks[rows]
         digest = hashlib.sha256(self.contents[rows].tobytes() + _as_bytes(landmarks))
-        if scale and not np.isnan(self.extremes[rows]).all():
+        # The digest names cached pixels too, and a colour DICOM file's depend on the format.
+        has_dicom = self.format > 2 and any(path.suffix.lower() in DICOM for path in self.paths)
+        if scale and (has_dicom or not np.isnan(self.extremes[rows]).all()):
             digest.update(scale.model_dump_json(exclude={"format"} if scale.format < 3 else None).encode())
         return Images(tuple(self.paths[row] for row in rows), digest.hexdigest(), landmarks, scale)
 

@@ -50,8 +50,10 @@ def _untyped_columns(table: pd.DataFrame, settings: DataSettings) -> list[str]:
     roles = set(map(fold, settings.role_columns))
     return [
         name
-        for name in table.select_dtypes("str").columns
-        if fold(name) not in told and (not settings.has_images or fold(name) in roles)
+        for name in table.columns
+        if table[name].dtype == "str"
+        and fold(name) not in told
+        and (not settings.has_images or fold(name) in roles)
     ]
 
 
