@@ -76,22 +76,21 @@ class LeakTest:
     def __init__(self, samples: Samples, rows: Ints, risk: float) -> None:
         labels, self.risk = samples.private, risk
         self.known, self.chance = labels.codes[rows] != UNKNOWN, chance_of([labels])
-        self.private, self.units, self.weights = (
-            column[rows[self.known]] for column in (labels.codes, samples.person, samples.row_weight)
-        )
+        columns = labels.codes, samples.person, samples.row_weight, samples.clusters
+        self.private, self.units, self.weights, self.clusters = (each[rows[self.known]] for each in columns)
 
     def certify(self, codes: Ints) -> Certificate:
         """`codes` are those of the known rows."""
-        return certify(codes, self.private, self.units, self.weights)
+        return certify(codes, self.private, self.units, self.weights, self.clusters)
 
     def reach(self, values: int) -> tuple[float, float]:
         """The least and the likely bound of a release whose `values` are drawn by lot."""
         if values == 2:  # The best attacker then gains the widest difference of two classes in one rate.
             weights = self.weights * one_each(self.units, self.private)
-            sizes = Rates.of(0 * weights, self.private, weights, self.units).worth(self.risk)
+            sizes = Rates.of(0 * weights, self.private, weights, self.clusters).worth(self.risk)
             least, likely = _reach_of_difference(sizes[None], self.risk)
             return self.chance * (1 + least), self.chance * (1 + likely)
-        random, person = np.random.default_rng(0), combined(self.units)
+        random, person = np.random.default_rng(0), combined(self.clusters)
         tosses = (random.integers(values, size=len(person))[person] for _ in range(TOSSES))
         bounds = [self.certify(codes).bound(self.risk) for codes in tosses]
         return min(bounds), float(np.quantile(bounds, POWER))

@@ -22,8 +22,11 @@ def code_numbers(released: Floats) -> Ints:
     return combined(*released.T)
 
 
-def certify(codes: Ints, private: Ints, units: Ints, weights: Floats | float = 1.0) -> Certificate:
+def certify(
+    codes: Ints, private: Ints, units: Ints, weights: Floats | float = 1.0, clusters: Ints | None = None
+) -> Certificate:
     """Each private class weighs the same, and within it each unit by the mean of its rows' `weights`.
+    If units were drawn in whole `clusters`, those are what is independent.
 
     Where the maps are too many to list, none is more accurate on these rows than the best one. A limit
     rises with each recall, so the most uncertain recalls of that accuracy stand for all the others.
@@ -31,6 +34,7 @@ def certify(codes: Ints, private: Ints, units: Ints, weights: Floats | float = 1
     codes, private, units = combined(codes), np.unique(private, return_inverse=True)[1], combined(units)
     count, classes = int(codes.max()) + 1, int(private.max()) + 1
     shares = classes * balance(private, weights * one_each(units, private)) / len(private)
+    units = units if clusters is None else combined(clusters)
     held = scipy.sparse.csr_array(
         (shares, (units, codes * classes + private)), (units.max() + 1, count * classes)
     )

@@ -126,9 +126,13 @@ class Attack:
         return max(self.chance, fmean(accuracies))
 
     def certify(self, released: Floats) -> Certificate:
-        rows = self.test
-        private, units, weights = self.dealer.private, self.dealer.units, self.dealer.samples.row_weight
-        return certify(code_numbers(released[rows]), private[rows], units[rows], weights[rows])
+        rows, samples = self.test, self.dealer.samples
+        codes, private, units = (
+            code_numbers(released[rows]),
+            samples.private.codes[rows],
+            samples.person[rows],
+        )
+        return certify(codes, private, units, samples.row_weight[rows], samples.clusters[rows])
 
     @property
     def device(self) -> torch.device:

@@ -103,3 +103,9 @@ def test_a_person_in_both_classes_counts_once(random):
     once = certify(private ^ exposed, private, np.arange(400))
     twice = certify(np.r_[exposed, 1 - exposed], np.repeat([0, 1], 400), np.tile(np.arange(400), 2))
     assert twice.bound(0.05) == pytest.approx(once.bound(0.05), abs=0.002)
+
+
+def test_people_who_were_drawn_in_clusters_prove_no_more_than_the_clusters(random):
+    (codes, private), cluster = random.integers(2, size=(2, 60)), np.arange(60).repeat(20)
+    clustered = certify(codes[cluster], private[cluster], np.arange(1200), clusters=cluster)
+    assert clustered.bound(0.05) == certify(codes, private, np.arange(60)).bound(0.05)
