@@ -21,5 +21,5 @@ def copy_rows(table: Path, rows: Sequence[int], target: Path, *, force: bool) ->
     check_target(table, target)
     cells, typed = read_cells(table), read_table(table)
     names = {copy: name for name in cells.columns for copy in repeats_of(typed, name)}
-    with staged_file(target, force=force) as draft:
+    with staged_file(target, None, force=force) as draft:
         write_csv(cells.iloc[list(rows)].rename(columns=names), draft)

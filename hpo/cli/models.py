@@ -130,6 +130,12 @@ def evaluate(
     image: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of file names.")] = None,
     root: RootOption = None,
     runtime: RuntimeOption = "onnx",
+    group: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help='The person behind a row, or "" for none. Default: as the study.'
+        ),
+    ] = None,
     unseen: Annotated[
         bool,
         typer.Option("--unseen", help="Your word that the study had none of these people. A bound needs it."),
@@ -139,7 +145,9 @@ def evaluate(
     """Measure an exported model's utility, gap and privacy on other labelled data."""
     model = api.load(folder, runtime)
     with Display(err) as display:
-        found = model.evaluate(table, image=image or (), root=root, unseen=unseen, progress=display)
+        found = model.evaluate(
+            table, image=image or (), root=root, group=group, unseen=unseen, progress=display
+        )
     show_evaluation(found, form)
 
 

@@ -3,22 +3,31 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from hpo.export.card import CARD, FIGURES, Card
-from hpo.export.folder import earlier_export
+from hpo.export.folder import Origin, earlier_export
 from hpo.export.seeds import retrain
 from hpo.front.guarantee import failure
 from hpo.front.pick import pick, within
+from hpo.front.records import Record
 from hpo.front.words import gap_name, utility_name
 from hpo.output import staged
 from hpo.study.calibrate import calibrate
 from hpo.study.rescore import rescore
 from hpo.study.stored import Study
+from trainers.context import Context
 from trainers.data.load import load_samples
 from trainers.data.samples import Samples
 from trainers.data.summary import summarise
 from trainers.errors import InputError
+from trainers.plugins import refusing_exit
+from trainers.serving.manifest import Manifest
 from trainers.values import Progress, silent
+
+if TYPE_CHECKING:
+    from hpo.export.check import Reproduced
 
 
 def export(
@@ -42,11 +51,13 @@ def export(
     if seeds < 0:
         raise InputError(f"--seeds is a number of trainings, which cannot be {seeds}.")
     study = study if isinstance(study, Study) else Study.open(study)
+    if seeds:
+        study.definition.refuse_edited_code()
     samples = cache(partial(_samples, study, progress))
     if study.front().due:
         rescore(study, samples(), progress)
     out = Path(out).expanduser()
-    earlier = partial(earlier_export, out, study.workspace, force=force)
+    earlier = partial(earlier_export, out, cache(partial(_rehearse, study, samples, progress)), force=force)
     earlier()  # A folder that cannot be used is refused before the work, as well as after it.
     if study.file.limits and all(rule is None for rule in (trial, max_gap, max_attacker, prefer)):
         _require_limits(study, samples, progress, force=force)
@@ -58,23 +69,45 @@ def export(
             f"`hpo clean` has removed the weights of trial {record.trial}. Export one that is on the front."
         )
 
-    with staged(out, force=force, earlier=earlier) as folder:
-        # Only now, so that a wrong option or folder is refused before torch has loaded.
-        from hpo.export.check import reproduce
-        from trainers.serving.pack import pack
-
+    with staged(out, force=force, earlier=earlier) as folder, refusing_exit("The export"):
         context = study.context(samples(), progress)
-        trainer = study.trainer(record.recipe.method, context)
-        model = trainer.load(record.recipe, study.workspace.artifacts.get(record.checkpoint))
-        names = utility_name(study.file), gap_name(study.file)
-        manifest = pack(folder, context, model, trainer.inputs, record.result, names)
-        reproduced = reproduce(folder, samples(), record.result.test, progress)
+        manifest, reproduced = _write_model(folder, study, record, context)
         others = retrain(study, context, record.recipe, seeds) if seeds else []
         card = Card(front, picked, manifest, tuple(reproduced), tuple(others))
         (folder / CARD).write_text(card.markdown(), encoding="utf-8")
         (folder / FIGURES).write_text(card.json(), encoding="utf-8")
         manifest.write(folder)
     return card
+
+
+def _write_model(
+    folder: Path, study: Study, record: Record, context: Context
+) -> tuple[Manifest, "list[Reproduced]"]:
+    # Imported only now, so that a wrong option or folder is refused before torch has loaded.
+    from hpo.export.check import reproduce
+    from trainers.serving.pack import pack
+
+    assert record.checkpoint
+    trainer = study.trainer(record.recipe.method, context)
+    model = trainer.load(record.recipe, study.workspace.artifacts.get(record.checkpoint))
+    names = utility_name(study.file), gap_name(study.file)
+    manifest = pack(folder, context, model, trainer.inputs, record.result, names)
+    return manifest, reproduce(folder, context.samples, record.result.test, context.progress)
+
+
+def _rehearse(current: Study, samples: Callable[[], Samples], progress: Progress, origin: Origin) -> None:
+    """Raise unless the trial behind an earlier export can be exported again."""
+    study = current if origin.study == current.name else Study.open(origin.study, current.workspace)
+    record = next((record for record in study.front().records if origin.is_of(record)), None)
+    if record is None or record.checkpoint is None:
+        raise InputError(f"The study {study.name!r} no longer holds its weights.")
+    if study is current:
+        # The export that is about to take its place proves the rest: the data, the backbone, the metrics.
+        trainer = study.trainer(record.recipe.method, study.context(samples(), progress))
+        trainer.load(record.recipe, study.workspace.artifacts.get(record.checkpoint))
+        return
+    with TemporaryDirectory() as folder:
+        _write_model(Path(folder), study, record, study.context(_samples(study, progress), progress))
 
 
 def _require_limits(study: Study, samples: Callable[[], Samples], progress: Progress, *, force: bool) -> None:
@@ -113,7 +146,7 @@ def _samples(study: Study, progress: Progress) -> Samples:
     """The preprocessing is fitted on the study's data, and the export is checked on it."""
     fix = "The export needs the data as the study had it: say where that lies with --data."
     try:
-        samples = load_samples(study.file.data, study.workspace.cache, progress)
+        samples = load_samples(study.file.data, study.workspace.cache, progress, gap=study.file.metrics.gap)
     except InputError as error:
         raise InputError(f"{error} {fix}") from error
     if differences := study.definition.data.differences(summarise(samples)):

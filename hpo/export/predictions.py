@@ -1,9 +1,7 @@
 """Predictions as a file, which takes the place of nothing but earlier predictions."""
 
-import re
 import shutil
 from collections.abc import Iterable, Sequence
-from functools import partial
 from io import StringIO, TextIOWrapper
 from pathlib import Path, PurePath
 from tempfile import TemporaryFile
@@ -12,15 +10,13 @@ from typing import IO, TextIO
 import pandas as pd
 from PIL import Image
 
-from hpo.output import staged, staged_file, would_be_lost
+from hpo.output import require_replaceable, staged, staged_file
 from hpo.spreadsheet import append_csv, write_csv
 from trainers.errors import InputError
 from trainers.serving.manifest import MANIFEST
 from trainers.serving.model import Model, Note
 from trainers.values import Progress
 
-HEADER = re.compile(rb"((image,)?(prediction,)?(score,)?z0(,z\d+)*|image_a,image_b,prediction,score)\r\n")
-"""The first line of any model's predictions. Once a column is added, the file is the user's own."""
 INDEX = "index.csv"
 CELLS_AT_ONCE = 2**22
 
@@ -38,14 +34,14 @@ def write_predictions(
     progress: Progress,
 ) -> int:
     """The number of rows written. Nothing is written unless every row could be predicted."""
-    writes_faces, is_earlier = model.manifest.task == "perturbation", partial(_holds_predictions, ids)
+    writes_faces = model.manifest.task == "perturbation"
     if isinstance(out, Path):
         _check(out, needed=[data, *(model.folder / name for name in (MANIFEST, *model.manifest.files))])
         # Staging refuses these too, but only after what may be an hour of predicting.
         if writes_faces:
             _check_face_folder(out, force)
-        elif out.is_file() and out.stat().st_size and not (force or is_earlier(out)):
-            raise would_be_lost(f"{out} holds something other than predictions")
+        else:
+            require_replaceable(out, "predict", force=force)
     elif writes_faces:
         raise InputError("This model writes images. Name a new folder for them with --out.")
 
@@ -55,11 +51,8 @@ def write_predictions(
         return len(table)
     if not isinstance(out, Path):
         return _write_when_whole(parts, out)
-    with staged_file(out, force=force, is_earlier=is_earlier) as draft, draft.open("wb") as file:
-        if draft.is_file():
-            return _write(parts, file)
-        with TextIOWrapper(file, "utf-8", newline="") as pipe:
-            return _write_when_whole(parts, pipe)
+    with staged_file(out, "predict", force=force) as draft, draft.open("wb") as file:
+        return _write(parts, file)
 
 
 def _write_when_whole(parts: Iterable[pd.DataFrame], out: TextIO) -> int:
@@ -98,13 +91,6 @@ def _check(out: Path, needed: list[Path]) -> None:
         raise InputError(
             f"{out} is the input or a part of the model, and would be lost. Choose another --out."
         )
-
-
-def _holds_predictions(ids: Sequence[str], file: Path) -> bool:
-    """With these ids in front, or with none."""
-    front = _header([*ids, ""]).strip()
-    with file.open("rb") as lines:
-        return bool(HEADER.fullmatch(lines.readline(1 << 20).removeprefix(front)))
 
 
 def _face_paths(out: Path) -> tuple[Path, Path]:

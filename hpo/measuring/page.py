@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from hpo.front.figures import ATTACKER_TPR, group_rows, number
-from hpo.output import is_sealed, sealed, staged_file
+from hpo.output import staged_file
 from trainers.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,11 +28,6 @@ def write_page(measured: "Measurement", out: Path, *, force: bool) -> Path:
     page = pages.get_template("measurement.html").render(
         measured=measured, groups=group_rows(measured), attacker_tpr=ATTACKER_TPR
     )
-    with staged_file(out, force=force, is_earlier=_is_earlier) as draft:
-        draft.write_bytes(sealed(page.encode()))
+    with staged_file(out, "measure", force=force) as draft:
+        draft.write_bytes(page.encode())
     return out
-
-
-def _is_earlier(file: Path) -> bool:
-    """Unchanged, and no study's report, whose tables would be left behind."""
-    return is_sealed(page := file.read_bytes()) and b'content="hpo measure"' in page

@@ -139,7 +139,7 @@ def _blaming_the_method(runner: "Runner") -> Iterator[None]:
 def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Samples:
     from trainers.data.load import load_samples
 
-    return load_samples(file.data, workspace.cache, progress)
+    return load_samples(file.data, workspace.cache, progress, gap=file.metrics.gap)
 
 
 def _on(ranks: Ranks, context: Context) -> Context:

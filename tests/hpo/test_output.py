@@ -1,9 +1,14 @@
+import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from hpo.output import staged, staged_file
+from tests.support.needs import ROOT
 from trainers.errors import InputError
 
 
@@ -13,6 +18,11 @@ def write(folder, files, *, force=False, earlier=(), then=None):
             (draft / name).write_text(text)
         if then:
             raise then
+
+
+def write_file(file, text, command="predict", *, force=False):
+    with staged_file(file, command, force=force) as draft:
+        draft.write_text(text)
 
 
 def held(folder):
@@ -53,10 +63,68 @@ def test_a_link_and_a_private_file_stay_so(tmp_path):
 
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
-    with ThreadPoolExecutor() as threads, staged_file(pipe, force=False) as draft:
-        heard = threads.submit(draft.read_text)
-        draft.write_text("rows")
+    with ThreadPoolExecutor() as threads:
+        heard = threads.submit(pipe.read_text)
+        write_file(pipe, "rows")
     assert (heard.result(), pipe.is_fifo()) == ("rows", True)
+
+
+@pytest.mark.parametrize("mode", ["a", "w"])
+def test_a_file_that_the_shell_opened_is_written_where_it_stands(tmp_path, mode):
+    (file := tmp_path / "all.csv").write_text("earlier ")
+    with file.open(mode) as opened:
+        (tmp_path / "stdout").symlink_to(descriptor := Path(f"/dev/fd/{opened.fileno()}"))
+        write_file(descriptor, "one ")
+        write_file(tmp_path / "stdout", "two ", force=True)
+        opened.write("last")
+    assert file.read_text() == "earlier " * (mode == "a") + "one two last"
+
+
+def test_a_command_replaces_only_what_it_wrote_itself_and_nobody_changed(tmp_path):
+    write_file(file := tmp_path / "page.html", "first", "measure")
+    write_file(file, "second", "measure")
+    with pytest.raises(InputError, match="--force"):
+        write_file(file, "third", "report")
+    file.write_text("second, with my notes")
+    with pytest.raises(InputError, match="--force"):
+        write_file(file, "third", "measure")
+    assert file.read_text() == "second, with my notes"
+    write_file(file, "third", "report", force=True)
+    write_file(file, "fourth", "report")
+    assert file.read_text() == "fourth"
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"predict": 3}'])
+def test_a_damaged_receipt_proves_nothing(tmp_path, text):
+    write_file(file := tmp_path / "p.csv", "first")
+    next(tmp_path.glob(".*")).write_text(text)
+    with pytest.raises(InputError, match="--force"):
+        write_file(file, "second")
+
+
+def test_a_receipt_reaches_no_file_outside_its_folder(tmp_path):
+    (mine := tmp_path / "mine").write_text("first")
+    write_file(file := tmp_path / "out" / "p.csv", "first")
+    checksums = json.loads((receipt := next(file.parent.glob(".*"))).read_text())["predict"]
+    receipt.write_text(
+        json.dumps({"predict": dict.fromkeys(["p.csv", "../mine", str(mine)], checksums["p.csv"])})
+    )
+    write_file(file, "second")
+    assert mine.exists()
+
+
+def test_the_draft_of_a_killed_command_is_removed_and_a_living_ones_is_not(tmp_path):
+    killed = (
+        "import os, pathlib, sys; from hpo.output import staged\n"
+        "with staged(pathlib.Path(sys.argv[1]), force=False): os.kill(os.getpid(), 9)"
+    )
+    subprocess.run([sys.executable, "-c", killed, tmp_path / "model"], check=False, cwd=ROOT)
+    (left,) = tmp_path.iterdir()
+    with staged(tmp_path / "model", force=False) as living:
+        (living / "a").write_text("new")
+        write(tmp_path / "other", {"b": "new"})
+    assert ({path.name for path in tmp_path.iterdir()}, left.exists()) == ({"model", "other"}, False)
+    assert held(tmp_path / "model") == {"a": "new"}
 
 
 def test_force_puts_no_file_in_a_folders_place_nor_the_reverse(tmp_path):

@@ -7,20 +7,22 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 from safetensors import safe_open
+from sklearn.linear_model import LogisticRegression
 
+from hpo.config.request import Request
 from hpo.export.check import reproduce
 from hpo.export.export import export
-from hpo.export.folder import earlier_export
 from hpo.front import markdown
 from hpo.front.figures import show
 from hpo.front.summary import Summary
 from hpo.run.clean import clean
-from hpo.workspace import Workspace
+from hpo.run.worker import work
 from tests.support.command import hpo
-from tests.support.exports import loans
+from tests.support.exports import loans, loans_study
 from tests.support.needs import ROOT
 from tests.support.worked import baseline, store, trial
 from trainers.errors import InputError
+from trainers.plugins import register
 from trainers.values import silent
 
 FILES = {"model.json", "model.onnx", "model.safetensors", "pipeline.onnx", "model_card.md", "figures.json"}
@@ -123,12 +125,35 @@ def test_the_last_copy_of_a_trial_needs_force_which_keeps_the_users_files(coded,
     assert {path.name for path in folder.iterdir()} == FILES | {"thesis.tex"}
 
 
-def test_a_model_of_a_study_that_is_gone_is_a_last_copy(coded):
-    with pytest.raises(InputError, match="last copy"):
-        earlier_export(coded.folder, Workspace(), force=False)
-    store([baseline(), trial((0.8, 0.1, 0.6)), trial((0.7, 0.1, 0.5))], "loans")
-    with pytest.raises(InputError, match="last copy"):
-        earlier_export(coded.folder, Workspace(), force=False)
+def test_a_model_of_a_study_that_is_gone_is_a_last_copy(coded, tmp_path):
+    folder = shutil.copytree(coded.folder, tmp_path / "model")
+    for name in "other", "loans":
+        with pytest.raises(InputError, match="last copy"):
+            export(store([baseline(), trial((0.8, 0.1, 0.6)), trial((0.7, 0.1, 0.5))], name), folder)
+
+
+def test_a_model_whose_stored_weights_are_damaged_is_a_last_copy(coded, stored, tmp_path, home):
+    folder, record = shutil.copytree(coded.folder, tmp_path / "model"), coded.card.pick.record
+    (home / "artifacts" / record.checkpoint).write_bytes(b"damaged")
+    ran = hpo("export", "--study", "loans", "--out", folder, "--trial", (record.trial + 1) % 3)
+    assert (ran.status, "damaged). It may be the last copy" in ran.err) == (2, True)
+
+
+def test_another_studys_model_is_replaced_only_while_its_data_is_there(tmp_path):
+    def logistic(rows):
+        return LogisticRegression().fit(rows.x, rows.y)
+
+    file, folder, studies = loans_study(tmp_path), tmp_path / "model", []
+    for name in "first", "second":
+        loans(seed=len(studies)).to_csv(table := tmp_path / f"{name}.csv", index=False)
+        settings = {"data.path": table, "train.method": register(logistic), "search.bottleneck": "decision"}
+        studies.append(work(Request(file, name=name, settings=settings)))
+        export(studies[-1], folder, trial=0)
+    before = (folder / "model.onnx").read_bytes()
+    loans(seed=2).to_csv(table, index=False)
+    with pytest.raises(InputError, match=r"The data has changed.*last copy"):
+        export(studies[0], folder, trial=0)
+    assert (folder / "model.onnx").read_bytes() == before
 
 
 def test_an_interrupted_export_leaves_the_earlier_one(coded, tmp_path):

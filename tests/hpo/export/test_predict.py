@@ -63,9 +63,10 @@ def test_what_training_never_saw_is_predicted_and_reported(coded):
         ("savings,hours,job\n1,many,nurse\n", "row 1 has 'many'"),
     ],
 )
-def test_a_wrong_table_leaves_earlier_predictions_alone(coded, tmp_path, text, message):
+def test_a_wrong_table_leaves_earlier_predictions_alone(coded, table, tmp_path, text, message):
     (tmp_path / "wrong.csv").write_text(text)
-    (tmp_path / "out.csv").write_bytes(earlier := b"prediction,score,z0\r\nyes,0.9,1\r\n")
+    assert hpo("predict", coded.folder, table, "--out", tmp_path / "out.csv").status == 0
+    earlier = (tmp_path / "out.csv").read_bytes()
     ran = hpo("predict", coded.folder, tmp_path / "wrong.csv", "--out", tmp_path / "out.csv")
     assert (ran.status, (tmp_path / "out.csv").read_bytes()) == (2, earlier)
     assert message in ran.err
@@ -79,7 +80,8 @@ def test_the_input_and_the_model_are_never_overwritten(coded, table):
 
 
 @pytest.mark.parametrize(
-    "held", [b"savings,repaid\r\n1,yes\r\n", b"SQLite format 3\0", b"prediction,z0,seen by\r\n"]
+    "held",
+    [b"savings,repaid\r\n1,yes\r\n", b"SQLite format 3\0", b"prediction,score,z0\r\noverruled,0.9,1\r\n"],
 )
 def test_only_earlier_predictions_are_replaced_without_force(coded, table, tmp_path, held):
     (out := tmp_path / "out.csv").write_bytes(held)
@@ -118,6 +120,14 @@ def test_an_id_is_carried_through_as_it_is_written(coded, table, tmp_path):
     frame = pd.read_csv(table, dtype={"Case": str})[::-1]
     for rows in frame, frame[:1]:
         assert load(coded.folder).predict(rows, id="Case")["Case"].equals(rows["Case"])
+
+
+@pytest.mark.parametrize(("kind", "long"), [("Int64", 2**63 - 2), ("UInt64", 2**64 - 2)])
+def test_long_ids_keep_every_digit_beside_a_missing_one(coded, tmp_path, kind, long):
+    ids = pd.array([long, None, long + 1, 7], kind)
+    loans(4).assign(case=ids).to_parquet(tmp_path / "new.parquet")
+    lines = hpo("predict", coded.folder, tmp_path / "new.parquet", "--id", "case").out.splitlines()
+    assert [line.split(",")[0] for line in lines] == ["case", str(long), "", str(long + 1), "7"]
 
 
 def test_a_table_in_parts_gives_the_same_rows_and_notes(coded, tmp_path, monkeypatch):

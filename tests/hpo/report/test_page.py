@@ -94,7 +94,7 @@ def test_a_report_replaces_an_earlier_one_and_none_of_the_users_files(out):
     for name in "grid_csr.csv", "mine.csv":
         (folder / name).write_text("mine")
     report(store([], budget=1), out)
-    kept = {"mine.csv", "grid_csr.csv", "cells.csv", "splits.csv", "study.toml", ".checksums.json"}
+    kept = {"mine.csv", "grid_csr.csv", "cells.csv", "splits.csv", "study.toml"}
     assert {file.name for file in folder.iterdir()} == kept
     assert "no trial is complete yet" in words(out)
 
