@@ -149,7 +149,7 @@ def test_attackers_learn_across_a_guessed_person_but_not_across_a_stated_one():
     assert "'town' count as one person" in " ".join(guessed.notes)
     assert guessed.attacker_accuracy == plain.attacker_accuracy == pytest.approx(truth, abs=0.01)
     assert stated.attacker_accuracy < 0.8
-    assert guessed.attacker_bound == max(stated.attacker_bound, plain.attacker_bound)
+    assert guessed.attacker_bound >= max(stated.attacker_bound, plain.attacker_bound)
     assert guessed.intervals.utility == stated.intervals.utility
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,9 @@ from trainers.data.copies import contents
 from trainers.data.load import load_samples
 from trainers.data.sets.adult import COLUMNS, PACKAGED
 from trainers.errors import InputError
+from trainers.metrics.attributes import Attacks
+from trainers.metrics.privacy import Attack
+from trainers.metrics.settings import MetricSettings
 
 
 def whole(samples, person):
@@ -77,6 +82,21 @@ def test_a_guess_keeps_rows_together_but_attackers_also_go_without_it(tmp_path):
     assert (len(set(guessed.person)), len(set(plain.person))) == (150, 600)
     assert whole(plain, table.Mitglied)
     assert len(loaded(table, tmp_path, group="Mitglied").readings) == 1
+
+
+def test_a_study_of_segregated_towns_finds_their_leak_and_counts_towns_in_its_interval(tmp_path):
+    table, random = people(4000), np.random.default_rng(3)
+    town = random.integers(50, size=len(table))
+    table = table.assign(town=np.char.add("t", town.astype(str)), age=np.where(town % 2, 30, 50))
+    samples = loaded(table.drop(columns="family"), tmp_path, group=None)
+    attack = Attacks(samples, partial(Attack, metrics=MetricSettings()))
+    assert samples.person_columns == ("town",)
+    assert attack.by_counting(town) == pytest.approx((1, 1))
+    # A town's decision agrees with its class in three towns of four, and the test rows are of ten towns.
+    decision = ((town % 2) ^ (town % 8 < 2)).astype(np.float32)[:, None]
+    low, high = attack(decision, discrete=True)[1].interval
+    assert low < 0.72 < high
+    assert high - low > 0.25
 
 
 def test_a_dropped_column_still_names_people_and_a_given_split_must_respect_it(tmp_path):
