@@ -125,7 +125,8 @@ def _chains(node: ast.AST) -> Iterator[tuple[str, ...]]:
     """Every name in it, with the attributes that follow the name."""
     inner, attributes = node, list[str]()
     while isinstance(inner, ast.Attribute):
-        inner, attributes = inner.value, [inner.attr, *attributes]
+        attributes.insert(0, inner.attr)
+        inner = inner.value
     if isinstance(inner, ast.Name):
         yield inner.id, *attributes
     else:

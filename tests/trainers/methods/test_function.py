@@ -11,6 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
@@ -59,7 +60,7 @@ def test_the_score_is_the_estimators_probability_and_never_above_1(estimator, cu
         (SVC().fit(X, Y), "no predict_proba.*CalibratedClassifierCV"),
         (LinearSVC().fit(X, Y), "no predict_proba"),
         (RidgeClassifier().fit(X, Y), "no predict_proba"),
-        (LogisticRegression(), "not fitted"),
+        (LogisticRegression(), "cannot be written as ONNX"),
         (LogisticRegression().fit(X, np.digitize(MERIT, [-1, 1])), r"\[rows, 2\]"),
         (graph_of("out = Identity(x)"), "If they are logits"),
         (graph_of("out = Sigmoid(x)"), "do not sum to 1"),
@@ -82,6 +83,17 @@ def test_a_graph_that_computes_something_else_is_refused(monkeypatch, task, make
     monkeypatch.setattr(estimators, "estimator_graph", lambda *_: other)
     with pytest.raises(UnusableModel, match="other outputs"):
         checked_graph(estimator, X, task, 2)
+
+
+def test_neighbours_that_tie_are_no_disagreement():
+    coarse = X.round()
+    checked_graph(KNeighborsClassifier().fit(coarse[:200], Y[:200]), coarse[200:] + 0.5, "classification", 2)
+
+
+def test_a_choice_that_cannot_be_stored_is_refused_before_a_study_is_made(tmp_path):
+    with pytest.raises(hpo.InputError, match="offers None for 'depth'"):
+        study_of(lambda rows, depth=hpo.Choice(3, None): depth, tmp_path, 1)
+    assert not hpo.studies()
 
 
 def test_nan_is_no_fault_of_the_conversion():

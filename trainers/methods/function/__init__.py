@@ -8,7 +8,7 @@ from trainers.errors import InputError
 from trainers.methods.base import RATE, THRESHOLD, WEIGHT, Method
 from trainers.plugins import resolve
 from trainers.protocols import Trainer
-from trainers.ranges import Choice, Domain, Range
+from trainers.ranges import Choice, Domain, Range, Scalar
 from trainers.recipe import Bottleneck, Recipe
 from trainers.settings import Setup
 from trainers.values import Floats, Ints
@@ -41,6 +41,12 @@ class Function(Method):
         for name, given in list(inspect.signature(resolve(self.name, "method")).parameters.items())[1:]:
             if name in Recipe.model_fields and name not in (*KNOWN, "seed"):
                 raise InputError(f"{self.name} has a parameter {name!r}, a name that is taken. Rename it.")
+            values = given.default.values if isinstance(given.default, Choice) else ()
+            if odd := [value for value in values if not isinstance(value, Scalar)]:
+                raise InputError(
+                    f"{self.name} offers {odd[0]!r} for {name!r}, and a study can store only plain numbers, "
+                    "text, True and False. Choose among such names for your values, and look them up."
+                )
             if isinstance(given.default, Range | Choice):
                 found[name] = given.default
             elif given.default is given.empty and name in KNOWN:

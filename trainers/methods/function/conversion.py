@@ -1,6 +1,7 @@
 """What a user's function returned, as an ONNX graph that is seen to compute the same."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,26 +19,29 @@ TOLERANCE = 0.01
 ODD_ROWS = 0.01
 """The share of rows that may differ by more, since float32 moves a few of them across a tree's cuts."""
 
+Predict = Callable[[Floats], Floats]
+
 _ESTIMATOR_METHODS = {"classification": "predict_proba", "regression": "predict", "verification": "transform"}
 
 
 def checked_graph(model: Any, x: Floats, task: TaskKind, classes: int) -> tuple[onnx.ModelProto, Floats]:
     """The graph, whose last output is what the task needs, and that output for the rows `x`."""
     if isinstance(model, onnx.ModelProto):
-        graph, expected = model, None
+        graph, predict = model, None
     elif isinstance(model, torch.nn.Module):
-        graph, expected = _from_torch(model.cpu().eval(), x, task)
+        graph, predict = _from_torch(model.cpu().eval(), x, task)
     else:
-        graph, expected = _from_estimator(model, x, task)
+        graph, predict = _from_estimator(model, x, task)
     given = _attempt(
         "cannot be run by onnxruntime on float32 rows",
         lambda: [*runner(graph.SerializeToString(), 1)(x).values()][-1],
     )
     _require_shape(given, len(x), task, classes)
-    if not np.isfinite(given if expected is None else expected).all():
+    expected = predict(x) if predict else given
+    if not np.isfinite(expected).all():
         raise Diverged("the model's output is not finite on some rows")
-    if expected is not None:
-        _require_agreement(given, expected, task)
+    if predict:
+        _require_agreement(given, expected, lambda: predict(_nudged(x)), task)
     if task == "classification" and not _are_probabilities(given):
         raise UnusableModel(
             "must give a probability of each class, but its outputs are negative or do not sum to 1. "
@@ -46,21 +50,23 @@ def checked_graph(model: Any, x: Floats, task: TaskKind, classes: int) -> tuple[
     return graph, given
 
 
-def _from_torch(module: torch.nn.Module, x: Floats, task: TaskKind) -> tuple[onnx.ModelProto, Floats]:
-    inputs = torch.tensor(x)
-    with torch.no_grad():
-        outputs = _attempt("cannot be run on float32 rows", lambda: module(inputs).numpy())
-    if task == "classification" and outputs.ndim == 2:
+def _from_torch(module: torch.nn.Module, x: Floats, task: TaskKind) -> tuple[onnx.ModelProto, Predict]:
+    @torch.no_grad()
+    def predict(network: torch.nn.Module, rows: Floats) -> Floats:
+        return _attempt("cannot be run on float32 rows", lambda: network(torch.tensor(rows)).numpy())
+
+    if (outputs := predict(module, x)).ndim == 2 and task == "classification":
         if _are_probabilities(outputs):
             raise UnusableModel("gives probabilities, where logits are expected. Leave out its Softmax.")
-        module, outputs = torch.nn.Sequential(module, torch.nn.Softmax(1)), torch.tensor(outputs).softmax(1)
+        module = torch.nn.Sequential(module, torch.nn.Softmax(1)).eval()
     try:
-        return to_onnx(module, inputs[:2], ["inputs"], ["given"]).model_proto, np.asarray(outputs)
+        program = to_onnx(module, torch.tensor(x[:2]), ["inputs"], ["given"])
     except InputError as error:
-        raise UnusableModel(f"is of no use. {error}") from error
+        raise UnusableModel(f"cannot be used. {error}") from error
+    return program.model_proto, partial(predict, module)
 
 
-def _from_estimator(estimator: Any, x: Floats, task: TaskKind) -> tuple[onnx.ModelProto, Floats]:
+def _from_estimator(estimator: Any, x: Floats, task: TaskKind) -> tuple[onnx.ModelProto, Predict]:
     from trainers.models.estimators import estimator_graph
 
     if not hasattr(estimator, "fit"):
@@ -70,9 +76,16 @@ def _from_estimator(estimator: Any, x: Floats, task: TaskKind) -> tuple[onnx.Mod
     if not hasattr(estimator, method := _ESTIMATOR_METHODS[task]):
         fix = "Wrap it in CalibratedClassifierCV." if hasattr(estimator, "decision_function") else ""
         raise UnusableModel(f"has no {method}, and must give {_needed(task)} for each row. {fix}".strip())
-    expected = _attempt(f"fails in {method}", lambda: np.asarray(getattr(estimator, method)(x), float))
-    graph = _attempt("cannot be written as ONNX", lambda: estimator_graph(estimator, x.shape[1]))
-    return graph, expected.reshape(len(x), -1)
+
+    def predict(rows: Floats) -> Floats:
+        outputs = _attempt(f"fails in {method}", lambda: np.asarray(getattr(estimator, method)(rows), float))
+        return outputs.reshape(len(rows), -1)
+
+    return _attempt("cannot be written as ONNX", lambda: estimator_graph(estimator, x.shape[1])), predict
+
+
+def _nudged(x: Floats) -> Floats:
+    return (x + 1e-4 * np.random.default_rng(0).normal(size=x.shape)).astype(x.dtype)
 
 
 def _attempt(failure: str, step: Callable[[], Any]) -> Any:
@@ -96,12 +109,16 @@ def _require_shape(given: Any, rows: int, task: TaskKind, classes: int) -> None:
         raise UnusableModel(f"must give {_needed(task)} for each row, as float32 [rows, {width or 'width'}].")
 
 
-def _require_agreement(given: Floats, expected: Floats, task: TaskKind) -> None:
-    scale = 1 if task == "classification" else expected.std()
-    agrees = given.shape == expected.shape and (
-        np.isclose(given, expected, rtol=1e-5, atol=TOLERANCE * scale).all(1).mean() >= 1 - ODD_ROWS
-    )
-    if not agrees:
+def _require_agreement(given: Floats, expected: Floats, nudged: Callable[[], Floats], task: TaskKind) -> None:
+    """`nudged` gives the model's outputs for inputs that differ by little more than rounding."""
+    tolerance = TOLERANCE * (1 if task == "classification" else expected.std())
+
+    def share_apart(outputs: Floats) -> float:
+        return float(1 - np.isclose(outputs, expected, rtol=1e-5, atol=tolerance).all(1).mean())
+
+    apart = share_apart(given) if given.shape == expected.shape else np.inf
+    # Where neighbours tie, the model's own answer is arbitrary, and the graph may give another.
+    if apart > ODD_ROWS and apart > ODD_ROWS + 2 * share_apart(nudged()):
         raise UnusableModel(
             "gives other outputs than the ONNX graph that it converts to, which is what would be measured. "
             "Return another kind of model, or an onnx.ModelProto of your own."
