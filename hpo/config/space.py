@@ -49,12 +49,9 @@ class MethodSpace(Value):
         kept = {key: domain for key, domain in self.parameters.items() if key != name}
         return self.model_copy(update={"parameters": kept})
 
-    def undefended(self, failures: int = 0) -> dict[str, Any]:
-        """α = β = 0, middling learning rates, and the most open release. Any other is at its least.
-
-        After each of its `failures`, a user's `Choice` takes its next value, since one may be unusable.
-        """
-        return dict(_undefended(name, domain, failures) for name, domain in self.parameters.items())
+    def undefended(self) -> dict[str, Any]:
+        """α = β = 0, middling learning rates, and the most open release. Any other is at its least."""
+        return dict(map(_undefended, self.parameters, self.parameters.values()))
 
 
 def spaces_of(setup: Setup, search: SearchSettings) -> dict[str, MethodSpace]:
@@ -102,7 +99,7 @@ def _space(name: str, setup: Setup, search: SearchSettings) -> MethodSpace:
     )
 
 
-def _undefended(name: str, domain: Domain, failures: int) -> tuple[str, Any]:
+def _undefended(name: str, domain: Domain) -> tuple[str, Any]:
     match name, domain:
         case "alpha" | "beta", _:
             return name, 0.0
@@ -114,4 +111,4 @@ def _undefended(name: str, domain: Domain, failures: int) -> tuple[str, Any]:
             return name, str(min(map(Bottleneck.parse, domain.values), key=openness))
         case "adversary_steps", Choice():
             return name, min(domain.values)
-    return name, domain.low if isinstance(domain, Range) else domain.values[failures % len(domain.values)]
+    return name, domain.low if isinstance(domain, Range) else domain.values[0]

@@ -106,7 +106,7 @@ def study_of(method, tmp_path, trials):
     return hpo.work(loans_study(tmp_path), settings=settings, trials=trials)
 
 
-@pytest.mark.parametrize("kinds", [("logistic", "svm")])
+@pytest.mark.parametrize("kinds", [("logistic", "svm"), ("svm", "logistic")])
 def test_an_unusable_choice_fails_its_own_trials_only(tmp_path, kinds):
     def fit(rows, kind=hpo.Choice(*kinds)):
         return (SVC() if kind == "svm" else LogisticRegression()).fit(rows.x, rows.y)
