@@ -37,6 +37,10 @@ class StudyFile(Setup):
         file = cls.checked(tables)
         search = file.search
         file = with_methods(file, search.bottleneck, grid=search.mode == "grid")
+        if file.metrics.utility == "auc" and not (search.threshold or search.mode == "grid"):
+            # The AUC does not see the threshold, so a search would narrow the gap for free by moving it.
+            metrics = file.metrics.model_copy(update={"positive_rate": "base_rate"})
+            file = file.model_copy(update={"metrics": metrics})
         first, *_ = spaces = spaces_of(file, search).values()
         if search.mode == "grid":
             size = search.grid_size(len(first.weights))

@@ -110,6 +110,7 @@ class Request:
         """A new study that starts from a stored one's settings, under another name or in the other mode."""
         tables = origin.file.tables()
         anew = ["data.format", "metrics.thresholds", *origin.decided]
+        anew += ["metrics.positive_rate"] * (origin.file.metrics.utility == "auc")
         if self.mode not in (None, origin.file.search.mode):
             anew += ["search.trials", "search.bottleneck", "search.threshold", "search.adversary_steps"]
             anew += ["train.method"] * (len(origin.methods) > 1)

@@ -20,7 +20,7 @@ from trainers.data.samples import Samples
 from trainers.data.summary import summarise
 from trainers.errors import InputError, nearest
 from trainers.inputs.readers import fit_reader
-from trainers.methods import method_named
+from trainers.methods import BUILT_IN, method_named
 from trainers.methods.function import Function
 from trainers.protocols import Trainer
 from trainers.values import Progress, silent
@@ -114,7 +114,8 @@ def draft(file: StudyFile, samples: Samples, workspace: Workspace, workers: int 
             method.check(context)
         except InputError as error:
             # A default search goes on with its first method, unless the study is there to repair a score.
-            wanted = "train.method" in file.source or file.task not in method.default_for or file.data.score
+            usual = tuple(key for key, each in BUILT_IN.items() if file.task in each.default_for)
+            wanted = "train.method" in file.source or file.train.method != usual or file.data.score
             if wanted or name == file.train.method[0]:
                 raise
             definition = _without(definition, name, error)

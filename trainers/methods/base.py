@@ -54,8 +54,8 @@ def classifier_parameters(setup: Setup) -> dict[str, Domain]:
         "adversary_lr": Range(3e-4, 3e-3, log=True) if setup.finetunes else RATE,
         "adversary_steps": Choice(1, 3),
     }
-    if setup.metrics.utility == "tpr":
-        # The threshold is set by the FPR, which a code of very few values cannot come close to.
+    if setup.metrics.sets_threshold:
+        # The threshold is set by a rate, which a code of very few values cannot come close to.
         codes = "code 1x16", "code 2x4", "code 4x3"
         return parameters | {"bottleneck": Choice("none", "narrow 2", "narrow 4", *codes, "decision")}
     codes = "code 1x4", "code 2x3", "code 4x3"

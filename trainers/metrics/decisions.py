@@ -123,9 +123,10 @@ class Evaluator:
             for name in (metrics.utility, metrics.gap)
         )
 
-        if metrics.utility == "auc" and self.classes > 2:
+        if (metrics.utility == "auc" or metrics.positive_rate) and self.classes > 2:
+            setting = "utility = 'auc'" if metrics.utility == "auc" else "positive_rate"
             raise InputError(
-                f"metrics.utility = 'auc' needs two classes, but {samples.target.name!r} has {self.classes}."
+                f"metrics.{setting} needs two classes, but {samples.target.name!r} has {self.classes}."
             )
         self.favourable = _favourable(samples.target, metrics.favourable)
         everyone, groups = self.counts(self.target)
@@ -210,7 +211,7 @@ class Evaluator:
     @property
     def cell_sizes(self) -> Floats:
         """[kinds, groups]: how many people of equal weight each rate in such a gap rests on."""
-        return np.array([rates.size for rates in self._compared(self.target)])
+        return np.array([rates.worth(1 - self.metrics.confidence) for rates in self._compared(self.target)])
 
     def check(self) -> None:
         """Tries the user's own metric, so that a wrong one fails before any training."""
@@ -224,11 +225,17 @@ class Evaluator:
             return self.metrics.fpr
         return max(self.objectives(np.full_like(self.target, label))[0] for label in range(self.classes))
 
-    def threshold_at_fpr(self, scores: Floats) -> float:
-        """The lowest cut that lets through no more than the allowed share of negatives."""
-        negative = self.target == 0
-        allowed = 1 - self.metrics.fpr - 1e-12
-        last = np.quantile(scores[negative], allowed, weights=self.weight[negative], method="inverted_cdf")
+    def threshold(self, scores: Floats) -> float:
+        """At the study's operating point: the lowest cut within its FPR, or the nearest to its rate."""
+        if self.metrics.utility == "tpr":
+            negative, allowed = self.target == 0, 1 - self.metrics.fpr - 1e-12
+            last = np.quantile(
+                scores[negative], allowed, weights=self.weight[negative], method="inverted_cdf"
+            )
+        else:
+            levels, level = np.unique(scores, return_inverse=True)
+            negatives = np.bincount(level, self.weight).cumsum() - self.weight[self.target == 0].sum()
+            last = levels[np.abs(negatives[: max(len(levels) - 1, 1)]).argmin()]
         # Half-way to the next score, so that rounding on another machine changes no decision.
         return float(last + scores[scores > last].min(initial=1.0)) / 2
 

@@ -66,7 +66,15 @@ class OwnMetric:
             np.concatenate([own.units for own in cells]),
         )
         influence = None if rates.influence is None else rates.influence * stretch[:, None]
-        return Stretched(values, rates.covariance, rates.size, rates, stretch, influence=influence)
+        return Stretched(
+            values,
+            rates.covariance,
+            rates.size,
+            rates,
+            stretch,
+            unsampled=rates.unsampled,
+            influence=influence,
+        )
 
     def _influences(self, rows: Scored, value: float) -> tuple[Floats, float, float]:
         """How each row moves the metric, and the least and most that any row could (the delta method).

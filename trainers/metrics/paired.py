@@ -21,7 +21,7 @@ MOST_COMPARED = 256
 
 
 def of_cells(means: Means) -> Influence | None:
-    return None if means.influence is None else influence(means.value, means.size, means.influence)
+    return None if means.influence is None else influence(means.value, means.size, _errors(means))
 
 
 def of_mean(means: Means, scale: float = 1) -> Influence | None:
@@ -29,7 +29,7 @@ def of_mean(means: Means, scale: float = 1) -> Influence | None:
     if means.influence is None:
         return None
     size = len(means.size) ** 2 / (1 / means.size).sum()
-    return influence(means.value.mean(keepdims=True), np.array([size]), scale * means.influence.mean(0))
+    return influence(means.value.mean(keepdims=True), np.array([size]), scale * _errors(means).mean(0))
 
 
 def of_gap(kinds: Sequence[Means]) -> tuple[Influence, ...]:
@@ -71,6 +71,12 @@ def falls_below_least(before: Influence, after: Influence, tail: float) -> bool:
     least = int(np.argmin(before.values))
     sizes = np.minimum(before.sizes[least], after.sizes)
     return bool(_above_zero(_terms(before)[least] - _terms(after), sizes, tail).any())
+
+
+def _errors(means: Means) -> Floats:
+    """Widened as a 95% interval is, for heavy people whom the sample may lack."""
+    assert means.influence is not None
+    return means.influence * (1 + means.unsampled * np.sqrt(means.size))[:, None]
 
 
 def _terms(figures: Influence) -> Floats:

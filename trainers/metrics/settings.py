@@ -1,8 +1,8 @@
 """The `[metrics]` table of a study file."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from trainers.plugins import is_plugin
 from trainers.values import Value
@@ -33,6 +33,8 @@ class MetricSettings(Value):
     """Further attackers: scikit-learn classifiers, or functions that return one."""
     fpr: float = Field(default=0.1, gt=0, lt=1)
     """Where utility is the TPR, the false positive rate at which it is read."""
+    positive_rate: Literal["base_rate"] | None = None
+    """Every model's threshold then makes as many validation rows positive as really are."""
     favourable: Annotated[str, BeforeValidator(_as_text)] | None = None
     """The class of the target that people want. Of two classes it is the positive one, unless named."""
     confidence: float = Field(default=0.95, ge=0.5, le=0.99)
@@ -41,3 +43,14 @@ class MetricSettings(Value):
     """The share of the baseline's gain over guessing that a model must keep to be on the front."""
     thresholds: Literal["shared", "per_group"] = "shared"
     """For pairs of faces: one threshold for everyone, as deployed, or the paper's one for each group."""
+
+    @property
+    def sets_threshold(self) -> bool:
+        """Whether all models are read at one operating point, so that no threshold is searched."""
+        return self.utility == "tpr" or self.positive_rate is not None
+
+    @model_validator(mode="after")
+    def _one_operating_point(self) -> Self:
+        if self.utility == "tpr" and self.positive_rate:
+            raise ValueError("the TPR is read at metrics.fpr, so leave positive_rate out")
+        return self

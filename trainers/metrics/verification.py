@@ -84,7 +84,15 @@ class PairEvaluator:
             rocs = self._rocs(faces, REACH * fpr)
             counted = self._tallies(faces, [float(roc.cut(fpr)) for roc in rocs])
             rates = self._rates(counted)
-            rates = RocRates(rates.value, rates.covariance, rates.size, rocs, fpr, self._fpr_errors(counted))
+            rates = RocRates(
+                rates.value,
+                rates.covariance,
+                rates.size,
+                rocs,
+                fpr,
+                self._fpr_errors(counted),
+                unsampled=rates.unsampled,
+            )
         identified = self.everyone.identified(faces)
         groups = tuple(
             GroupFigures(

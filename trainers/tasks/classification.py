@@ -75,7 +75,7 @@ class Classification(BaseTask):
         scores, thresholds, evaluator = baseline["probability"], SWEEP, self.evaluators[Split.VALIDATION]
         if self.metrics.utility == "tpr":
             thresholds = np.linspace(
-                evaluator.threshold_at_fpr(scores[evaluator.rows]), 1, len(SWEEP), endpoint=False
+                evaluator.threshold(scores[evaluator.rows]), 1, len(SWEEP), endpoint=False
             )
         return tuple(self.decision_alone(scores, threshold) for threshold in thresholds.tolist())
 

@@ -18,8 +18,8 @@ class Regression(BaseTask):
                 "A regression has no TPR or FPR, and so no AUC. Leave out metrics.utility, and metrics.gap "
                 'unless it is "demographic_parity", or name your own.'
             )
-        if self.metrics.favourable is not None:
-            raise InputError("metrics.favourable names a class, and a regression has none. Leave it out.")
+        if self.metrics.favourable is not None or self.metrics.positive_rate:
+            raise InputError("A regression has no classes. Leave out metrics.favourable and positive_rate.")
         for split in HELD_OUT:
             self.evaluator(split).check()
 

@@ -91,7 +91,7 @@ def test_the_threshold_gives_the_best_tpr_that_the_roc_allows_at_the_fpr(decimal
     target, sensitive, _, weight = decisions(1)
     scores = (0.3 * target + 0.7 * np.random.default_rng(0).random(600)).round(decimals)
     scorer = evaluator(target, sensitive, weight=weight, utility="tpr")
-    overall, _ = scorer.counts((scores > scorer.threshold_at_fpr(scores)).astype(int))
+    overall, _ = scorer.counts((scores > scorer.threshold(scores)).astype(int))
     fpr, tpr, _ = sklearn.roc_curve(target, scores, sample_weight=weight, drop_intermediate=False)
     assert overall.fpr[1] <= 0.1
     assert overall.tpr[1] == pytest.approx(tpr[fpr <= 0.1].max())
@@ -101,7 +101,7 @@ def test_the_threshold_gives_the_best_tpr_that_the_roc_allows_at_the_fpr(decimal
 def test_always_positive_has_no_tpr_at_a_fixed_fpr(score):
     target, sensitive, _, _ = decisions(0)
     scorer, scores = evaluator(target, sensitive, utility="tpr"), np.full(600, score)
-    assert scorer.objectives((scores > scorer.threshold_at_fpr(scores)).astype(int))[0] == 0
+    assert scorer.objectives((scores > scorer.threshold(scores)).astype(int))[0] == 0
 
 
 @pytest.mark.parametrize(("true_gap", "copies"), [(0.0, 1), (0.1, 1), (0.1, 8)])

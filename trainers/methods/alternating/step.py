@@ -110,11 +110,11 @@ class AlternatingStack(Stack):
 
     def validate(self) -> list[float]:
         model, evaluator, labels = self.networks.model, self.evaluator, self.labels
-        if evaluator.metrics.utility == "tpr":
+        if evaluator.metrics.sets_threshold:
             scores = torch.cat(
                 [positive_score(model(own).logits) for own in self.inputs.blocks(evaluator.rows)], 1
             )
-            thresholds = [evaluator.threshold_at_fpr(own) for own in scores.nan_to_num().cpu().numpy()]
+            thresholds = [evaluator.threshold(own) for own in scores.nan_to_num().cpu().numpy()]
             model.threshold.copy_(torch.tensor(thresholds))
 
         rows, sums = send(torch.as_tensor(evaluator.rows), self.alpha.device)[None], []

@@ -82,9 +82,9 @@ class ProjectedStack(Stack):
         """
         model, evaluator = self.networks.model, self.evaluator
         outputs = model.run(self.inputs, evaluator.rows).logits
-        if isinstance(evaluator, Evaluator) and evaluator.metrics.utility == "tpr":
+        if isinstance(evaluator, Evaluator) and evaluator.metrics.sets_threshold:
             scores = positive_score(outputs).nan_to_num().cpu().numpy()
-            model.threshold.copy_(torch.tensor([evaluator.threshold_at_fpr(own) for own in scores]))
+            model.threshold.copy_(torch.tensor([evaluator.threshold(own) for own in scores]))
         rows = torch.as_tensor(evaluator.rows, device=self.alpha.device)[None]
         gaps = np.array([evaluator.objectives(own)[1] for own in model.decide(outputs).cpu().numpy()])
         losses = self.task_loss(outputs, rows).cpu().numpy() + self.alpha.cpu().numpy() * gaps**2 / 2

@@ -59,7 +59,7 @@ class Function(Method):
         if setup.task != "classification":
             return found
         found["bottleneck"] = Choice("none", "decision")
-        return found if setup.metrics.utility == "tpr" else found | {"threshold": THRESHOLD}
+        return found if setup.metrics.sets_threshold else found | {"threshold": THRESHOLD}
 
     def releases(self, bottleneck: Bottleneck) -> bool:
         return bottleneck.kind in ("none", "decision")

@@ -94,8 +94,8 @@ class FunctionTrainer(Trainer):
         if classes > 2:
             return _with_head(graph, f"more classes, {kind}", releases)
         threshold = recipe.threshold
-        if setup.metrics.utility == "tpr":
-            threshold = Evaluator(samples, validation, setup.metrics).threshold_at_fpr(given[:, 1].clip(0, 1))
+        if setup.metrics.sets_threshold:
+            threshold = Evaluator(samples, validation, setup.metrics).threshold(given[:, 1].clip(0, 1))
         return _with_head(graph, f"two classes, {kind}", releases, threshold)
 
     def _call(self, recipe: Recipe) -> Any:

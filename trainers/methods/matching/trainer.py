@@ -217,10 +217,10 @@ class ClassificationTrainer(MatchingTrainer):
         target, group = (torch.tensor(own.codes[rows]) for own in (samples.labels, samples.sensitive))
         weight, classes = torch.tensor(samples.weight[rows], dtype=torch.float32), len(samples.labels.classes)
         head = fit_head(eraser(self.vectors(rows)), target, group, weight, classes, metrics, recipe.alpha)
-        if metrics.utility == "tpr":
+        if metrics.sets_threshold:
             evaluator = Evaluator(samples, samples.rows(Split.VALIDATION), metrics)
             scores = head(eraser(self.vectors(evaluator.rows)))["score"]
-            head.threshold.fill_(evaluator.threshold_at_fpr(scores.numpy()))
+            head.threshold.fill_(evaluator.threshold(scores.numpy()))
         return Matched(eraser, head=head)
 
 

@@ -24,7 +24,8 @@ class Postprocess(Method):
         if setup.metrics.utility == "tpr":
             return {"alpha": Range(0.03, 3, log=True), "beta": Range(0.3, 10, log=True), **release}
         weights = {"alpha": Range(0.01, 1, log=True), "beta": Range(0.1, 2, log=True)}
-        return {**weights, **release, "threshold": Range(0.3, 0.8)}
+        threshold = {} if setup.metrics.sets_threshold else {"threshold": Range(0.3, 0.8)}
+        return {**weights, **release, **threshold}
 
     def releases(self, bottleneck: Bottleneck) -> bool:
         return bottleneck.kind == "decision" or (bottleneck.kind, bottleneck.width) == ("code", 1)

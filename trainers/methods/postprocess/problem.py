@@ -100,16 +100,24 @@ class Problem:
         levels = len(decisions)
         penalties = [Penalty(alpha, self._differences(decisions))]
         penalties += [Penalty(beta, self._advantages(level)) for level in np.eye(levels)]
-        if self.metrics.utility == "tpr":
-            # Missing the FPR, on either side, costs more than it could gain.
-            fpr, wanted = self._from_cell(0, sparse.csr_array([decisions * 1.0]), levels), self.metrics.fpr
+        if self.metrics.sets_threshold:
+            # Missing the rate, on either side, costs more than it could gain.
+            among, wanted = self._operating_point
+            rate = self._from_cell(0, sparse.csr_array([np.kron(among, decisions)]), levels)
             weight = (1 + alpha + beta) / min(wanted, 1 - wanted)
-            penalties += [Penalty(weight, fpr, wanted), Penalty(weight, -fpr, -wanted)]
+            penalties += [Penalty(weight, rate, wanted), Penalty(weight, -rate, -wanted)]
         reward = np.pad(reward, ((0, len(self.means) - len(reward)), (0, 0)))
         if self.metrics.utility == "accuracy" and not (alpha or beta):
             # The plain classifier: probabilities are taken as they are, even if their mean is off.
             return reward / np.r_[self.priors, self.means[len(self.priors) :]][:, None]
         return solve(self.rows, reward, penalties) / self.means[:, None]
+
+    @property
+    def _operating_point(self) -> tuple[Floats, float]:
+        """Each class's weight in the rate of positive decisions that is fixed, and that rate."""
+        if self.metrics.utility == "tpr":
+            return np.array([1.0, 0.0]), self.metrics.fpr
+        return self.priors, float(self.priors[1])
 
     def _reward(self, threshold: float) -> Floats:
         """[class, decision]. With two classes, `threshold` trades one kind of error for the other.
@@ -125,8 +133,9 @@ class Problem:
     def _graded(self, reward: Floats, levels: int) -> tuple[Floats, Ints]:
         """Each level's reward and decision. Undefended, the levels on one side hold equally many rows."""
         risk = self.target.probabilities[:, 1]
-        if self.metrics.utility == "tpr":
-            decisive = np.quantile(risk[self.target.codes == 0], 1 - self.metrics.fpr)
+        if self.metrics.sets_threshold:
+            among, wanted = self._operating_point
+            decisive = np.quantile(risk[among[self.target.codes] > 0], 1 - wanted)
         else:
             negative, positive = reward.diagonal() / self.priors
             decisive = negative / (negative + positive)
@@ -136,7 +145,7 @@ class Problem:
         # An existing model's risk is an input, so a cut must not be one person's.
         risks = Amounts(risk, np.arange(len(risk)))
         cuts = np.sort([risks.blurred_cut(cut) for cut in np.quantile(risk, ranks).tolist()])
-        if self.metrics.utility != "tpr":  # There, the decision's cut is set later.
+        if not self.metrics.sets_threshold:  # There, the decision's cut is set later.
             cuts = np.r_[cuts[:lower].clip(max=decisive), cuts[lower:].clip(min=decisive)]
         # Passing a cut pays where the risk is above it.
         steps = 2 * GRADING * self.priors[:, None] * [-cuts, 1 - cuts]

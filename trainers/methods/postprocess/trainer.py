@@ -70,13 +70,13 @@ class PostprocessTrainer(Trainer):
             rule = self._problem.grade(recipe.bottleneck.levels, *settings)
         else:
             rule = self._problem.decision(*settings)
-        if self.metrics.utility != "tpr":
+        if not self.metrics.sets_threshold:
             return rule
-        # As for every method, the FPR is set on the validation rows, whose TPRs are compared.
+        # As for every method, the operating point is set on the validation rows.
         evaluator = Evaluator(self.samples, self.samples.rows(Split.VALIDATION), self.metrics)
         margins = rule.margins(self._probabilities[evaluator.rows])
         scale = np.abs(margins).max() + 1e-12
-        return rule.cut_at(scale * logit(evaluator.threshold_at_fpr(expit(margins / scale))))
+        return rule.cut_at(scale * logit(evaluator.threshold(expit(margins / scale))))
 
     @cached_property
     def _parts(self) -> dict[str, Ints]:

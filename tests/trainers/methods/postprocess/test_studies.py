@@ -15,6 +15,7 @@ from hpo.study.stored import Study
 from hpo.workspace import Workspace
 from tests.support import planted, tiny
 from tests.support.exports import DATA, GRADES, exported, loans
+from trainers.data.load import load_samples
 from trainers.data.samples import Split
 from trainers.methods.postprocess.trainer import PostprocessTrainer
 from trainers.models.graph import runner
@@ -68,6 +69,20 @@ def test_three_classes(file, release, classes):
     assert len(set(predictions(done, loans(2000))["prediction"]) & set(GRADES)) == classes
 
 
+def test_with_the_auc_no_model_narrows_its_gap_by_approving_more(file):
+    settings = {"metrics.utility": "auc", "search.trials": 6, "search.bottleneck": ["none", "code 1x16"]}
+    study = work(Request(file, settings=settings | {"train.epochs": 4}))
+    front, samples = study.front(), load_samples(study.file.data, study.workspace.cache)
+    base_rate = samples.labels.codes[samples.rows(Split.VALIDATION)].mean()
+    assert {record.recipe.method for record in front.records} == {"alternating", "postprocess"}
+    for record in front.records:
+        rates = record.result.validation.extra
+        approved = base_rate * rates["TPR"] + (1 - base_rate) * rates["FPR"]
+        assert approved == pytest.approx(base_rate, abs=0.04 if record.recipe.bottleneck.discrete else 0.003)
+    decision = front.references.decision.test
+    assert decision.utility == pytest.approx(decision.extra["balanced accuracy"])
+
+
 @pytest.mark.parametrize("release", ["decision", "code 1x3"])
 def test_a_tpr_is_read_at_its_fpr(file, release):
     done = exported(file, ALONE | {"search.bottleneck": release, "metrics.utility": "tpr"}, trial=1)
@@ -101,7 +116,7 @@ def test_frozen_features_are_exported_with_their_backbone(tmp_path):
     assert done.test.utility > 0.8
 
 
-def test_by_default_a_front_shows_before_the_baseline_is_trained(file, monkeypatch):
+def test_by_default_a_front_shows_before_the_network_is_trained(file, monkeypatch):
     workspace, seen, fits = Workspace(home=file.parent / "runs"), [], []
     cross_fit = PostprocessTrainer._cross_fit
     monkeypatch.setattr(PostprocessTrainer, "_cross_fit", lambda self: fits.append(1) or cross_fit(self))
@@ -111,8 +126,13 @@ def test_by_default_a_front_shows_before_the_baseline_is_trained(file, monkeypat
         seen.append((row["trial"], row["method"], front.baseline.trial, len(front.shown) > 0))
 
     settings = {"search.trials": 6, "search.bottleneck": ["code 2x2", "decision"], "train.epochs": 8}
-    work(Request(file, settings=settings), workspace, callback=look)
-    assert seen[:3] == [(1, "postprocess", 1, True), (2, "postprocess", 1, True), (0, "alternating", 0, True)]
+    records = work(Request(file, settings=settings), workspace, callback=look).front().records
+    best = max(records[:2], key=lambda record: record.result.validation.utility).trial
+    assert seen[:3] == [
+        (1, "postprocess", 1, True),
+        (2, "postprocess", 1, True),
+        (0, "alternating", best, True),
+    ]
     work(Request(file, settings=settings | {"search.trials": 12}), workspace)
     assert len(fits) == 1
 
