@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from trainers.certificate import Certificate
 from trainers.data.samples import Split
 from trainers.metrics import paired
+from trainers.metrics.certificate import certify
 from trainers.metrics.folds import Dealer, balance
 from trainers.metrics.intervals import Means, Rates, mean_interval
 from trainers.results import LOW_FPR, AttackerCurve, Influence, Interval
@@ -44,6 +46,7 @@ class Scoreboard:
     def __init__(self, dealer: Dealer, rows: Ints, confidence: float) -> None:
         self.rows, self.risk = rows, 1 - confidence
         self.labels, self.units = dealer.private[rows], dealer.samples.clusters[rows]
+        self.people = dealer.samples.person[rows]
         self.present, self.cells = np.unique(self.labels, return_inverse=True)
         self.shares = balance(self.labels, dealer.weights[rows]) / len(rows)
         self.cell_weights, self.row_weights = dealer.samples.weight[rows], dealer.samples.row_weight[rows]
@@ -73,12 +76,16 @@ class Scoreboard:
                 self.chance, *(float(np.average(hits, weights=self.cell_weights)) for hits in tried)
             )
         low, high = self._interval(accuracy, tried)
-        if codes is not None and not well_counted(own := codes[self.rows]):
-            # Rows so few leave every attacker short of the best, whom the sample's best overstates.
-            high = max(high, best_on_sample(own, self.labels, self.shares))
+        if codes is not None:
+            # A trained attacker falls short of the best one, for whom the certificate answers.
+            high = max(high, self.certify(codes[self.rows]).bound(self.risk / 2))
         strongest = max(tried, key=lambda hits: self.shares @ hits)
         influence = paired.of_mean(Rates.of(strongest * 1.0, self.cells, self.shares, self.units))
         return Leak(accuracy, (low, high), accuracies, max(tpr, LOW_FPR), weighted, influence=influence)
+
+    def certify(self, codes: Ints) -> Certificate:
+        """`codes` are of these rows alone."""
+        return certify(codes, self.labels, self.people, self.row_weights, self.units)
 
     def curve(self, rows: Sequence[int], scores: Sequence[Floats]) -> AttackerCurve:
         """Of one attacker, who learnt from each number of `rows` in turn, each twice the one before."""
@@ -121,13 +128,6 @@ class Scoreboard:
 
 def well_counted(codes: Ints) -> bool:
     return bool(len(codes) >= ROWS_A_CODE * np.count_nonzero(np.bincount(codes)))
-
-
-def best_on_sample(codes: Ints, labels: Ints, shares: Floats) -> float:
-    """The balanced accuracy of an attacker who has seen the answers."""
-    classes = labels.max() + 1
-    table = np.bincount(codes * classes + labels, shares, (codes.max() + 1) * classes).reshape(-1, classes)
-    return min(float(table.max(1).sum()), 1.0)
 
 
 def tpr_at(fpr: float, scores: Floats, positive: Bools, weights: Floats) -> float:

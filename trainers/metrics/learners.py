@@ -130,7 +130,7 @@ def _built_in(
     families: dict[str, Learner] = {
         "linear": _each(partial(attackers.linear, white, c=1.0)),
         "quadratic": _each(partial(attackers.quadratic, leading)),
-        TREES: partial(trees.boosted_trees, standardised, seed=seed),
+        TREES: partial(trees.boosted_trees, _kept_apart(standardised, features, used), seed=seed),
         "MLP": partial(mlp, networks.quick(len(rows), width)),
     }
     if width >= WIDE:
@@ -144,6 +144,22 @@ def _built_in(
         families["shrunk linear"] = _each(partial(attackers.linear, standardised, c=3e-3))
         families["kernel ridge"] = _each(partial(attackers.kernel_ridge, unwhitened, device=device))
     return families
+
+
+def _kept_apart(standardised: Floats, features: Floats, used: Ints) -> Floats:
+    """With ranks in each column whose values 32 bits would merge, as those of a saturated score."""
+    sample = np.arange(0, len(used), len(used) // COMPUTED_ROWS + 1)
+    exact, rounded = np.sort(features[used[sample]], axis=0), np.sort(standardised[sample], axis=0)
+    before, after = ((ordered[1:] > ordered[:-1]).sum(0) for ordered in (exact, rounded))
+    merged = np.flatnonzero(after < 0.98 * before)
+
+    def ranked(places: Ints) -> Floats:
+        block = standardised[places]
+        for column in merged:
+            block[:, column] = np.searchsorted(exact[:, column], features[used[places], column]) / len(exact)
+        return block
+
+    return _Computed(ranked, standardised.shape).kept_if_small() if len(merged) else standardised
 
 
 def _directions(white: Floats) -> Floats:

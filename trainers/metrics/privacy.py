@@ -12,7 +12,7 @@ import numpy as np
 
 from trainers.certificate import Certificate
 from trainers.data.samples import Samples, Split
-from trainers.metrics.certificate import certify, code_numbers
+from trainers.metrics.certificate import code_numbers
 from trainers.metrics.counting import counting_table
 from trainers.metrics.folds import Dealer, Fold, balance, gather
 from trainers.metrics.leak import UNSEEN, Scoreboard, well_counted
@@ -126,13 +126,7 @@ class Attack:
         return max(self.chance, fmean(accuracies))
 
     def certify(self, released: Floats) -> Certificate:
-        rows, samples = self.test, self.dealer.samples
-        codes, private, units = (
-            code_numbers(released[rows]),
-            samples.private.codes[rows],
-            samples.person[rows],
-        )
-        return certify(codes, private, units, samples.row_weight[rows], samples.clusters[rows])
+        return self._boards[-1].certify(code_numbers(released[self.test]))
 
     @property
     def device(self) -> torch.device:
