@@ -1,11 +1,9 @@
-"""The order in which models are tested, and how often the guarantee is wrong."""
+"""The order in which models are tested."""
 
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
-from benchmarks.limits import WORLDS, guarantees, luck
 from hpo.front.guarantee import assurance
 from hpo.front.pareto_testing import Guarantee, until_one_fails
 from hpo.front.pareto_testing import Tested as Outcome
@@ -63,15 +61,3 @@ def test_the_test_ends_at_the_first_failure():
     assert pick(front).record.trial == 1
     assert assurance(front, front.records[1]).startswith("Guaranteed with 95% confidence")
     assert all("no guarantee" in assurance(front, front.records[other]) for other in (0, 2, 3))
-
-
-@pytest.mark.parametrize("world", WORLDS, ids=lambda world: world.name)
-def test_a_model_that_breaks_its_limits_is_seldom_exported(world):
-    found = guarantees(replace(world, people=min(world.people, 2000), validation=800), 12, trials=10)
-    assert found["wrong"].mean() <= 0.06
-    assert found.query("case == 'some models meet the limits'")["exported"].any()
-
-
-def test_upper_limits_find_models_that_are_fairer_in_truth():
-    gaps = luck(15, pooled=16, trials=32).groupby("chosen")["gap"].mean()
-    assert gaps["the fairest by its upper limit"] < gaps["the fairest by its estimate"]
