@@ -73,9 +73,9 @@ class Truth:
     @cached_property
     def outside_learner(self):
         forest = ExtraTreesClassifier(30, min_samples_leaf=5, class_weight="balanced", random_state=0)
-        rows = self._taught
-        forest.fit(self._release.loc[rows], self.census["ill"][rows], self._weight[rows])
-        return self._accuracy(pd.Series(forest.predict(self._release)))
+        rows, ranks = self._taught, self._release.rank()
+        forest.fit(ranks.loc[rows], self.census["ill"][rows], self._weight[rows])
+        return self._accuracy(pd.Series(forest.predict(ranks)))
 
     @property
     def _weight(self):

@@ -121,6 +121,13 @@ def fingerprints(random, count):
     return pd.DataFrame({"repaid": repaid, "race": codes[0] % 2, "ill": ill, **inputs, "risk": risk})
 
 
+@population()
+def overconfident(random, count):
+    """Nearly every score rounds to 0 or 1, and the private class lies in how near it comes."""
+    table = applicants(random, count)
+    return table.assign(risk=expit(np.sign(table["income"]) * random.normal(26 - 4 * table["ill"], 2)))
+
+
 @population(limits={"attacker": 0.56}, measured=1200, studied=6000)
 def withheld_labels(random, count):
     """Most people on a benefit withhold that they are ill, and most of the worst served their race."""

@@ -67,7 +67,7 @@ def test_measure(name):
     assert tally.claims >= {"utility", "gap", "attacker", "bound"}
 
 
-@pytest.mark.parametrize("name", ["districts", "first_names", "fingerprints"])
+@pytest.mark.parametrize("name", ["districts", "first_names", "fingerprints", "overconfident"])
 def test_measure_of_a_score(name):
     assert not until_clear(routes.measured_scores, name).beyond_chance
 
