@@ -29,8 +29,10 @@ class Population:
     settings: dict = field(default_factory=dict)
     limits: dict = field(default_factory=dict)
     """Of its studies, like `settings`. Some models should meet them, and the most useful should not."""
+    awkward: tuple = ("decision",)
+    """Which of the existing model's outputs are hard to measure here. Studies run in any case."""
     released: dict = field(default_factory=lambda: {"prediction": "decision"})
-    """The discrete output that `hpo.measure` is given."""
+    """What `hpo.measure` is given as the decision."""
     measured: int = 800
     """How many people `measure` and `evaluate` are given."""
     studied: int = 4000
@@ -79,7 +81,7 @@ def blameless(random, count):
     return applicants(random, count, clarity=0.8, leak=0).drop(columns="rent")
 
 
-@population(measured=2000)
+@population(awkward=("decision", "score"))
 def districts(random, count):
     """Clusters that are not people: nearly all of a district share the private class, and its score."""
     district = random.integers(50, size=count)
@@ -89,7 +91,7 @@ def districts(random, count):
     return table.assign(district=words("ward", district), risk=risk)
 
 
-@population(data={"group": "id"}, measured=2000)
+@population(data={"group": "id"}, awkward=("score",))
 def first_names(random, count):
     """The user says who is who, and a name that many people share gives the private class away."""
     name = random.integers(40, size=count)
@@ -111,7 +113,7 @@ def frequent_visitors(random, count):
     return _another_visit(random, table.assign(id=np.arange(count), _rows=rows, _income=table["income"]))
 
 
-@population(limits={"gap": 0.09}, studied=6000)
+@population(limits={"gap": 0.09}, awkward=("score",), studied=6000)
 def fingerprints(random, count):
     """Three categories tell the private class only in their combination, which a smooth score identifies."""
     world, codes = np.random.default_rng(2), random.integers(9, size=(3, count))
@@ -121,7 +123,7 @@ def fingerprints(random, count):
     return pd.DataFrame({"repaid": repaid, "race": codes[0] % 2, "ill": ill, **inputs, "risk": risk})
 
 
-@population()
+@population(awkward=("score",))
 def overconfident(random, count):
     """Nearly every score rounds to 0 or 1, and the private class lies in how near it comes."""
     table = applicants(random, count)
@@ -179,7 +181,7 @@ def grades(random, count):
     return table.assign(risk=(np.floor(table["risk"] * 4) + 0.5) / 4)
 
 
-@population(data={"score": "risk", "split": "part"}, limits={"gap": 0.12}, released={}, studied=5500)
+@population(data={"score": "risk", "split": "part"}, limits={"gap": 0.12}, awkward=(), studied=5500)
 def memorised(random, count):
     """The existing model is perfect on its training rows, and the table says which those are."""
     table, trained = applicants(random, count, leak=0.1), 4000

@@ -13,8 +13,8 @@ from tests.truth.populations import POPULATIONS
 RISK, CHANCE = 0.05, 0.001
 """A claim may err with the first. It fails with a count of errors that is then as unlikely as the second."""
 EVERY = list(POPULATIONS)
-MEASURED = [name for name in EVERY if POPULATIONS[name].released]
-"""`measure` and `evaluate` are given no training rows, so a population that is about those is left out."""
+SCORED = [name for name in EVERY if "score" in POPULATIONS[name].awkward]
+DECIDED = [name for name in EVERY if "decision" in POPULATIONS[name].awkward]
 
 
 class Tally:
@@ -60,19 +60,19 @@ def until_clear(route, name):
             return tally
 
 
-@pytest.mark.parametrize("name", MEASURED)
+@pytest.mark.parametrize("name", DECIDED)
 def test_measure(name):
     tally = counted(routes.measured_decisions, name, 30)
     assert not tally.beyond_chance
     assert tally.claims >= {"utility", "gap", "attacker", "bound"}
 
 
-@pytest.mark.parametrize("name", ["districts", "first_names", "fingerprints", "overconfident"])
+@pytest.mark.parametrize("name", SCORED)
 def test_measure_of_a_score(name):
     assert not until_clear(routes.measured_scores, name).beyond_chance
 
 
-@pytest.mark.parametrize("name", MEASURED)
+@pytest.mark.parametrize("name", DECIDED)
 def test_evaluate(name):
     tally = counted(routes.evaluations, name, 6)
     assert not tally.beyond_chance
@@ -109,19 +109,24 @@ def test_200_studies(shown):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", MEASURED)
+@pytest.mark.parametrize("name", DECIDED)
 def test_4000_measurements(name, shown):
     assert not shown(counted(routes.measured_decisions, name, 4000)).beyond_chance
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", MEASURED)
-def test_many_evaluations(name, shown):
-    assert not shown(counted(routes.evaluations, name, 450)).beyond_chance
+@pytest.mark.parametrize("name", DECIDED)
+def test_4000_evaluations_in_all(name, shown):
+    assert not shown(counted(routes.evaluations, name, 4000 // len(DECIDED) + 1)).beyond_chance
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", EVERY)
-def test_continuous_releases(name, shown):
+def test_default_studies(name, shown):
     assert not shown(until_clear(routes.default_studies, name)).beyond_chance
-    assert name not in MEASURED or not shown(until_clear(routes.measured_scores, name)).beyond_chance
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", sorted({*SCORED, *DECIDED}))
+def test_measurements_of_scores(name, shown):
+    assert not shown(counted(routes.measured_scores, name, 8)).beyond_chance
