@@ -10,7 +10,7 @@ from trainers.data.population import covered
 
 
 def population(definition: Definition, *, gap: bool = True, attacker: bool = True) -> str:
-    """Whom a claim about the gap, the attacker or both covers; "" if it leaves nobody out."""
+    """Whom a claim about the gap, the attacker or both covers; "" if that is everyone, as drawn."""
     data = definition.data
     claims = ("the gap", gap, data.sensitive), ("the attacker", attacker, data.private)
     incomplete = {
@@ -18,7 +18,10 @@ def population(definition: Definition, *, gap: bool = True, attacker: bool = Tru
         for figure, claimed, attribute in claims
         if claimed and attribute.class_count > 1
     }
-    return covered(data.target.name, data.notes, incomplete)
+    whom = covered(data.target.name, data.notes, incomplete)
+    if "the gap" in incomplete and definition.file.data.balanced:
+        return f"{whom or 'people'} (in the gap, all target × sensitive × private cells count equally)"
+    return whom
 
 
 def assurance(front: Front, record: Record) -> str | None:

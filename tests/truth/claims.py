@@ -44,10 +44,12 @@ def _reach(said):
 
 
 def _named(said, truth, pattern):
-    """A promise is about everyone, unless it says wherever it is made that it needs known labels."""
+    """A promise is about everyone, as they are drawn, unless it says otherwise wherever it is made."""
     promises = [text for text in said.paragraphs if re.search(pattern, text)]
     assert promises, f"Nothing matches {pattern!r} in {said.paragraphs}"
-    return truth if all(re.search(r"known\b", text) for text in promises) else truth.everyone
+    known, balanced = (all(words in text for text in promises) for words in ("known", "count equally"))
+    truth = truth if known else truth.everyone
+    return truth if balanced else truth.unbalanced
 
 
 @claim

@@ -14,7 +14,7 @@ COMPARED = {"equalised_odds": [[0], [1]], "tpr": [[1]], "fpr": [[0]], "demograph
 
 @dataclass(frozen=True)
 class Truth:
-    """Of the people whose labels are known, unless it is that of `everyone`."""
+    """Of the people whose labels are known, weighted as the user asked."""
 
     census: pd.DataFrame
     outputs: pd.DataFrame
@@ -28,6 +28,10 @@ class Truth:
     def everyone(self):
         labels = {name: self.census.get(f"_{name}", self.census[name]) for name in ("race", "ill")}
         return replace(self, census=self.census.assign(**labels))
+
+    @cached_property
+    def unbalanced(self):
+        return replace(self, census=self.census.assign(_balance=1))
 
     @cached_property
     def decision_alone(self):
@@ -83,7 +87,7 @@ class Truth:
 
     @property
     def _row_weight(self):
-        return self._weight * self.census.get("_rows", 1)
+        return self._weight * self.census.get("_rows", 1) * self.census.get("_balance", 1)
 
     @property
     def _release(self):

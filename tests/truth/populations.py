@@ -2,7 +2,7 @@
 
 The labels are `repaid`, `race` (sensitive) and `ill` (private). `risk` is an existing model's score. The
 product never sees a column that starts with `_`: `_race` and `_ill` hold the labels of everyone where some
-are unknown, and `_rows` is how many rows a person has.
+are unknown, `_rows` is how many rows a person has, and `_balance` is the weight that `data.balanced` aims at.
 """
 
 from collections.abc import Callable
@@ -166,6 +166,15 @@ def rare_groups(random, count):
     """The worst-served of four races is 4% of the people, and 10% are ill."""
     race = random.choice(4, count, p=[0.04, 0.1, 0.26, 0.6])
     return applicants(random, count, race=race, ill=random.random(count) < 0.1, leak=0.8)
+
+
+@population(data={"balanced": True}, limits={"gap": 0.17}, awkward=(), studied=12_000)
+def unequal_cells(random, count):
+    """The ill are served better, and most are of one race. So there is a gap, until cells count equally."""
+    race, usual = random.integers(2, size=count), random.random(count) < 0.8
+    ill = np.where(usual, race, 1 - race)
+    table = applicants(random, count, race=race, ill=ill, clarity=np.where(ill, 1.8, 0.2), leak=0)
+    return table.drop(columns="rent").assign(_balance=np.where(usual, 1, 4))
 
 
 @population(
