@@ -5,6 +5,8 @@ from trainers.tasks.base import BaseTask
 from trainers.tasks.classification import Classification
 from trainers.tasks.regression import Regression
 
+Task = BaseTask
+
 
 def task_class(kind: TaskKind) -> type[BaseTask]:
     if kind in ("verification", "perturbation"):

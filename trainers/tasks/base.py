@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from trainers.data.samples import Samples, Split
 from trainers.errors import Diverged
@@ -38,6 +38,22 @@ class BaseTask(Task):
     spare_core: bool = False
     pools: ClassVar[int | None] = 1
     """In how many pools of rows neighbours are sought; None for all."""
+
+    @cached_property
+    def evaluators(self) -> dict[Split, Any]:
+        """Of utility and the gap, for each held-out split that has rows."""
+        splits = {split: self.samples.rows(split) for split in HELD_OUT}
+        return {split: self._evaluator(rows) for split, rows in splits.items() if len(rows)}
+
+    def _evaluator(self, rows: Ints) -> Any:
+        raise NotImplementedError
+
+    def operating_threshold(self, validation_scores: Floats, default: float) -> float:
+        """A classifier's threshold, from its probabilities of the positive class on the validation rows.
+
+        It meets the FPR of a TPR utility, or the fixed positive rate. Otherwise it is the searched `default`.
+        """
+        return default
 
     @cached_property
     def _neighbours(self) -> dict[Split, Neighbours]:

@@ -1,7 +1,6 @@
 """Classification: a model's `prediction` is a class's number."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
@@ -10,19 +9,20 @@ from trainers.errors import InputError
 from trainers.metrics.decisions import Evaluator, Fairness, counted_classes
 from trainers.protocols import Outputs, Release
 from trainers.results import Objectives, References, SweepPoint
-from trainers.tasks.base import HELD_OUT, BaseTask
+from trainers.tasks.base import BaseTask
 from trainers.values import Floats, Ints
 
 SWEEP = np.linspace(0.03, 0.97, 48)
 
 
 class Classification(BaseTask):
-    @cached_property
-    def evaluators(self) -> dict[Split, Evaluator]:
-        splits = {split: self.samples.rows(split) for split in HELD_OUT}
-        return {
-            split: Evaluator(self.samples, rows, self.metrics) for split, rows in splits.items() if len(rows)
-        }
+    def _evaluator(self, rows: Ints) -> Evaluator:
+        return Evaluator(self.samples, rows, self.metrics)
+
+    def operating_threshold(self, validation_scores: Floats, default: float) -> float:
+        if not self.metrics.sets_threshold:
+            return default
+        return float(self.evaluators[Split.VALIDATION].threshold(validation_scores))
 
     def check(self) -> None:
         target = self.samples.labels

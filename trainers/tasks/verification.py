@@ -13,9 +13,14 @@ from trainers.metrics.pairs import Faces
 from trainers.metrics.verification import PairEvaluator, without_copies
 from trainers.protocols import Outputs, Release
 from trainers.tasks.base import HELD_OUT, BaseTask
+from trainers.values import Ints
 
 
 class Verification(BaseTask):
+    def _evaluator(self, rows: Ints) -> PairEvaluator:
+        assert self.vectors
+        return PairEvaluator(self.samples, without_copies(rows, self.vectors()), self.metrics)
+
     def check(self) -> None:
         for split in HELD_OUT:
             PairEvaluator(self.samples, self.samples.rows(split), self.metrics)
