@@ -64,17 +64,18 @@ class Baseline(NamedTuple):
     unpenalised: tuple[Record, ...]
     """Each method's trial for utility alone."""
     confidence: float
+    chance: float
 
     @classmethod
     def of(cls, front: Front) -> Self | None:
-        if front.baseline is None:
+        if not (front.baseline and front.references):
             return None
         seeds: tuple[Record, ...] = (front.baseline,)
         if front.definition.file.search.mode == "grid":
             seeds = tuple(r for r in front.records if not any(each.of(r.recipe) for each in front.weights))
         unpenalised = tuple(record for record in front.records if record.unpenalised)
-        decision = front.references.decision if front.references else None
-        return cls(seeds, decision, unpenalised, front.definition.file.metrics.confidence)
+        confidence, references = front.definition.file.metrics.confidence, front.references
+        return cls(seeds, references.decision, unpenalised, confidence, references.test.chance)
 
     @property
     def outputs(self) -> list[Record]:
@@ -115,8 +116,8 @@ class Baseline(NamedTuple):
             _, results = self.like(record)
             if bool(record.result.certificate) != bool(results[0].certificate or results[0] is self.decision):
                 return Estimate.spanning(results, key), None
-        first, *others = {on_same_rows(key, record.result, seed, self.confidence) for seed in results}
-        return Estimate.spanning(results, key), "unclear" if others else first
+        verdicts = {on_same_rows(key, record.result, seed, self.confidence, self.chance) for seed in results}
+        return Estimate.spanning(results, key), verdicts.pop() if len(verdicts) == 1 else "unclear"
 
     @property
     def groups(self) -> tuple[GroupFigures, ...]:

@@ -19,16 +19,22 @@ def by_intervals(key: Key, interval: Interval, reference: Interval) -> Verdict:
     return _verdict(key, above=interval[0] > reference[1], below=interval[1] < reference[0])
 
 
-def on_same_rows(key: Key, model: Result, reference: Result, confidence: float) -> Verdict:
-    """By a two-sided paired test on the test rows."""
+def on_same_rows(
+    key: Key, model: Result, reference: Result, confidence: float, chance: float = 0.5
+) -> Verdict:
+    """By a two-sided paired test on the test rows. `chance` is the accuracy of an attacker who guesses."""
     ours, theirs, tail = model.paired, reference.paired, (1 - confidence) / 2
     if key == "fairness_gap" and ours.compared and theirs.compared:
         above = paired.wider(ours.compared, theirs.compared, tail)
         return _verdict(key, above=above, below=paired.wider(theirs.compared, ours.compared, tail))
     first, second = (each.utility if key == "utility" else each.attacker for each in (ours, theirs))
     if key != "fairness_gap" and first and second:
-        above = paired.exceeds(first, second, tail)
-        return _verdict(key, above=above, below=paired.exceeds(second, first, tail))
+        above, below = paired.exceeds(first, second, tail), paired.exceeds(second, first, tail)
+        if key == "attacker_accuracy":
+            # An attacker on a faint leak may have learnt it backwards, and then more leak scores lower.
+            above &= model.test.intervals.attacker_accuracy[0] > chance
+            below &= reference.test.intervals.attacker_accuracy[0] > chance
+        return _verdict(key, above=above, below=below)
     return by_intervals(key, getattr(model.test.intervals, key), getattr(reference.test.intervals, key))
 
 

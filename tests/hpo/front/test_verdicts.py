@@ -51,8 +51,8 @@ def test_a_small_loss_on_the_same_rows_is_seen_although_the_intervals_meet():
     before, after = (measure(data, decide(data, tprs)) for tprs in ((0.6, 0.8), (0.6, 0.76)))
     for key, found in ("utility", "worse"), ("fairness_gap", "better"):
         assert by_intervals(key, *(getattr(r.test.intervals, key) for r in (after, before))) == "unclear"
-        assert on_same_rows(key, after, before, 0.95) == found
-    assert on_same_rows("attacker_accuracy", after, before, 0.95) == "unclear"
+        assert on_same_rows(key, after, before, 0.95, 0.5) == found
+    assert on_same_rows("attacker_accuracy", after, before, 0.95, 0.5) == "unclear"
 
 
 def test_the_verdict_on_accuracy_is_mcnemars():
@@ -65,7 +65,7 @@ def test_the_verdict_on_accuracy_is_mcnemars():
         lost, changed = int((right[0] & ~right[1]).sum()), int((right[0] != right[1]).sum())
         chance = binomtest(lost, changed).pvalue if changed else 1
         if not 0.01 < chance < 0.15:
-            decided.add(found := on_same_rows("utility", measure(data, second), before, 0.95))
+            decided.add(found := on_same_rows("utility", measure(data, second), before, 0.95, 0.5))
             assert found == ("worse" if chance < 0.05 else "unclear")
     assert decided == {"worse", "unclear"}
 
@@ -76,8 +76,21 @@ def test_equally_good_models_are_seldom_told_apart(rows_each, tprs):
     for seed in range(60):
         data = people(seed, rows_each)
         pair = [measure(data, decide(data, tprs, seed=seed + shift)) for shift in (100, 200)]
-        errors += [on_same_rows(key, *pair, 0.95) != "unclear" for key in pair[0].test.measured]
+        errors += [on_same_rows(key, *pair, 0.95, 0.5) != "unclear" for key in pair[0].test.measured]
     assert errors.max() <= 7  # 3 are expected, and 8 has a chance of 1%
+
+
+def test_a_faint_leak_that_grows_is_not_called_better():
+    def leaking(data, leak):
+        rate = 0.5 + leak * (data.private.codes - 0.5)
+        return measure(data, (np.random.default_rng(100).random(ROWS) < rate) * 1)
+
+    samples = list(map(people, range(30)))
+    found = [on_same_rows("attacker_accuracy", leaking(s, 0.02), leaking(s, 0), 0.95, 0.5) for s in samples]
+    assert found.count("better") <= 1
+    clear = leaking(samples[0], 0.2), leaking(samples[0], 0)
+    assert on_same_rows("attacker_accuracy", *clear, 0.95, 0.5) == "worse"
+    assert on_same_rows("attacker_accuracy", *clear[::-1], 0.95, 0.5) == "better"
 
 
 def test_a_regressions_small_loss_is_seen_too():
@@ -90,7 +103,7 @@ def test_a_regressions_small_loss_is_seen_too():
         for each in (signal, signal + 0.2 * blur)
     )
     assert by_intervals("utility", after.test.intervals.utility, before.test.intervals.utility) == "unclear"
-    assert on_same_rows("utility", after, before, 0.95) == "worse"
+    assert on_same_rows("utility", after, before, 0.95, 0.5) == "worse"
 
 
 @pytest.mark.parametrize(
