@@ -46,6 +46,7 @@ class Counts:
     running: int = 0
     waiting: int = 0
     pruned: int = 0
+    """Stopped early by version 0.2."""
     failed: int = 0
 
     @property

@@ -159,13 +159,6 @@ class Queue:
 
         return self._holding(claim, finish, TrialState.COMPLETE)
 
-    def prune(self, claim: Claim, attrs: Mapping[str, Any] | None = None) -> bool:
-        def prune(ledger: Ledger, lease: Lease) -> None:
-            _annotate(ledger, lease.trial_id, attrs or {})
-            ledger.cache.study.tell(lease.number, state=TrialState.PRUNED)
-
-        return self._holding(claim, prune, TrialState.PRUNED)
-
     def fail(self, claim: Claim, reason: str) -> bool:
         return self._holding(claim, lambda ledger, lease: ledger.fail(lease, reason), TrialState.FAIL)
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from trainers.metrics.decisions import Fairness
     from trainers.nn.stacked import Generators
     from trainers.recipe import Recipe
-    from trainers.results import Objectives, References, Result
+    from trainers.results import References, Result
     from trainers.values import Floats, Ints
 
 Outputs = dict[str, NDArray[Any]]
@@ -100,9 +100,6 @@ class Task(Protocol):
     def guess_utility(self, split: Split) -> float:
         """The best that can be had without looking at the input."""
 
-    def estimate(self, outputs: Outputs, release: Release) -> Objectives:
-        """Roughly the three objectives, from the outputs of the validation rows alone."""
-
     def references(
         self, baseline: Outputs, views: Mapping[str, Floats] | None = None, guesses: Ints | None = None
     ) -> References:
@@ -123,12 +120,11 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Epoch:
-    """Where training stands. Neither function may be called once it has gone on."""
+    """Where training stands."""
 
     number: int
     snapshot: Callable[[], bytes]
-    """From which a single trial can be resumed."""
-    estimate: Callable[[], Objectives]
+    """From which a single trial can be resumed. It may not be called once training has gone on."""
 
 
 Monitor = Callable[[Epoch], None]

@@ -82,12 +82,6 @@ class StudyFile(Setup):
         others = (BUILT_IN.get(name) for name in self.train.method if name not in STACKED)
         return self.stacks and all(method and method.quick for method in others)
 
-    @property
-    def stops_early(self) -> bool:
-        """Never in a grid, whose every cell counts, nor where epochs are too cheap to be worth saving."""
-        suits = self.search.mode == "pareto" and self.finetunes and not self.data.regression
-        return suits and self.search.early_stopping
-
 
 def _explain(errors: list[ErrorDetails]) -> str:
     # A misspelt key also makes the right one missing, and the misspelling is the cause.
@@ -95,6 +89,8 @@ def _explain(errors: list[ErrorDetails]) -> str:
     path = [part for part in error["loc"] if isinstance(part, str) and "[" not in part]
     key = ".".join(path)
     match error["type"]:
+        case "extra_forbidden" if key == "search.early_stopping":
+            return "search.early_stopping no longer exists: every trial runs to its end. Remove the key."
         case "extra_forbidden":
             elsewhere = [
                 f"{table}.{path[-1]}" for table in StudyFile.model_fields if path[-1] in _keys([table])

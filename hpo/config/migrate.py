@@ -9,7 +9,19 @@ FINE_TUNING_DEFAULTS = {"search.lr": [3e-5, 1e-3], "search.adversary_lr": [3e-4,
 
 
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
-    return _from_format_1(deepcopy(stored)) if stored["format"] == 1 else stored
+    stored = deepcopy(stored)
+    if stored["format"] == 1:
+        stored = _from_format_1(stored)
+    if stored["format"] <= 2:
+        stored = _from_format_2(stored)
+    return stored
+
+
+def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """It could stop trials early. Those that it stopped still count towards the budget."""
+    stored["file"]["search"].pop("early_stopping", None)
+    stored["file"].get("source", {}).pop("search.early_stopping", None)
+    return stored
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:

@@ -58,8 +58,6 @@ class SearchSettings(Value):
     sampler: Literal["nsga2", "nsga3", "tpe", "gp", "random"] = "nsga2"
     population: int | None = Field(default=None, ge=2)
     """By default sized to the budget. Never less than the number of workers that create the study."""
-    early_stopping: bool = False
-    """Stop the trials that fall behind, in a search that fine-tunes a classifier. It loses slow starters."""
 
     alpha: Pair | None = None
     """On a log scale; exactly 0 is tried too."""

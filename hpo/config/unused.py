@@ -15,7 +15,7 @@ ALWAYS = (
     *(f"search.{key}" for key in ("mode", "trials", "seed", "sampler", "population", "grid", "grid_seeds")),
 )
 BACKBONE = "model.backbone", "model.pretrained", "model.image_size"
-FINE_TUNING = "model.finetune", "train.augment", "train.precision", "search.early_stopping"
+FINE_TUNING = "model.finetune", "train.augment", "train.precision"
 NO_EFFECT = {"alpha": Range(0, 0, True), "beta": Range(0, 0, True), "bottleneck": Choice("none")}
 """What a method does anyway if it has no such parameter."""
 

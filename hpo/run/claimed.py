@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpo.front.objectives import objectives_of
-from hpo.front.records import CHECKPOINT, ESTIMATES, RECIPE, is_unpenalised
+from hpo.front.records import CHECKPOINT, RECIPE, is_unpenalised
 from hpo.search.selection import Values
 from hpo.signals import uninterrupted
 from hpo.study.stored import Study
@@ -23,7 +23,6 @@ class ClaimedTrial:
         self.number = claim.number
         self.recipe = study.definition.recipe(claim.attrs[RECIPE])
         self.baseline = is_unpenalised(claim.attrs)
-        self.estimates: dict[int, Values] = {}
         self._claim, self._queue, self._artifacts = claim, study.queue, study.workspace.artifacts
         self._snapshot, self._objectives = claim.checkpoint, objectives_of(study.definition)
 
@@ -46,7 +45,6 @@ class ClaimedTrial:
             return kept
 
     def complete(self, values: Values, attrs: Mapping[str, Any], weights: bytes) -> bool:
-        attrs = {**attrs, ESTIMATES: self.estimates} if self.estimates else attrs
         with uninterrupted():
             artifact = self._put(weights)
             recorded = self._queue.finish(self._claim, values, attrs, {CHECKPOINT: artifact})
@@ -55,13 +53,6 @@ class ClaimedTrial:
                 figures = (f"{each.word} {named[key]:.3f}" for key, each in self._objectives.items())
                 log.info("Trial %d on validation rows: %s", self.number, ", ".join(figures))
         return recorded
-
-    def prune(self) -> None:
-        with uninterrupted():
-            if self._clean_up(self._queue.prune(self._claim, {ESTIMATES: self.estimates})):
-                log.info(
-                    "Trial %d fell behind, and stopped after epoch %d.", self.number, max(self.estimates)
-                )
 
     def fail(self, reason: str) -> None:
         with uninterrupted():

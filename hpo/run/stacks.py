@@ -19,7 +19,6 @@ from hpo.run.claimed import ClaimedTrial
 from hpo.run.ranks import Ranks
 from hpo.run.scorers import Scorers
 from hpo.run.snapshots import Snapshots
-from hpo.search.rungs import Rungs
 from storage import StorageError
 from trainers.errors import Diverged, InputError, UnusableModel
 from trainers.methods import STACKED
@@ -48,7 +47,7 @@ class _Trained(NamedTuple):
 
 
 class _Stopped(Exception):
-    """The trial in training fell behind, or went to another worker."""
+    """The trial in training went to another worker."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,6 @@ class Runner:
     epochs: int
     ranks: Ranks
     progress: Progress
-    rungs: Rungs | None = None
-    """Only the first rank has them."""
     finished: Callable[[int], None] | None = None
     """Told the number of each trial that is completed here."""
     scorers: Scorers | None = None
@@ -90,9 +87,8 @@ class Runner:
 
     @property
     def overlaps(self) -> bool:
-        """Attackers mostly use the CPU, and a GPU would wait for them. Early stopping needs each result."""
-        waits = self.in_turn or (self.rungs is not None and self.rungs.epochs)
-        return self.limit == 1 and not waits and self.ranks.accelerator.device.type != "cpu"
+        """Attackers mostly use the CPU, and a GPU would wait for them."""
+        return self.limit == 1 and not self.in_turn and self.ranks.accelerator.device.type != "cpu"
 
     def idle(self, seconds: float) -> None:
         """Wait so long, or until a trial has been scored."""
@@ -152,7 +148,7 @@ class Runner:
             self._run_stack(trainer, [trial])
 
     def _fit(self, trainer: Trainer, stack: list[ClaimedTrial]) -> Sequence[Checkpoint | None]:
-        """A slow trial comes alone. It is saved now and then, and may be stopped at a rung."""
+        """A slow trial comes alone. It is saved now and then."""
         recipes, trial = [trial.recipe for trial in stack], stack[0]
         snapshot, doing = trial.snapshot() if trainer.slow else None, f"Epochs of trial {trial.number}"
         progress = self.progress if trainer.slow else silent
@@ -160,7 +156,7 @@ class Runner:
         snapshots = Snapshots(trial)
 
         def monitor(epoch: Epoch) -> None:
-            goes_on = not trainer.slow or (snapshots.wait() and self._passes(trial, epoch))
+            goes_on = not trainer.slow or snapshots.wait()
             tell(goes_on)
             if not goes_on:
                 raise _Stopped
@@ -177,16 +173,6 @@ class Runner:
         finally:
             progress(doing, 0, 0)
             snapshots.wait()
-
-    def _passes(self, trial: ClaimedTrial, epoch: Epoch) -> bool:
-        """False if the trial has fallen behind, and is stopped. The baseline never is."""
-        if self.rungs is None or epoch.number not in self.rungs.epochs:
-            return True
-        estimate = trial.estimates[epoch.number] = epoch.estimate().values
-        if trial.baseline or self.rungs.passes(epoch.number, estimate):
-            return True
-        trial.prune()
-        return False
 
     def _score(self, trainer: Trainer, trial: ClaimedTrial, checkpoint: Checkpoint | None) -> None:
         if checkpoint is None:

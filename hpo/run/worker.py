@@ -16,7 +16,6 @@ from hpo.run.ranks import Ranks
 from hpo.run.scorers import Scorers, spare_cores
 from hpo.run.sharing import limit_threads
 from hpo.search.propose import Proposer
-from hpo.search.rungs import Rungs
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.rescore import rescore
 from hpo.study.stored import Study, trainer_of
@@ -106,8 +105,7 @@ def serve(
         if not in_turn and (cores := spare_cores(definition, context, workers)):
             ending.callback((scorers := Scorers(cores)).close)
         runner = _runner(definition, context, ranks)
-        rungs = Rungs(study.file, queue.trials)
-        runner = replace(runner, rungs=rungs, finished=finished, scorers=scorers, in_turn=in_turn)
+        runner = replace(runner, finished=finished, scorers=scorers, in_turn=in_turn)
         ending.callback(runner.close)
         ending.enter_context(_blaming_the_method(runner))
         if scorers:

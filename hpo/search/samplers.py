@@ -18,7 +18,7 @@ QUICK_LOTS = 3
 class NSGAII(optuna.samplers.NSGAIISampler):
     """NSGA-II without generations: every child is bred from the fittest trials so far, and is new.
 
-    Optuna's moves on only once a whole generation is complete, which trials that stop early never are.
+    Optuna's moves on only once a whole generation is complete, so workers would wait for the slowest trial.
     Of several methods, each breeds from its own trials, as often as it has members among the fittest.
     A `quick` method's members count several times, since its trials cost so much less.
     """

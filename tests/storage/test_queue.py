@@ -40,22 +40,22 @@ def test_a_workers_view_of_the_trials_is_always_optunas_own(tmp_path):
         if not held or random.random() < 0.4:
             held += claim(queue, 2)
         else:
-            ends = queue.hand_back, queue.prune, partial(queue.finish, values=[1, 2], attrs={"a": 1})
+            ends = queue.hand_back, partial(queue.finish, values=[1, 2], attrs={"a": 1})
             assert random.choice(ends)(held.pop(random.randrange(len(held))))
         seen, true = random.choice(queues).trials(), queue._link.optuna.get_all_trials(1)
         for field in "state", "values", "params", "user_attrs", "system_attrs":
             assert [getattr(trial, field) for trial in seen] == [getattr(trial, field) for trial in true]
 
 
-def test_pruned_trials_count_towards_the_budget_and_failed_ones_are_replaced(url, tmp_path):
+def test_complete_trials_count_towards_the_budget_and_failed_ones_are_replaced(url, tmp_path):
     queue = join(url, tmp_path, budget=3)
     first, second, third = claim(queue, 10)
     queue.finish(first, [1, 1], {})
-    queue.prune(second)
+    queue.finish(second, [2, 2], {})
     queue.fail(third, "diverged")
 
     assert [held.index for held in claim(queue, 10)] == [3]
-    assert queue.counts() == Counts(complete=1, running=1, pruned=1, failed=1)
+    assert queue.counts() == Counts(complete=2, running=1, failed=1)
     assert queue.failures() == {"diverged": 1}
 
 

@@ -67,5 +67,5 @@ EPOCH_SETTINGS = "train.epochs", "train.batch_size"
 CLASSIFIER_SETTINGS = (
     *EPOCH_SETTINGS,
     *("model.hidden", "model.features", "model.finetune"),
-    *("train.augment", "train.precision", "search.early_stopping"),
+    *("train.augment", "train.precision"),
 )

@@ -16,7 +16,7 @@ from trainers.nn.stacked import Weights
 from trainers.plugins import is_plugin
 from trainers.protocols import Checkpoint, Epoch, Model, Monitor, Trainer
 from trainers.recipe import Recipe
-from trainers.results import Objectives, Result
+from trainers.results import Result
 from trainers.training.loop import Stack, State, train
 from trainers.values import Ints
 
@@ -93,8 +93,7 @@ class EpochTrainer(Trainer):
             if not kept:
                 break
             if monitor:
-                save, estimate = partial(_snapshot, epoch.state, kept), partial(self._estimate, stack)
-                monitor(Epoch(epoch.state.epochs, save, estimate))
+                monitor(Epoch(epoch.state.epochs, partial(_snapshot, epoch.state, kept)))
         return [kept.get(places.index(place)) for place in range(len(recipes))]
 
     def load(self, recipe: Recipe, checkpoint: bytes) -> Model:
@@ -115,11 +114,6 @@ class EpochTrainer(Trainer):
                     name, adversary_accuracy=self.adversary_accuracy(recipe, weights, released, rows)
                 )
         return result
-
-    def _estimate(self, stack: Stack) -> Objectives:
-        model = self.model(stack.recipes[0], stack.weights(0))
-        outputs = model.run(self.inputs, self.context.samples.rows(Split.VALIDATION))
-        return self.task.estimate(outputs, model.release)
 
 
 def _snapshot(state: State, kept: dict[int, Best]) -> bytes:

@@ -8,11 +8,8 @@ from itertools import count
 import pytest
 import safetensors.torch
 import torch
-from optuna.trial import TrialState
 
 from hpo.config.request import Request
-from hpo.front.explain import advice
-from hpo.front.records import ESTIMATES
 from hpo.run import snapshots
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.stacks import Runner
@@ -166,7 +163,7 @@ def test_a_trial_that_is_recorded_while_the_last_one_fails_is_still_told_of(tmp_
             return fit(trainer, recipes, monitor, snapshot)
         study = Study.open("pictures")
         while not study.queue.counts().complete:
-            monitor(Epoch(1, bytes, None))
+            monitor(Epoch(1, bytes))
         raise RuntimeError("it breaks")
 
     monkeypatch.setattr(snapshots, "SECONDS", 3600)
@@ -224,19 +221,3 @@ def test_a_studys_weights_go_to_s3_and_come_back(bucket, table, home):
     assert set(bucket()) == {record.checkpoint for record in study.front().records}
     assert all(tensor.isfinite().all() for tensor in weights(study, 1).values())
     assert not (home / "artifacts").exists()
-
-
-def test_a_trial_that_falls_behind_stops_early_and_leaves_nothing(tmp_path, home, before_each_step):
-    steps = []
-    before_each_step(lambda _, batch: steps.append(batch.step))
-    study = work(Request(tiny_images(tmp_path), trials=10, settings={"search.early_stopping": True}))
-    trials, front = study.queue.trials(), study.front()
-    stopped = [trial for trial in trials if trial.state == TrialState.PRUNED]
-    epochs = 4 * len(front.records) + sum(max(map(int, trial.user_attrs[ESTIMATES])) for trial in stopped)
-
-    assert len(trials) == 10
-    assert front.baseline
-    assert front.stopped == len(stopped) > 0
-    assert len(steps) == epochs * (max(steps) + 1) / 4
-    assert stored(home) == {record.checkpoint for record in front.records}
-    assert "--trials 20" in "".join(advice(front))

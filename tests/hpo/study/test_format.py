@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from contextlib import chdir
+import sqlite3
+from contextlib import chdir, closing
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from hpo.front.records import EARLIER_RESULT, REFERENCES, RESULT, SCORING
 from hpo.study.rescore import SUPERSEDED
 from hpo.study.stored import Study
 from hpo.workspace import Workspace
+from storage import Counts
 from tests.support.command import hpo
 from tests.support.earlier import FORMAT_1, format_2, install
 
@@ -152,3 +154,34 @@ def test_scoring_a_second_time_loses_no_figure_and_renews_the_stand_ins_referenc
     assert attrs[SUPERSEDED] == [{SCORING: 2, REFERENCES: stale, EARLIER_RESULT: first}]
     assert attrs[REFERENCES]["test"]["attacker_on_input"] > 0.4
     assert [row["outdated"] for row in rows("old")] == [False, False, False, True]
+
+
+STOPPED_EARLY = """
+    UPDATE fairfront_studies SET definition = json_set(
+        definition,
+        '$.file.search.early_stopping', json('true'),
+        '$.file.source."search.early_stopping"', json('true')
+    );
+    UPDATE trials SET state = 'PRUNED' WHERE trial_id = 3;
+    DELETE FROM trial_values WHERE trial_id = 3;
+    DELETE FROM trial_system_attributes WHERE trial_id = 3 AND key LIKE 'artifacts:%';
+    DELETE FROM trial_user_attributes WHERE trial_id = 3 AND key != 'recipe';
+    INSERT INTO trial_user_attributes (trial_id, key, value_json)
+        VALUES (1, 'estimates', '{"1": [0.8, 0.1, 0.6]}'), (3, 'estimates', '{"1": [0.7, 0.2, 0.7]}');
+"""
+
+
+def test_a_study_that_stopped_trials_early_resumes_once_its_file_drops_the_key(tmp_path, home):
+    file = format_2("table", tmp_path, home) / "data" / "old.toml"
+    with closing(sqlite3.connect(home / "studies.db")) as database:
+        database.executescript(STOPPED_EARLY)
+    without_key = file.read_text()
+    file.write_text(f"{without_key}\nearly_stopping = true\n")
+    assert [row["trial"] for row in rows("old")] == [0, 1, 3]
+    for command in "worker", "front":
+        ran = hpo(command, "--study", file)
+        assert (ran.status, "Remove the key" in " ".join(ran.err.split())) == (2, True)
+
+    file.write_text(without_key)
+    assert hpo("worker", "--study", file, "--trials", 5).status == 0
+    assert Study.open(file).queue.counts() == Counts(complete=4, pruned=1)

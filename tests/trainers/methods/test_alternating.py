@@ -143,20 +143,6 @@ def test_the_sweep_at_a_threshold_equals_the_model_that_releases_that_decision()
     assert (point.validation.costs, point.test.costs) == (same.validation.costs, same.test.costs)
 
 
-@pytest.mark.parametrize("bottleneck", ["none", "code 2x3"])
-def test_the_quick_estimate_is_near_the_validation_figures(bottleneck):
-    trainer, one = noisy_labels_trainer(count=4000), recipe(bottleneck=bottleneck)
-    (checkpoint,) = trainer.fit([one])
-    figures, model = (
-        trainer.evaluate(one, checkpoint.content).validation,
-        trainer.load(one, checkpoint.content),
-    )
-    outputs = model.run(trainer.inputs, trainer.evaluator.rows)
-    utility, gap, attacker = trainer.task.estimate(outputs, model.release).values
-    assert (utility, gap) == (figures.utility, figures.fairness_gap)
-    assert figures.attacker_accuracy - 0.15 < attacker < figures.attacker_accuracy + 0.05
-
-
 @pytest.mark.parametrize(
     ("utility", "balanced", "even"),
     [("balanced_accuracy", True, True), ("accuracy", True, True), ("accuracy", False, False)],
