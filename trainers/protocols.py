@@ -16,6 +16,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from trainers.recipe import Recipe, Release
+from trainers.values import Floats, Ints, Outputs
+
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
@@ -23,13 +26,7 @@ if TYPE_CHECKING:
     from trainers.data.samples import Split
     from trainers.metrics.decisions import Fairness
     from trainers.nn.stacked import Generators
-    from trainers.recipe import Recipe
     from trainers.results import References, Result
-    from trainers.values import Floats, Ints
-
-Outputs = dict[str, NDArray[Any]]
-"""A row a sample, by name. An exported model gives `z`, the release, and `prediction` and `score` where
-its task has them. In a study, a classifier also gives its ungraded `probability` of the positive class."""
 
 
 class Inputs(Protocol):
@@ -51,17 +48,6 @@ class Inputs(Protocol):
 
     def blocks(self, rows: Ints) -> Iterator[Tensor]:
         """The inputs of `rows` as they are, some at a time, each block as [1, rows, ...]."""
-
-
-@dataclass(frozen=True)
-class Release:
-    """What a model gives out, and so what its attackers are given."""
-
-    description: str
-    discrete: bool = False
-    """Whether it has few enough values for a certificate."""
-    threshold: float | None = None
-    """With two classes, the score above which the decision is positive."""
 
 
 class Model(Protocol):

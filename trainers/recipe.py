@@ -1,12 +1,11 @@
-"""What one trial is told: its weights, its learning rates, and what its model may release."""
+"""What one trial is told, and what its model releases."""
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainSerializer, PlainValidator
+from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
-from trainers.ranges import Scalar
 from trainers.values import Value
 
 
@@ -58,31 +57,73 @@ class Bottleneck:
     def discrete(self) -> bool:
         return self.kind in ("code", "decision")
 
+    @property
+    def closedness(self) -> tuple[int, int, int]:
+        """For sorting: the release that gives out most comes first."""
+        return ("none", "narrow", "code", "decision").index(self.kind), -self.width, -self.levels
+
 
 WrittenBottleneck = Annotated[Bottleneck, PlainValidator(Bottleneck.parse), PlainSerializer(str)]
 
 
+@dataclass(frozen=True)
+class Release:
+    """What a model gives out, and so what its attackers are given."""
+
+    description: str
+    discrete: bool = False
+    """Whether it has few enough values for a certificate."""
+    threshold: float | None = None
+    """With two classes, the score above which the decision is positive."""
+
+
 class Recipe(Value):
+    """A method, a seed, and a value for each parameter that the method declares.
+
+    `Recipe(method="m", seed=0, depth=3)` has `parameters == {"depth": 3}`, and so `depth == 3`. The four
+    properties are the parameters that mean the same in every method. One that a method lacks has no effect.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
     method: str
     seed: int
-    alpha: float = Field(default=0.0, ge=0)
-    """The weight of the fairness adversary."""
-    beta: float = Field(default=0.0, ge=0)
-    """The weight of the privacy adversary."""
-    lr: float = Field(default=1e-3, gt=0)
-    adversary_lr: float = Field(default=1e-3, gt=0)
-    adversary_steps: int = Field(default=1, ge=1)
-    """Steps of the adversaries for each step of the model."""
-    bottleneck: WrittenBottleneck = Bottleneck()
-    threshold: float = Field(default=0.5, gt=0, lt=1)
-    """With two classes, the score above which the decision is positive."""
-    own: dict[str, Scalar] = {}
-    """The parameters that only this method has."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, parameter: str) -> Any: ...
 
     def __hash__(self) -> int:
-        return hash(self.model_dump_json())
+        return hash((self.method, self.seed, frozenset(self.parameters.items())))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    @property
+    def alpha(self) -> float:
+        """The weight of fairness."""
+        return float(self.parameters.get("alpha", 0))
+
+    @property
+    def beta(self) -> float:
+        """The weight of privacy."""
+        return float(self.parameters.get("beta", 0))
+
+    @property
+    def bottleneck(self) -> Bottleneck:
+        return Bottleneck.parse(self.parameters.get("bottleneck", "none"))
+
+    @property
+    def threshold(self) -> float:
+        """With two classes, the score above which the decision is positive."""
+        return float(self.parameters.get("threshold", 0.5))
+
+    @property
+    def own(self) -> dict[str, Any]:
+        listed = "alpha", "beta", "lr", "adversary_lr", "adversary_steps", "bottleneck", "threshold"
+        return {name: value for name, value in self.parameters.items() if name not in listed}
 
     @property
     def values(self) -> dict[str, Any]:
-        """Every parameter by its name, as JSON."""
-        return self.model_dump(mode="json", exclude={"own"}) | self.own
+        return {"alpha": 0.0, "beta": 0.0} | self.parameters

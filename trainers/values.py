@@ -11,6 +11,9 @@ from pydantic import BaseModel, ConfigDict
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Outputs = dict[str, NDArray[Any]]
+"""A row a sample, by name. An exported model gives `z`, the release, and `prediction` and `score` where
+its task has them. In a study, a classifier also gives its ungraded `probability` of the positive class."""
 
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many items are finished, and how many there are."""

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from hpo.config.file import StudyFile
 from hpo.config.limits import why_unprovable
-from hpo.config.migrate import upgraded
-from hpo.config.search import PARAMETERS
-from hpo.config.space import WEIGHTS, MethodSpace, spaces_of
+from hpo.config.migrate import upgraded, upgraded_recipe
+from hpo.config.search import FIXED_IN_GRID, PARAMETERS, WEIGHTS
+from hpo.config.space import MethodSpace, spaces_of
 from storage import Queue
 from trainers.data.samples import Labels, Samples
 from trainers.data.summary import DataSummary, summarise
@@ -95,8 +95,7 @@ class Definition(Value):
         return why_unprovable(self.file.limits, self.file, self.methods.values())
 
     def recipe(self, stored: Mapping[str, Any]) -> Recipe:
-        """A trial's. In format 1 it did not name the study's one method."""
-        return Recipe.model_validate({"method": next(iter(self.methods)), **stored})
+        return Recipe.model_validate(upgraded_recipe(stored, next(iter(self.methods))))
 
     def amended(self, stated: Mapping[str, Any], budget: int) -> StudyFile:
         """The stored file, with the locations and the budget that are stated. Nothing else may differ."""
@@ -143,9 +142,7 @@ class Definition(Value):
     def _differences(self, file: StudyFile) -> list[str]:
         stored, given = dotted(self.file.tables()), dotted(file.tables())
         # A grid sets these by itself, whatever its file says.
-        fixed = ("search.bottleneck", "search.threshold", "search.adversary_steps") * (
-            file.search.mode == "grid"
-        )
+        fixed = [f"search.{name}" for name in FIXED_IN_GRID if file.search.mode == "grid"]
         return [
             f"{key} is {value!r} here, and {_shown(stored[key])} in the study"
             for key, value in given.items()

@@ -1,10 +1,12 @@
-"""Definitions that earlier releases stored, as this one reads them. The database is left as it is."""
+"""Definitions and recipes that earlier releases stored, as this one reads them. The database is unchanged."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
 TASKS = {"pass": "verification", "san": "perturbation"}
 AIMS = {"san": {"alpha": "matching", "beta": "privacy"}, "debias": {"alpha": "fairness"}}
+TRAITS = {"postprocess": {"decides_by_estimates": True}, "matching": {"erases": True}}
 FINE_TUNING_DEFAULTS = {"search.lr": [3e-5, 1e-3], "search.adversary_lr": [3e-4, 3e-3], "train.epochs": 8}
 
 
@@ -17,10 +19,19 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     return stored
 
 
+def upgraded_recipe(stored: Mapping[str, Any], first_method: str) -> dict[str, Any]:
+    """Format 1 did not name the study's one method, and format 2 kept some parameters apart in `own`."""
+    recipe = {"method": first_method, **stored, **stored.get("own", {})}
+    recipe.pop("own", None)
+    return recipe
+
+
 def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
-    """It could stop trials early. Those that it stopped still count towards the budget."""
+    """It knew methods by their names, and could stop trials early. Those still count towards the budget."""
     stored["file"]["search"].pop("early_stopping", None)
     stored["file"].get("source", {}).pop("search.early_stopping", None)
+    for name, space in stored["methods"].items():
+        space |= TRAITS.get(name, {})
     return stored
 
 

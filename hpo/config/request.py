@@ -9,7 +9,7 @@ from typing import Any
 
 from hpo.config.definition import FREE, LOCATIONS, Definition, dotted
 from hpo.config.file import StudyFile
-from hpo.config.search import Mode
+from hpo.config.search import FIXED_IN_GRID, Mode
 from hpo.config.unused import refuse_unused
 from storage import Database
 from trainers.errors import InputError, nearest
@@ -112,7 +112,7 @@ class Request:
         anew = ["data.format", "metrics.thresholds", *origin.decided]
         anew += ["metrics.positive_rate"] * (origin.file.metrics.utility == "auc")
         if self.mode not in (None, origin.file.search.mode):
-            anew += ["search.trials", "search.bottleneck", "search.threshold", "search.adversary_steps"]
+            anew += ["search.trials", *(f"search.{name}" for name in FIXED_IN_GRID)]
             anew += ["train.method"] * (len(origin.methods) > 1)
         for table, name in (key.split(".") for key in anew):
             tables[table].pop(name, None)

@@ -1,17 +1,26 @@
-"""The [search] table of a study file."""
+"""The [search] table of a study file, and what its keys mean for every method that has their parameter."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
 from trainers.errors import InputError
-from trainers.ranges import Choice, Domain, Range
-from trainers.recipe import WrittenBottleneck
+from trainers.ranges import Choice, Domain, Range, Scalar
+from trainers.recipe import Bottleneck, WrittenBottleneck
 from trainers.values import Value
 
 Mode = Literal["pareto", "grid"]
 
-PARAMETERS = "alpha", "beta", "lr", "adversary_lr", "adversary_steps", "bottleneck", "threshold"
+WEIGHTS = "alpha", "beta"
+PARAMETERS = *WEIGHTS, "lr", "adversary_lr", "adversary_steps", "bottleneck", "threshold"
+"""Those that have a key here. A method may have any others, whose domains it alone declares."""
+RATES = "lr", "adversary_lr"
+FIXED_IN_GRID: dict[str, Domain] = {
+    "threshold": Range(0.5, 0.5),
+    "adversary_steps": Choice(1),
+    "bottleneck": Choice("none"),
+}
+"""The paper's protocol on the paper's model: only α and β vary."""
 PAPERS_GRID = 0, 0.01, 0.05, 0.1, 0.5, 1, 5, 10
 FAMILIES = {
     "narrow": ("narrow 2", "narrow 4"),
@@ -99,3 +108,16 @@ class SearchSettings(Value):
         if "trials" in self.model_fields_set and self.trials > size:
             raise InputError(f"search: the grid has {size} trials; leave search.trials out, or lower it.")
         return size
+
+
+def unpenalised_value(name: str, domain: Domain) -> Scalar:
+    """α = β = 0, middling learning rates, and the most open release. Any other is at its least or first."""
+    if name in WEIGHTS:
+        return 0.0
+    if isinstance(domain, Range):
+        if name in RATES:
+            return domain.clip(float(f"{domain.at(0.5):.2g}"))
+        return domain.clip(0.5) if name == "threshold" else domain.low
+    if name == "bottleneck":
+        return str(min(map(Bottleneck.parse, domain.values), key=lambda release: release.closedness))
+    return min(domain.values) if name == "adversary_steps" else domain.values[0]

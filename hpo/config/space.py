@@ -1,20 +1,16 @@
 """The search space: for each of a study's methods, where each of its parameters is searched."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from hpo.config.search import SearchSettings
+from hpo.config.search import FIXED_IN_GRID, PARAMETERS, WEIGHTS, SearchSettings, unpenalised_value
 from trainers.errors import InputError
 from trainers.methods import method_named
 from trainers.methods.base import Method
 from trainers.methods.function import Function
-from trainers.ranges import Choice, Domain, Range
-from trainers.recipe import Bottleneck, Recipe
+from trainers.ranges import Choice, Domain
+from trainers.recipe import Bottleneck
 from trainers.settings import Setup
 from trainers.values import Value
-
-WEIGHTS = "alpha", "beta"
-OPENNESS = "none", "narrow", "code", "decision"
 
 
 class MethodSpace(Value):
@@ -27,6 +23,10 @@ class MethodSpace(Value):
     """Whether the method is a user's function, whose checkpoints open without it."""
     quick: bool = False
     """Whether a trial takes only milliseconds."""
+    repairs_score: bool = False
+    decides_by_estimates: bool = False
+    erases: bool = False
+    """These three are the `Method`'s."""
 
     @property
     def weights(self) -> tuple[str, ...]:
@@ -40,7 +40,7 @@ class MethodSpace(Value):
     def has_ranges_of(self, function: str, setup: Setup) -> bool:
         """Whether the user's function still has the parameters that only it has, with the same ranges."""
         stored, now = (
-            {name: domain for name, domain in parameters.items() if name not in Recipe.model_fields}
+            {name: domain for name, domain in parameters.items() if name not in PARAMETERS}
             for parameters in (self.parameters, Function(function).parameters(setup))
         )
         return stored == now
@@ -49,9 +49,9 @@ class MethodSpace(Value):
         kept = {key: domain for key, domain in self.parameters.items() if key != name}
         return self.model_copy(update={"parameters": kept})
 
-    def undefended(self) -> dict[str, Any]:
-        """α = β = 0, middling learning rates, and the most open release. Any other is at its least."""
-        return dict(map(_undefended, self.parameters, self.parameters.values()))
+    def unpenalised(self) -> dict[str, Any]:
+        """The parameters of the method's trial for utility alone."""
+        return {name: unpenalised_value(name, domain) for name, domain in self.parameters.items()}
 
 
 def spaces_of(setup: Setup, search: SearchSettings) -> dict[str, MethodSpace]:
@@ -66,25 +66,12 @@ def parameters_of(method: Method, setup: Setup) -> dict[str, Domain]:
     return {name: domain for name, domain in found.items() if not absent.get(method.aims.get(name, ""))}
 
 
-def recipe_of(method: str, seed: int, values: Mapping[str, Any]) -> Recipe:
-    common = {name: value for name, value in values.items() if name in Recipe.model_fields}
-    own = {name: value for name, value in values.items() if name not in common}
-    return Recipe(method=method, seed=seed, own=own, **common)
-
-
-def openness(bottleneck: Bottleneck) -> tuple[int, int, int]:
-    """Least for the release that gives out most."""
-    return OPENNESS.index(bottleneck.kind), -bottleneck.width, -bottleneck.levels
-
-
 def _space(name: str, setup: Setup, search: SearchSettings) -> MethodSpace:
     method = method_named(name)
     parameters, stated = parameters_of(method, setup), search.domains
     if search.mode == "grid":
-        # The paper's protocol on the paper's model: only α and β vary.
-        stated |= {"threshold": Range(0.5, 0.5), "adversary_steps": Choice(1)}
-        if method.releases(Bottleneck()):
-            stated["bottleneck"] = Choice("none")
+        releases_all = method.releases(Bottleneck())
+        stated |= {key: fixed for key, fixed in FIXED_IN_GRID.items() if key != "bottleneck" or releases_all}
     parameters = {key: stated.get(key, default) for key, default in parameters.items()}
     if isinstance(wanted := parameters.get("bottleneck"), Choice):
         if not (able := [one for one in wanted.values if method.releases(Bottleneck.parse(one))]):
@@ -95,20 +82,11 @@ def _space(name: str, setup: Setup, search: SearchSettings) -> MethodSpace:
         parameters["bottleneck"] = Choice(*able)
     aims = {weight: aim for weight, aim in method.aims.items() if weight in parameters}
     return MethodSpace(
-        parameters=parameters, aims=aims, function=isinstance(method, Function), quick=method.quick
+        parameters=parameters,
+        aims=aims,
+        function=isinstance(method, Function),
+        quick=method.quick,
+        repairs_score=method.repairs_score,
+        decides_by_estimates=method.decides_by_estimates,
+        erases=method.erases,
     )
-
-
-def _undefended(name: str, domain: Domain) -> tuple[str, Any]:
-    match name, domain:
-        case "alpha" | "beta", _:
-            return name, 0.0
-        case "threshold", Range():
-            return name, domain.clip(0.5)
-        case "lr" | "adversary_lr", Range():
-            return name, domain.clip(float(f"{domain.at(0.5):.2g}"))
-        case "bottleneck", Choice():
-            return name, str(min(map(Bottleneck.parse, domain.values), key=openness))
-        case "adversary_steps", Choice():
-            return name, min(domain.values)
-    return name, domain.low if isinstance(domain, Range) else domain.values[0]

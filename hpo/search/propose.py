@@ -10,7 +10,7 @@ from optuna.distributions import CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from hpo.config.definition import Definition
-from hpo.config.space import WEIGHTS
+from hpo.config.search import WEIGHTS
 from hpo.front.records import RECIPE, UNPENALISED, is_unpenalised
 from hpo.search.samplers import sampler
 from hpo.search.selection import Selection

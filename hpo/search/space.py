@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
-from hpo.config.space import WEIGHTS, MethodSpace, openness, recipe_of
+from hpo.config.search import PARAMETERS, WEIGHTS
+from hpo.config.space import MethodSpace
 from trainers.ranges import Choice, Domain, Range
 from trainers.recipe import Bottleneck, Recipe
 
@@ -38,22 +39,23 @@ class Space:
     def unpenalised(self, seed: int, failures: Mapping[str, int] = {}) -> list[Recipe]:
         """Each method's trial for utility alone, those with the most open kind of release first.
 
-        After each of a method's `failures`, the choices of its own move on to their next value.
+        After each of a method's `failures`, its choices without a key in [search] take their next value.
         """
         recipes = []
         for method, space in self.methods.items():
             choices = {
                 name: domain.values[failures.get(method, 0) % len(domain.values)]
                 for name, domain in space.parameters.items()
-                if isinstance(domain, Choice) and name not in Recipe.model_fields
+                if isinstance(domain, Choice) and name not in PARAMETERS
             }
-            recipes.append(recipe_of(method, seed, space.undefended() | choices))
-        return sorted(recipes, key=lambda recipe: openness(recipe.bottleneck)[0])
+            recipes.append(Recipe(method=method, seed=seed, **space.unpenalised() | choices))
+        return sorted(recipes, key=lambda recipe: recipe.bottleneck.closedness[0])
 
     def unpenalised_params(self, recipe: Recipe) -> Params:
         params: Params = {"method": recipe.method}
         for method, space in self.methods.items():
-            for name, value in (space.undefended() | (recipe.own if method == recipe.method else {})).items():
+            values = recipe.parameters if method == recipe.method else space.unpenalised()
+            for name, value in values.items():
                 sampled, domain = self._encoded(method, name)
                 params[sampled] = domain.low if isinstance(domain, Range) and name in WEIGHTS else value
         return {name: params[name] for name in self._sampled}
@@ -66,7 +68,7 @@ class Space:
             if isinstance(domain, Range) and encoded != domain:
                 weight = 10 ** values[name]
                 values[name] = min(weight, domain.high) if weight >= domain.low else 0.0
-        return recipe_of(method, seed, values)
+        return Recipe(method=method, seed=seed, **values)
 
     def spread(self, count: int, seed: int, methods: Sequence[str] = ()) -> list[Params]:
         """A Latin hypercube: `count` points that cover every parameter's range evenly, of these `methods`."""

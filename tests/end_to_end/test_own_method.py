@@ -1,6 +1,7 @@
 """A user's own method gets the search, the workers, the attackers, the report and the export."""
 
 import json
+import runpy
 import shutil
 import sys
 
@@ -13,10 +14,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import hpo
 from tests.support import command
-from tests.support.exports import loans, loans_study
+from tests.support.exports import DATA, loans, loans_study
 from tests.support.faces import faces_study
 from tests.support.needs import ROOT
 from tests.support.tiny import tiny_images
+from trainers.methods import BUILT_IN
 
 EXAMPLE = ROOT / "docs" / "examples" / "reweighing.py"
 OPEN = {"search.bottleneck": ["none", "decision"], "search.trials": 4}
@@ -69,6 +71,24 @@ def test_a_function_needs_no_module_and_its_export_is_its_own_model(tmp_path, ta
     wanted = fitted[card.pick.record.recipe.seed].predict_proba(model.manifest.reader.encoder.transform(new))
     released = model.predict(new).filter(like="z").to_numpy()
     np.testing.assert_allclose(released, wanted[:, 1:] if target == "repaid" else wanted, atol=1e-5)
+
+
+def test_a_method_that_only_the_list_names_is_searched_reported_and_exported(tmp_path, monkeypatch):
+    monkeypatch.setitem(
+        BUILT_IN, "shrinking", runpy.run_path(EXAMPLE.with_name("shrinking.py"))["Shrinking"]()
+    )
+    loans().to_csv(tmp_path / "loans.csv", index=False)
+    (tmp_path / "loans.toml").write_text(DATA)
+    study = hpo.work(tmp_path / "loans.toml", settings={"train.method": "shrinking"}, trials=3)
+
+    trials = study.front(everything=True).set_index("trial").sort_index()
+    assert (trials.shrinkage[0], trials.shrinkage.nunique()) == (0, 3)
+    assert study.optuna.trials[2].user_attrs["recipe"].keys() == {"method", "seed", "shrinkage"}
+    assert "shrinkage" in study.report(tmp_path / "report.html").read_text()
+    card = study.export(tmp_path / "model", trial=2)
+    assert card.row["params"]["shrinkage"] == trials.shrinkage[2]
+    new = loans(500, seed=1)
+    assert (hpo.load(tmp_path / "model").predict(new)["prediction"] == new["repaid"]).mean() > 0.7
 
 
 def ridge(rows):

@@ -74,7 +74,8 @@ def noisy_labels_trainer(count=1000, classes=2, **settings):
 
 
 def recipe(**values):
-    return Recipe(**{"method": "alternating", "seed": 0, "lr": 0.02, "adversary_lr": 0.02} | values)
+    usual = {"method": "alternating", "seed": 0, "lr": 0.02, "adversary_lr": 0.02, "adversary_steps": 1}
+    return Recipe(**usual | values)
 
 
 def batch_of(trainer, rows, width=0):

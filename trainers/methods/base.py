@@ -29,6 +29,12 @@ class Method(Protocol):
     """What each weight pushes a model towards."""
     quick: bool = False
     """Whether a trial takes only milliseconds. A search begins with many such trials."""
+    repairs_score: bool = False
+    """Whether it adjusts the model in `data.score`. Its unpenalised trial is then that model."""
+    decides_by_estimates: bool = False
+    """Whether its decisions may rest on its estimates of the attributes, which the user must be told."""
+    erases: bool = False
+    """Whether it is fitted to erase the private attribute, which holds only for similar people."""
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
         """What is searched, and where by default. A key of [search] replaces the domain of its name."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -47,7 +47,7 @@ class EpochTrainer(Trainer):
 
     @abstractmethod
     def stack(self, recipes: Sequence[Recipe]) -> Stack:
-        """Untrained. Every rank builds and trains it. Those with the most adversary steps come first."""
+        """Untrained. Every rank builds and trains it."""
 
     @abstractmethod
     def model(self, recipe: Recipe, weights: Weights) -> Model: ...
@@ -57,9 +57,6 @@ class EpochTrainer(Trainer):
     ) -> float | None:
         """That of the training's own privacy adversary, if there is one, on what `rows` release."""
         return None
-
-    def stack_key(self, recipe: Recipe) -> Hashable:
-        return recipe if self.slow else (recipe.bottleneck, recipe.adversary_steps)
 
     def fit(
         self, recipes: Sequence[Recipe], monitor: Monitor | None = None, snapshot: bytes | None = None
@@ -73,11 +70,7 @@ class EpochTrainer(Trainer):
         self, recipes: Sequence[Recipe], monitor: Monitor | None = None, snapshot: bytes | None = None
     ) -> list[Best | None]:
         """For each recipe, the epoch of least validation loss; None if it diverged."""
-        places = sorted(range(len(recipes)), key=lambda place: -recipes[place].adversary_steps)
-        stack, resumed = (
-            self.stack([recipes[place] for place in places]),
-            _resumed(snapshot) if snapshot else None,
-        )
+        stack, resumed = self.stack(recipes), _resumed(snapshot) if snapshot else None
         # A user's backbone may draw or branch on the host at a step that no check of the first ones sees.
         stack.replayable &= not (self.slow and is_plugin(self.context.setup.model.backbone))
         start, kept = (resumed[0], {0: resumed[1]}) if resumed else (None, {})
@@ -94,7 +87,7 @@ class EpochTrainer(Trainer):
                 break
             if monitor:
                 monitor(Epoch(epoch.state.epochs, partial(_snapshot, epoch.state, kept)))
-        return [kept.get(places.index(place)) for place in range(len(recipes))]
+        return [kept.get(trial) for trial in range(len(recipes))]
 
     def load(self, recipe: Recipe, checkpoint: bytes) -> Model:
         return self.model(recipe, safetensors.torch.load(checkpoint))

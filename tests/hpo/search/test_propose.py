@@ -22,7 +22,7 @@ def toy(recipe):
     if recipe.alpha >= 3:
         return 0.5, 0.0, 0.5
     return (
-        0.9 - 0.01 * (recipe.alpha + recipe.beta) - recipe.lr,
+        0.9 - 0.01 * (recipe.alpha + recipe.beta) - recipe.parameters.get("lr", 1e-3),
         0.2 / (1 + recipe.alpha),
         0.5 + 0.2 / (1 + recipe.beta),
     )

@@ -25,7 +25,8 @@ def trainer_of(study, **settings):
 
 
 def recipe(**given):
-    return Recipe(**{"method": "pass", "seed": 0, "lr": 3e-3, "adversary_lr": 1e-2} | given)
+    usual = {"method": "pass", "seed": 0, "lr": 3e-3, "adversary_lr": 1e-2, "adversary_steps": 1}
+    return Recipe(**usual | given)
 
 
 def turns_of(trainer, monkeypatch):

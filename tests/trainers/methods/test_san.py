@@ -38,7 +38,7 @@ def trainer(study):
 
 
 def recipe(**given):
-    return Recipe(**{"method": "san", "seed": 0, "lr": 2e-2, "adversary_lr": 1} | given)
+    return Recipe(**{"method": "san", "seed": 0, "lr": 2e-2} | given)
 
 
 @pytest.fixture(scope="module")

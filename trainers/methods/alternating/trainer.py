@@ -9,8 +9,10 @@ from trainers.metrics.privacy import balanced_accuracy
 from trainers.models.mixed import MixedClassifier
 from trainers.nn.padding import fill
 from trainers.nn.stacked import Generators, Weights, restore, views
+from trainers.protocols import Monitor
 from trainers.recipe import Recipe
 from trainers.training.classifier import ClassifierTrainer
+from trainers.training.trainer import Best
 from trainers.values import Ints
 
 
@@ -23,6 +25,14 @@ class AlternatingTrainer(ClassifierTrainer):
         return (
             hidden_width(recipe.bottleneck.width or features) if self.context.device.type == "cpu" else None
         )
+
+    def best_epochs(
+        self, recipes: Sequence[Recipe], monitor: Monitor | None = None, snapshot: bytes | None = None
+    ) -> list[Best | None]:
+        """In a stack, those with the most adversary steps come first."""
+        order = sorted(range(len(recipes)), key=lambda place: -recipes[place].adversary_steps)
+        best = super().best_epochs([recipes[place] for place in order], monitor, snapshot)
+        return [best[order.index(place)] for place in range(len(recipes))]
 
     def stack(self, recipes: Sequence[Recipe]) -> AlternatingStack:
         alone = [self._networks(recipe) for recipe in recipes]

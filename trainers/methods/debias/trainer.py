@@ -1,6 +1,6 @@
 """Adversarial debiasing on a study's samples."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import torch
 from torch import Tensor
@@ -16,7 +16,12 @@ from trainers.training.classifier import ClassifierTrainer
 from trainers.training.labels import Weighted
 
 
-class DebiasClassifier(ClassifierTrainer):
+class DebiasTrainer(ClassifierTrainer):
+    def stack_key(self, recipe: Recipe) -> Hashable:
+        return recipe if self.slow else (recipe.bottleneck, recipe.adversary_steps)
+
+
+class DebiasClassifier(DebiasTrainer):
     def stack(self, recipes: Sequence[Recipe]) -> ProjectedStack:
         context, labels = self.context, self.labels
         generators = Generators([recipe.seed for recipe in recipes], "weights")
@@ -35,7 +40,7 @@ class DebiasClassifier(ClassifierTrainer):
         )
 
 
-class DebiasRegressor(ClassifierTrainer):
+class DebiasRegressor(DebiasTrainer):
     def stack(self, recipes: Sequence[Recipe]) -> ProjectedStack:
         context, samples, metrics = self.context, self.context.samples, self.context.setup.metrics
         values = samples.quantities.values

@@ -9,12 +9,13 @@ from trainers.methods.base import RATE, THRESHOLD, WEIGHT, Method
 from trainers.plugins import resolve
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain, Range, Scalar
-from trainers.recipe import Bottleneck, Recipe
+from trainers.recipe import Bottleneck
 from trainers.settings import Setup
 from trainers.values import Floats, Ints
 
 KNOWN: dict[str, Domain] = {"alpha": WEIGHT, "beta": WEIGHT, "lr": RATE}
 """Parameters that need no range of their own."""
+TAKEN = "method", "own", "bottleneck", "threshold"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Function(Method):
         """The function's own, after the rows. What it releases, and its threshold, are added here."""
         found: dict[str, Domain] = {}
         for name, given in list(inspect.signature(resolve(self.name, "method")).parameters.items())[1:]:
-            if name in Recipe.model_fields and name not in (*KNOWN, "seed"):
+            if name in TAKEN:
                 raise InputError(f"{self.name} has a parameter {name!r}, a name that is taken. Rename it.")
             values = given.default.values if isinstance(given.default, Choice) else ()
             if odd := [value for value in values if not isinstance(value, Scalar)]:

@@ -106,12 +106,13 @@ class FunctionTrainer(Trainer):
             *(samples.sensitive.codes, samples.private.codes, samples.person, samples.weight),
         )
         searched = Function(self.name).parameters(self.context.setup)
+        given = recipe.parameters | {"seed": recipe.seed}
         taken = set(inspect.signature(function).parameters) & {*searched, "seed"}
         # So that a function which asks for no seed repeats too.
         torch.manual_seed(recipe.seed)
         np.random.seed(recipe.seed)
         rows = Rows(*(column[training] for column in columns))
-        return function(rows, **{name: recipe.values[name] for name in taken})
+        return function(rows, **{name: given[name] for name in taken})
 
 
 def _with_head(

@@ -18,6 +18,7 @@ WIDTHS = {
 class Matching(Method):
     tasks = "classification", "verification", "embedding"
     default_for = "verification", "embedding"
+    erases = True
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
         return {"alpha": WEIGHT, "beta": Range(2, 200, log=True), "bottleneck": WIDTHS[setup.task]}

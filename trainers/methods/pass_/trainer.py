@@ -1,6 +1,6 @@
 """PASS on a study's embeddings: where its heads start, and how they are trained."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,9 @@ class PassTrainer(EpochTrainer):
         identity[self.training] = np.unique(samples.labels.codes[self.training], return_inverse=True)[1]
         attributes = (Weighted.of(each, samples, device) for each in (samples.sensitive, samples.private))
         self.labels = Supervision(torch.tensor(identity, device=device), *attributes)
+
+    def stack_key(self, recipe: Recipe) -> Hashable:
+        return recipe if self.slow else (recipe.bottleneck, recipe.adversary_steps)
 
     def stack(self, recipes: Sequence[Recipe]) -> PassStack:
         context, networks = self.context, self._networks(recipes)

@@ -15,6 +15,7 @@ MOST_CLASSES, MOST_CELLS = 100, 500
 class Postprocess(Method):
     tasks = default_for = ("classification",)
     quick = True
+    repairs_score = decides_by_estimates = True
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
         """A weight is the utility that a unit of its objective is worth. Past the weight that closes the
