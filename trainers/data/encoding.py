@@ -1,26 +1,27 @@
-"""From a table's columns to the numbers that a network reads."""
+"""From a table's columns to the numbers that a model reads, in two steps.
+
+To parse is to read what users wrote: each cell becomes a number, or the position of a known category.
+To encode is arithmetic on those. Training does it here, in numpy, and an export in its ONNX graph.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, count, pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from trainers.data import format1
 from trainers.data.disclosure import Amounts, common_categories
-from trainers.data.layout import Indicator, Layout, Linear, Parsed
-from trainers.data.people import linked, units_in
 from trainers.data.roles import probabilities_in
 from trainers.data.samples import Samples, Split
 from trainers.data.tables import as_numbers, find_column, keys_of
 from trainers.data.tables.cells import as_text, fold, holds_numbers, moment_of, spell
 from trainers.data.tables.numbers import NO_NUMBER
 from trainers.data.words import amounts_in, numbers_among, without_words
-from trainers.values import Floats, Ints, Value
+from trainers.values import Bools, Floats, Ints, Value
 
 WIDE = 64
 """More columns of numbers than this are taken for an embedding, and only standardised."""
@@ -30,6 +31,20 @@ COMMONEST = 256
 CLIP = 20.0
 """In standard deviations: one wild cell must not swamp a batch."""
 ROWS_AT_ONCE = 4096
+
+
+class Parsed(NamedTuple):
+    """The cells of a table, a column to a line."""
+
+    numbers: Floats
+    """[columns of numbers, rows], with NaN for a missing one."""
+    positions: Ints
+    """[columns of categories, rows]: of each among its column's known ones, or -1."""
+
+    def blocks(self) -> Iterator["Parsed"]:
+        """Few enough rows at a time for their features to stay in a CPU's cache."""
+        for start in range(0, self.numbers.shape[1], ROWS_AT_ONCE):
+            yield Parsed(*(cells[:, start : start + ROWS_AT_ONCE] for cells in self))
 
 
 class _Column(Value):
@@ -100,13 +115,20 @@ class Numbers(_Column):
         return max(1, len(self.edges) - 1) + self.marks_missing
 
     @property
-    def pieces(self) -> list[tuple[float, float, float, float]]:
-        """The start, span, least and greatest value of each linear feature."""
+    def pieces(self) -> Floats:
+        """A line for each feature that is clip((number - start) / span, least, most), with those four."""
         bins = [(low, high - low, 0.0, 1.0) for low, high in pairwise(self.edges)]
-        return bins or [(self.centre, self.scale, -CLIP, CLIP)]
+        return np.array(bins or [(self.centre, self.scale, -CLIP, CLIP)])
 
-    def values(self, column: pd.Series) -> Floats:
+    def parse(self, column: pd.Series) -> Floats:
         return (probabilities_in(column) if self.is_score else amounts_in(column, self.missing)).to_numpy()
+
+    def encode(self, numbers: Floats) -> Floats:
+        """[width, rows]."""
+        missing = np.isnan(numbers)
+        start, span, least, most = self.pieces.T[..., None]
+        features = ((np.where(missing, self.centre, numbers) - start) / span).clip(least, most)
+        return np.vstack([features, missing]) if self.marks_missing else features
 
 
 class Categories(_Column):
@@ -119,44 +141,46 @@ class Categories(_Column):
 
     @classmethod
     def fit(cls, column: pd.Series, people: Ints) -> Self:
-        keys = _categories(keys_of(column))
+        keys = cls.keys(column)
         known = common_categories(keys, people).nlargest(COMMONEST).sort_index()
         return cls(name=str(column.name), known=tuple(known.index), pools=len(known) < keys.nunique())
 
-    @classmethod
-    def fit_format_1(cls, column: pd.Series, people: Ints) -> Self:
-        """Counts rows rather than people, so what may name a person is stored as a digest."""
-        name, keys = str(column.name), _categories(format1.keys_of(column))
-        counts, common = keys.value_counts().sort_index(), common_categories(keys, people)
-        known = counts[counts >= 5].nlargest(COMMONEST).sort_index().index
-        stored = tuple(key if key in common.index else format1.disguised(name, key) for key in known)
-        return cls(name=name, known=stored, pools=len(known) < len(counts))
+    @staticmethod
+    def keys(cells: pd.Series) -> pd.Series:
+        """The text by which each cell's category is known. A day is the same with its midnight or without."""
+        codes, keys = pd.factorize(missing_as_empty(keys_of(cells)))
+        return pd.Series(keys.map(moment_of).take(codes))
+
+    @property
+    def indicated(self) -> list[int]:
+        """For each feature, the position at which it is 1."""
+        return [*range(len(self.known)), *[-1] * self.pools]
 
     @property
     def width(self) -> int:
         return len(self.known) + self.pools
 
-    def positions(self, column: pd.Series, format: int) -> Ints:
-        """Of each row's category among the known ones, or -1."""
+    def parse(self, column: pd.Series) -> Ints:
+        """The position of each row's category among the known ones, or -1."""
         codes, values = pd.factorize(column, use_na_sentinel=False)
-        texts: list[str] = ["" if pd.isna(cell) else fold(spell(cell)) for cell in np.asarray(values)]
-        known = {key: position for position, key in enumerate(self.known)}
-        if format > 2:
-            known = {moment_of(key): position for key, position in known.items()} | known
-            texts = [text if text in known else moment_of(text) for text in texts]
+        texts = np.array(["" if pd.isna(cell) else fold(spell(cell)) for cell in np.asarray(values)], object)
         # Most cells spell a known category, and finding the key of any other is slow.
-        others = pd.Series([text for text in texts if text not in known], dtype="str")
-        keys: dict[str, str] = (
-            dict(zip(others, self._keys(others, format), strict=True)) if len(others) else {}
-        )
-        if format > 1 and holds_numbers(column):
-            # A code that was turned into a number has lost its last zeros.
-            known = {re.sub(r"(\.\d*[1-9])0+$", r"\1", key): at for key, at in known.items()} | known
-        return np.array([known.get(keys.get(text, text), -1) for text in texts], np.int64)[codes]
+        known = set(self.known)
+        if others := [at for at, text in enumerate(texts) if text not in known]:
+            keys = self.keys(pd.Series([*texts[others], *self.missing], dtype="str")).tolist()
+            missing = set(keys[len(others) :])
+            texts[others] = ["" if key in missing else key for key in keys[: len(others)]]
+        return np.array(self.positions(texts.tolist(), from_numbers=holds_numbers(column)), np.int64)[codes]
 
-    def _keys(self, cells: pd.Series, format: int) -> list[str]:
-        keys = _categories(format1.keys_for(format)(without_words(cells, self.missing), ())).tolist()
-        return [key if format > 1 or key in self.known else format1.disguised(self.name, key) for key in keys]
+    def positions(self, keys: list[str], *, from_numbers: bool) -> list[int]:
+        known = {key: position for position, key in enumerate(self.known)}
+        if from_numbers:  # A code that was turned into a number has lost its last zeros.
+            known = {re.sub(r"(\.\d*[1-9])0+$", r"\1", key): at for key, at in known.items()} | known
+        return [known.get(key, -1) for key in keys]
+
+    def encode(self, positions: Ints) -> Bools:
+        """[width, rows]."""
+        return positions == np.array(self.indicated, positions.dtype)[:, None]
 
 
 class Text(_Column):
@@ -171,7 +195,8 @@ class Text(_Column):
 
 
 class TableEncoder(Value):
-    format: Literal[1, 2, 3]
+    format: Literal[3] = 3
+    """earlier_encoders.py has the others."""
     columns: tuple[Annotated[Numbers | Categories | Text, Field(discriminator="kind")], ...]
 
     @classmethod
@@ -181,18 +206,14 @@ class TableEncoder(Value):
         The columns of `data.score` are its last features.
         """
         inputs, rows = samples.table, samples.rows(Split.TRAIN)
-        people = samples.person
-        if samples.format == 1:  # Its groups may have missed the people.
-            labels = samples.target, samples.sensitive, samples.private
-            people = linked(people, units_in(inputs, inputs, labels, None))
         frame = inputs.drop(columns=[*samples.free_text, *samples.score_columns]).iloc[rows]
         embedding = not samples.has_target and all(holds_numbers(column) for _, column in frame.items())
-        fitted = cls.fit(frame, people[rows], samples.format, binned=not embedding)
+        fitted = cls.fit(frame, cls.people_in(samples)[rows], binned=not embedding)
         # One scale for all of an embedding's columns keeps each row's neighbours.
         common = {"scale": float(np.nan_to_num(frame.std().max())) or 1.0} if embedding else {}
         columns = (
-            own.model_copy(update=common | {"missing": samples.missing.get(own.name, ())})
-            for own in fitted.columns
+            column.model_copy(update=common | {"missing": samples.missing.get(column.name, ())})
+            for column in fitted.columns
         )
         scores = (
             Numbers(name=name, centre=0, marks_missing=False, is_score=True) for name in samples.score_columns
@@ -201,28 +222,24 @@ class TableEncoder(Value):
             Text(name=name, width=text_width, missing=samples.missing.get(name, ()))
             for name in samples.free_text
         )
-        return cls(format=samples.format, columns=(*columns, *texts, *scores))
+        return cls(columns=(*columns, *texts, *scores))
 
     @classmethod
-    def fit(
-        cls,
-        frame: pd.DataFrame,
-        people: Ints | None = None,
-        format: Literal[1, 2, 3] = 3,
-        *,
-        binned: bool = True,
-    ) -> Self:
+    def fit(cls, frame: pd.DataFrame, people: Ints | None = None, *, binned: bool = True) -> Self:
         """Learn bins and categories. `people` numbers the person behind each row; by default all differ."""
         people = np.arange(len(frame)) if people is None else people
         binned &= sum(holds_numbers(column) for _, column in frame.items()) <= WIDE
+        return cls(columns=tuple(cls.fit_column(column, people, binned) for _, column in frame.items()))
 
-        def fitted(column: pd.Series) -> Numbers | Categories:
-            if not holds_numbers(column):
-                return (Categories.fit_format_1 if format == 1 else Categories.fit)(column, people)
-            numbers = Numbers.fit(column, binned=binned)
-            return numbers if format == 1 else numbers.blurred(column, people)
+    @staticmethod
+    def fit_column(column: pd.Series, people: Ints, binned: bool) -> Numbers | Categories:
+        if holds_numbers(column):
+            return Numbers.fit(column, binned=binned).blurred(column, people)
+        return Categories.fit(column, people)
 
-        return cls(format=format, columns=tuple(fitted(column) for _, column in frame.items()))
+    @staticmethod
+    def people_in(samples: Samples) -> Ints:
+        return samples.person
 
     @property
     def width(self) -> int:
@@ -240,52 +257,44 @@ class TableEncoder(Value):
     def texts(self) -> list[tuple[Text, slice]]:
         """Each with the place of its features."""
         ends = zip(self.columns, accumulate(column.width for column in self.columns), strict=True)
-        return [(own, slice(end - own.width, end)) for own, end in ends if isinstance(own, Text)]
+        return [(column, slice(end - column.width, end)) for column, end in ends if isinstance(column, Text)]
 
     @cached_property
-    def ranges(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    def ranges(self) -> tuple[tuple[float, ...], ...]:
         """The low and the high ends of the columns of numbers."""
-        return tuple(own.range[0] for own in self.numbers), tuple(own.range[1] for own in self.numbers)
-
-    @cached_property
-    def layout(self) -> Layout:
-        linear, gaps, categories = [], [], []
-        feature, number, category = count(), count(), count()
-        for column in self.columns:
-            if isinstance(column, Numbers):
-                at = next(number)
-                linear += [Linear(next(feature), at, *piece) for piece in column.pieces]
-                gaps += [Indicator(next(feature), at)] if column.marks_missing else []
-            elif isinstance(column, Text):
-                feature = count(next(feature) + column.width)
-            else:
-                at, positions = next(category), [*range(len(column.known)), *[-1] * column.pools]
-                categories += [Indicator(next(feature), at, position) for position in positions]
-        return Layout.of(self.width, [column.centre for column in self.numbers], linear, gaps, categories)
+        return tuple(tuple(column.range[end] for column in self.numbers) for end in (0, 1))
 
     def parse(self, frame: pd.DataFrame) -> Parsed:
         """Columns are found by name; others are ignored."""
-        numbers = np.empty((len(frame), len(self.numbers)), order="F")
-        positions = np.empty((len(frame), len(self.categories)), np.int16, order="F")
-        for at, column in enumerate(self.numbers):
-            numbers[:, at] = column.values(frame[find_column(frame, column.name)])
-        for at, own in enumerate(self.categories):
-            positions[:, at] = own.positions(frame[find_column(frame, own.name)], self.format)
+        numbers = np.empty((len(self.numbers), len(frame)))
+        positions = np.empty((len(self.categories), len(frame)), np.int16)
+        for at, amounts in enumerate(self.numbers):
+            numbers[at] = amounts.parse(frame[find_column(frame, amounts.name)])
+        for at, categories in enumerate(self.categories):
+            positions[at] = categories.parse(frame[find_column(frame, categories.name)])
         return Parsed(numbers, positions)
 
     def blocks(self, cells: Parsed) -> Iterator[Floats]:
-        """The features of some rows at a time."""
-        for start in range(0, len(cells.numbers), ROWS_AT_ONCE):
-            yield self.layout.encode(cells.rows(start, start + ROWS_AT_ONCE))
+        """float32 [rows, width], some rows at a time. The features of free text are left at 0."""
+        for block in cells.blocks():
+            numbers, positions, features = iter(block.numbers), iter(block.positions), []
+            for column in self.columns:
+                if isinstance(column, Numbers):
+                    features.append(column.encode(next(numbers)).astype(np.float32))
+                elif isinstance(column, Categories):
+                    features.append(column.encode(next(positions)).astype(np.float32))
+                else:
+                    features.append(np.zeros((column.width, block.numbers.shape[1]), np.float32))
+            yield np.ascontiguousarray(np.concatenate(features).T)
 
     def transform(self, frame: pd.DataFrame) -> Floats:
-        """A float32 matrix that needs no further scaling. The features of free text are left at 0."""
+        """All rows' features, which need no further scaling."""
         matrix = np.empty((len(frame), self.width), np.float32)
         for start, block in zip(count(0, ROWS_AT_ONCE), self.blocks(self.parse(frame))):
             matrix[start : start + ROWS_AT_ONCE] = block
         return matrix
 
 
-def _categories(keys: pd.Series) -> pd.Series:
+def missing_as_empty(keys: pd.Series) -> pd.Series:
     # A file in which the other cells happen to be numbers gives "none" as missing, so all files must.
     return keys.mask(keys.isin(NO_NUMBER)).fillna("")

@@ -12,12 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from trainers.data.encoding import TableEncoder
+from trainers.data.earlier_encoders import ENCODERS, StoredEncoder
 from trainers.data.images import resized
-from trainers.data.layout import Parsed
 from trainers.data.samples import Images, PixelScale, Samples
-from trainers.inputs.surprises import Surprises
-from trainers.inputs.text import Embed, exported_embedder
 from trainers.settings import Setup
 from trainers.values import Ints, Value
 
@@ -29,29 +26,10 @@ PIXELS_AT_ONCE = 16 * 224**2
 
 
 class TableReader(Value):
+    """It has no `blocks`, since a table's encoder is a part of the exported graph."""
+
     kind: Literal["table"] = "table"
-    encoder: TableEncoder
-
-    def blocks(self, raw: Raw, folder: Path) -> Iterator[Block]:
-        """float32 [rows, width]."""
-        assert isinstance(raw, pd.DataFrame)
-        # Parsed all at once, since a column's decimal mark is told from the whole of it.
-        return self.encoded(
-            self.encoder.parse(raw), raw, exported_embedder(folder) if self.encoder.texts else None
-        )
-
-    def encoded(self, cells: Parsed, table: pd.DataFrame, embed: Embed | None) -> Iterator[Block]:
-        """From a `table` whose other `cells` have been parsed. Only free text needs `embed`."""
-        texts, start = [(column.values(table), place) for column, place in self.encoder.texts], 0
-        for block in self.encoder.blocks(cells):
-            for values, place in texts:
-                assert embed
-                block[:, place] = embed(values[start : start + len(block)])
-            start += len(block)
-            yield block
-
-    def surprises(self, table: pd.DataFrame) -> Surprises:
-        return Surprises(self.encoder).count(self.encoder.parse(table))
+    encoder: StoredEncoder
 
 
 class _OfImages(Value):
@@ -110,12 +88,13 @@ Reader = Annotated[TableReader | ImageReader | FaceReader | GreyFaceReader, Fiel
 
 def fit_reader(samples: Samples, setup: Setup) -> Reader:
     """Whatever is fitted here is fitted on training rows alone."""
-    if samples.free_text:
-        from trainers.inputs.hub import config_of
-
-        return TableReader(encoder=TableEncoder.of(samples, config_of(setup.model.text_encoder).hidden_size))
     if not isinstance(samples.inputs, Images):
-        return TableReader(encoder=TableEncoder.of(samples))
+        text_width = 0
+        if samples.free_text:
+            from trainers.inputs.hub import config_of
+
+            text_width = config_of(setup.model.text_encoder).hidden_size
+        return TableReader(encoder=ENCODERS[samples.format].of(samples, text_width))
     column, scale = setup.data.image, samples.inputs.scale
     if setup.task == "perturbation":
         return GreyFaceReader(column=column, scale=scale, size=setup.san.size)

@@ -118,6 +118,30 @@ class InputData:
         ]
 
 
+class EmptyRows:
+    """Puts back the empty rows of a file, which the positions in its parts' index skip."""
+
+    def __init__(self) -> None:
+        self._rows, self._count, self._first = 0, 0, 0
+
+    def restored(self, part: pd.DataFrame) -> pd.DataFrame:
+        positions = pd.RangeIndex(self._rows, part.index[-1] + 1)
+        self._rows = positions.stop
+        if len(positions) == len(part):
+            return part
+        self._first = self._first or positions[~positions.isin(part.index)][0] + 1
+        self._count += len(positions) - len(part)
+        # Or a class called 1 would be written as 1.0.
+        return part.astype(dict.fromkeys(part.select_dtypes("integer").columns, "Int64")).reindex(positions)
+
+    def notes(self) -> Iterator[str]:
+        if self._count:
+            yield (
+                f"In {self._count:,} of {self._rows:,} rows there is nothing to predict from, first in row "
+                f"{self._first:,}. They are left empty, so that every prediction stays in its input's row."
+            )
+
+
 def _format_of(manifest: Manifest) -> int:
     """The rules by which the model's study read its table. Models of format 1 have always used those of 2."""
     reader = manifest.reader

@@ -20,6 +20,8 @@ from trainers.values import Value
 FORMAT = 3
 PRODUCT = "fairfront"
 MANIFEST, PIPELINE = "model.json", "pipeline.onnx"
+UNSEEN = "\uffff"
+"""What pipeline.onnx is given for a category that training did not see. It is no character, so no key."""
 BACKBONE = "backbone.json"
 """The configuration from which transformers builds an image backbone again."""
 

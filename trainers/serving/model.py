@@ -1,6 +1,7 @@
 """An exported model, opened from its folder."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -8,21 +9,22 @@ from warnings import warn
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from trainers.data.arrays import inputs_of, table_of
-from trainers.data.layout import Parsed
-from trainers.data.samples import Images, Samples
-from trainers.data.tables import find_column
+from trainers.data.encoding import Parsed
+from trainers.data.labels import labels_from
+from trainers.data.samples import UNKNOWN, Images, Samples
+from trainers.data.tables import find_column, fold
 from trainers.earlier import EarlierRelease, export_marks
 from trainers.errors import InputError
-from trainers.inputs.readers import RECOGNISER, Block, Raw, TableReader, part_of, size_of
-from trainers.inputs.surprises import Surprises
-from trainers.inputs.text import TEXT_GRAPH, TOKENIZER, exported_embedder
+from trainers.inputs.readers import RECOGNISER, Block, FaceReader, Raw, TableReader, part_of, size_of
+from trainers.inputs.text import TEXT_GRAPH, TOKENIZER
 from trainers.protocols import Outputs, concatenated
-from trainers.serving.few_rows import parse_few
-from trainers.serving.input_data import IMAGE, Data, InputData
+from trainers.serving.input_data import IMAGE, Data, EmptyRows, InputData
 from trainers.serving.manifest import Manifest
 from trainers.serving.runtimes import RUNTIMES, Runtime
+from trainers.serving.tables import Surprises, TableRunner, parse_plain
 from trainers.values import Ints, Progress, silent
 
 if TYPE_CHECKING:
@@ -30,6 +32,10 @@ if TYPE_CHECKING:
 
 Note = Callable[[str], None]
 """Told what the user should know about their input, such as categories that training never saw."""
+
+PERTURBED = "perturbed"
+THUMBNAIL = 16
+"""The side at which attackers get the pixels of other data, which has too few rows to train a CNN on."""
 
 
 def load(folder: Path | str, runtime: Runtime = "onnx") -> "Model":
@@ -40,11 +46,7 @@ def load(folder: Path | str, runtime: Runtime = "onnx") -> "Model":
     manifest = Manifest.read(folder)
     if marks := _marks(folder, manifest):
         warn(f"The model in {folder} predicts as before. {' '.join(marks)}", EarlierRelease, stacklevel=3)
-    if manifest.task == "perturbation":
-        from trainers.serving.perturbing import Perturbing
-
-        return Perturbing(folder, manifest, runtime)
-    return Model(folder, manifest, runtime)
+    return (Perturbing if manifest.task == "perturbation" else Model)(folder, manifest, runtime)
 
 
 def _marks(folder: Path, manifest: Manifest) -> list[str]:
@@ -58,10 +60,13 @@ class Model:
 
     def __init__(self, folder: Path, manifest: Manifest, runtime: Runtime) -> None:
         self.folder, self.manifest = folder, manifest
-        self._run = RUNTIMES[runtime](self.manifest, folder)
+        self._classes = pd.Index(manifest.protocol.target.predicted_as).array
         for name in {RECOGNISER, TEXT_GRAPH, TOKENIZER} & set(manifest.files):
             manifest.require(folder / name)
-        self._embed = exported_embedder(folder) if TEXT_GRAPH in manifest.files else None
+        if isinstance(manifest.reader, TableReader):
+            self._table = TableRunner(manifest, folder, runtime)
+        else:
+            self._run = RUNTIMES[runtime](manifest, folder)
 
     def __repr__(self) -> str:
         return f"Model({str(self.folder)!r}: releases {self.manifest.releases})"
@@ -111,7 +116,7 @@ class Model:
         ids, reader = [id] if isinstance(id, str) else id, self.manifest.reader
         surprises = Surprises(reader.encoder) if isinstance(reader, TableReader) else None
         empty = EmptyRows()
-        if surprises and isinstance(data, pd.DataFrame) and (cells := parse_few(surprises.encoder, data)):
+        if surprises and isinstance(data, pd.DataFrame) and (cells := parse_plain(surprises.encoder, data)):
             yield _with_ids(self._from_cells(cells, data, surprises), data, ids)
         else:
             for given in InputData.parts(data, root, self.manifest, ids):
@@ -147,8 +152,13 @@ class Model:
         from trainers.serving.labelled import labelled
 
         notes = _marks(self.folder, self.manifest)
-        given = self._given(data, root, notes.append)
-        raw, _ = self._raw(given, image, notes.append)
+        given, reader = InputData.of(data, root, self.manifest), self.manifest.reader
+        notes += given.notes
+        raw: Raw = given.table
+        if isinstance(reader, TableReader):
+            notes += Surprises(reader.encoder).count(reader.encoder.parse(given.table))
+        else:
+            raw, _ = self._images(given, image)
         with TemporaryDirectory() as cache:
             samples = labelled(given.table, raw, self.manifest, Path(cache), progress, group)
         outputs = self.scored_outputs(samples, np.arange(len(samples)), progress)
@@ -160,10 +170,13 @@ class Model:
 
     def outputs(self, raw: Raw, progress: Progress = silent, *more: Block) -> Outputs:
         """The network's own, in which a prediction is a class's number. `more` are its further inputs."""
-        parts, done = [], 0
-        for block in self.manifest.reader.blocks(raw, self.folder):
+        reader, parts, done = self.manifest.reader, [], 0
+        if isinstance(reader, TableReader):
+            assert isinstance(raw, pd.DataFrame)
+            return self._table.run(reader.encoder.parse(raw), raw, progress)
+        for block in reader.blocks(raw, self.folder):
             progress("Running the model", done, size_of(raw))
-            parts.append(self._run(block, *(own[done : done + len(block)] for own in more)))
+            parts.append(self._run(block, *(further[done : done + len(block)] for further in more)))
             done += len(block)
         progress("Running the model", done, done)
         return concatenated(parts)
@@ -173,12 +186,16 @@ class Model:
     ) -> pd.DataFrame:
         if self.manifest.task == "verification" and (sides := given.pair_columns(image)):
             return self._pairs(given, sides, progress)
-        raw, names = self._raw(given, image, note)
-        return self._frame(self.outputs(raw, progress), given.table.index, names)
+        raw, names = self._images(given, image)
+        frame = self._frame(self.outputs(raw, progress), given.table.index)
+        frame.insert(0, IMAGE, names)
+        return frame
 
     def _table_of(self, arrays: Any, folder: Path) -> pd.DataFrame:
         table, reader = table_of(inputs_of(arrays), folder), self.manifest.reader
-        wanted = [own.name for own in reader.encoder.columns] if isinstance(reader, TableReader) else [IMAGE]
+        wanted = [IMAGE]
+        if isinstance(reader, TableReader):
+            wanted = [column.name for column in reader.encoder.columns]
         if set(table.columns) != set(wanted):
             raise InputError(
                 f"The model reads {len(wanted):,} columns ({', '.join(wanted[:5])}), and this array gives "
@@ -187,20 +204,20 @@ class Model:
         return table
 
     def _from_cells(self, cells: Parsed, table: pd.DataFrame, surprises: Surprises) -> pd.DataFrame:
-        reader = self.manifest.reader
-        assert isinstance(reader, TableReader)
         surprises.count(cells)
-        blocks = reader.encoded(cells, table, self._embed)
-        return self._frame(concatenated([self._run(block) for block in blocks]), table.index)
+        return self._frame(self._table.run(cells, table), table.index)
 
-    def _frame(self, outputs: Outputs, index: pd.Index, images: pd.Series | None = None) -> pd.DataFrame:
-        classes = self.manifest.protocol.target.predicted_as
-        predicted: Any = outputs.get("prediction")
-        if classes and predicted is not None:
-            predicted = pd.Index(classes).array.take(predicted)
-        columns = {IMAGE: images, "prediction": predicted, "score": outputs.get("score")}
-        columns |= {f"z{at}": values for at, values in enumerate(outputs["z"].T)}
-        return pd.DataFrame({name: own for name, own in columns.items() if own is not None}, index)
+    def _frame(self, outputs: Outputs, index: pd.Index) -> pd.DataFrame:
+        named = tuple(name for name in ("prediction", "score") if name in outputs)
+        columns: list[Any] = [outputs[name][None] for name in named]
+        if "prediction" in named and len(self._classes):
+            classes = self._classes.take(outputs["prediction"])
+            columns[0] = classes if classes.dtype == "str" else classes.to_numpy()[None]
+        # From whole blocks, since for one row pandas' own constructor takes longer than the model.
+        z = outputs["z"].T
+        places = [*np.arange(len(named))[:, None], len(named) + np.arange(len(z))]
+        blocks = list(zip([*columns, z], places, strict=True))
+        return create_dataframe_from_blocks(blocks, index, _headings(named, len(z)).copy())
 
     def _pairs(self, given: InputData, sides: list[str], progress: Progress) -> pd.DataFrame:
         place, paths = pd.factorize(pd.Series([path for side in sides for path in given.images(side).paths]))
@@ -209,23 +226,59 @@ class Model:
         names = {f"{IMAGE}_{letter}": given.table[side] for letter, side in zip("ab", sides, strict=True)}
         return pd.DataFrame(names | {"prediction": (score > self.manifest.threshold) * 1, "score": score})
 
-    def _given(self, data: Data, root: Path | str | None, note: Note) -> InputData:
-        given = InputData.of(data, root, self.manifest)
-        for text in given.notes:
-            note(text)
-        return given
-
-    def _raw(self, given: InputData, image: str | Sequence[str], note: Note) -> tuple[Raw, pd.Series | None]:
-        """The inputs and, if they are images, their names."""
+    def _images(self, given: InputData, image: str | Sequence[str]) -> tuple[Images, pd.Series]:
+        """With their names."""
         reader, named = self.manifest.reader, [image] if isinstance(image, str) else image
+        assert not isinstance(reader, TableReader)
         if len(named) > 1:
             raise InputError("Give --image once. Only a verification model takes it twice, to score pairs.")
-        if not isinstance(reader, TableReader):
-            column = given.image_column(next(iter(named), None), reader.column)
-            return given.images(column), given.table[column]
-        for text in reader.surprises(given.table):
-            note(text)
-        return given.table, None
+        column = given.image_column(next(iter(named), None), reader.column)
+        return given.images(column), given.table[column]
+
+
+class Perturbing(Model):
+    """A semi-adversarial network, whose release is an image."""
+
+    def _predict(
+        self, given: InputData, image: str | Sequence[str], note: Note, progress: Progress
+    ) -> pd.DataFrame:
+        """For each `image`, the `perturbed` face as a grey uint8 array.
+
+        Gender is read from the study's column for it. Where that says nothing, it is guessed.
+        """
+        private = self.manifest.protocol.private
+        raw, names = self._images(given, image)
+        gender: Ints = np.full(len(given.table), UNKNOWN)
+        if set(map(fold, private.attribute.columns)) <= set(map(fold, given.table.columns)):
+            gender = labels_from(given.table, private.attribute, private.classes).codes
+        if guessed := (gender == UNKNOWN).sum():
+            note(
+                f"For {guessed:,} of {len(gender):,} faces no gender is given, so the model's own classifier "
+                "guessed it. The model card's figures are for faces whose gender is given."
+            )
+        faces = self.outputs(raw, progress, gender.astype(np.int64))["z"]
+        return pd.DataFrame({IMAGE: names, PERTURBED: pd.Series(list(faces), given.table.index)})
+
+    def scored_outputs(self, samples: Samples, rows: Ints, progress: Progress = silent) -> Outputs:
+        """Perturbed faces are matched against untouched ones. Attackers get their pixels and embeddings."""
+        from trainers.inputs.faces import embed_grey, grey, in_colour
+        from trainers.inputs.recogniser import Recogniser
+
+        images = part_of(samples.inputs, rows)
+        assert isinstance(images, Images)
+        faces = self.outputs(images, progress, samples.private.codes[rows].astype(np.int64))["z"]
+        probes = embed_grey(Recogniser(self.folder / RECOGNISER), faces)
+        thumbnails = np.stack([grey(in_colour(face[None]), THUMBNAIL).ravel() for face in faces])
+        return {
+            "probes": probes,
+            "references": np.concatenate(list(FaceReader(column=None).blocks(images, self.folder))),
+            "z": np.c_[probes, thumbnails / np.float32(255)],
+        }
+
+
+@cache
+def _headings(named: tuple[str, ...], features: int) -> pd.Index:
+    return pd.Index([*named, *(f"z{at}" for at in range(features))])
 
 
 def _with_ids(predicted: pd.DataFrame, table: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
@@ -236,27 +289,3 @@ def _with_ids(predicted: pd.DataFrame, table: pd.DataFrame, ids: Sequence[str]) 
             )
         predicted.insert(at, name, table[find_column(table, name)].array)
     return predicted
-
-
-class EmptyRows:
-    """Puts back the empty rows of a file, which the positions in its parts' index skip."""
-
-    def __init__(self) -> None:
-        self._rows, self._count, self._first = 0, 0, 0
-
-    def restored(self, part: pd.DataFrame) -> pd.DataFrame:
-        positions = pd.RangeIndex(self._rows, part.index[-1] + 1)
-        self._rows = positions.stop
-        if len(positions) == len(part):
-            return part
-        self._first = self._first or positions[~positions.isin(part.index)][0] + 1
-        self._count += len(positions) - len(part)
-        # Or a class called 1 would be written as 1.0.
-        return part.astype(dict.fromkeys(part.select_dtypes("integer").columns, "Int64")).reindex(positions)
-
-    def notes(self) -> Iterator[str]:
-        if self._count:
-            yield (
-                f"In {self._count:,} of {self._rows:,} rows there is nothing to predict from, first in row "
-                f"{self._first:,}. They are left empty, so that every prediction stays in its input's row."
-            )

@@ -10,23 +10,13 @@ from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples, Split
 from trainers.data.settings import Attribute
 from trainers.inputs.hub import config_of
-from trainers.inputs.readers import (
-    RECOGNISER,
-    Reader,
-    TableReader,
-    part_of,
-)
+from trainers.inputs.readers import RECOGNISER, Reader, TableReader, part_of
 from trainers.inputs.text import TEXT_GRAPH, TOKENIZER
 from trainers.inputs.text_network import TextNetwork
 from trainers.models.torch_model import to_onnx
 from trainers.protocols import Inputs, Model
 from trainers.results import Result
-from trainers.serving.manifest import (
-    BACKBONE,
-    Label,
-    Manifest,
-    Protocol,
-)
+from trainers.serving.manifest import BACKBONE, Label, Manifest, Protocol
 from trainers.serving.pipeline import write_pipeline
 from trainers.serving.recognition import fingerprint, sorted_table
 from trainers.settings import Setup
@@ -45,7 +35,10 @@ def pack(
         _write_text_encoder(folder, setup.model.text_encoder)
     if model.architecture and setup.backbone_name and setup.model.backbone_is_transformers:
         config_of(setup.model.backbone).to_json_file(folder / BACKBONE)
-    example = np.concatenate(list(reader.blocks(part_of(samples.inputs, np.arange(2)), folder)))
+    if isinstance(reader, TableReader):
+        example = reader.encoder.transform(samples.table[:2])
+    else:
+        example = np.concatenate(list(reader.blocks(part_of(samples.inputs, np.arange(2)), folder)))
     model.save(folder, inputs.frozen, example)
     manifest = Manifest(
         reader=reader,

@@ -1,10 +1,14 @@
-"""pipeline.onnx: a table's encoder and its model in one graph, which needs nothing but onnxruntime."""
+"""pipeline.onnx: a table's encoder and its model in one graph, which needs nothing but onnxruntime.
+
+    numbers ──────────────────────────▶ bins ──────┐
+    categories ─▶ key, or else spelling ─▶ one-hot ─┴─▶ features ─▶ model.onnx
+
+Within the encoder each line of a matrix is a column or a feature, since whole lines are quick to copy.
+"""
 
 import json
 import logging
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,18 +20,23 @@ from onnx import TensorProto, helper, numpy_helper
 
 from trainers.data.encoding import Categories, Numbers, TableEncoder
 from trainers.data.roles import OVERSHOOT
-from trainers.data.tables.cells import as_text, fold, moment_of
-from trainers.data.tables.numbers import NO_NUMBER, TRUTH, parse_either
-from trainers.models.graph import GRAPH, chained, runner
-from trainers.serving.manifest import PIPELINE
-from trainers.serving.spellings import TooLong, pattern
+from trainers.data.tables.cells import as_text
+from trainers.data.tables.numbers import TRUTH
+from trainers.models.graph import GRAPH, runner
+from trainers.serving.manifest import PIPELINE, UNSEEN
+from trainers.serving.spellings import TooLong, patterns
 
 log = logging.getLogger(__name__)
 
-OPSET = 20
-"""The first with regular expressions."""
+OPSETS = {"": 20, "ai.onnx.ml": 1}
+"""The first with regular expressions, and with maps of text."""
 CHECKED = 4096
 """Rows of the study on which the graph must give the encoder's features, besides one for each spelling."""
+NO_KEY = -2
+"""The position of a cell that is not written as its category's key, until its spelling has been matched."""
+
+Spellings = Mapping[str, Mapping[int, str]]
+"""For each column of categories, a regular expression for each position."""
 
 
 class _Unreadable(Exception):
@@ -37,86 +46,86 @@ class _Unreadable(Exception):
 def write_pipeline(folder: Path, encoder: TableEncoder, table: pd.DataFrame, classes: Sequence[Any]) -> None:
     """Beside the folder's model.onnx. `table` holds the study's inputs, and `classes` names the predictions.
 
-    If the graph would read the table otherwise than the encoder does, a warning takes its place. That is so
-    where a study of format 1 keeps a category as a digest.
+    If the graph would read the raw table otherwise than the encoder does, a warning takes its place. That is
+    so where a study of format 1 keeps a category as a digest.
     """
     try:
-        first = encoder_graph(encoder, table)
-        _require_agreement(first, encoder, table)
+        pipeline = encoder_graph(encoder, spellings_in(table, encoder))
+        _require_agreement(pipeline, encoder, table)
     except _Unreadable as reason:
         log.warning("%s is left out of the export, since %s. `hpo predict` needs none.", PIPELINE, reason)
         return
-    model = onnx.load(folder / GRAPH)
-    graph = _named(
-        chained(first, onnx.compose.add_prefix(model, "model/")),
-        [column.name for column in encoder.columns],
-        [output.name for output in model.graph.output],
-    )
+    pipeline = _followed_by(pipeline, onnx.load(folder / GRAPH))
     missing = {column.name: sorted(column.missing_words) for column in encoder.numbers}
     about = {"classes": list(classes), "missing": missing, "truth": TRUTH}
-    helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
-    onnx.save(graph, folder / PIPELINE)
+    helper.set_model_props(pipeline, {key: json.dumps(value) for key, value in about.items()})
+    onnx.save(pipeline, folder / PIPELINE)
 
 
-def _named(model: onnx.ModelProto, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.ModelProto:
-    """With these names at its ends. All of a graph's values need different names, whatever a column's is."""
-    underscores = max(len(name) - len(name.lstrip("_")) for name in inputs)
-    model = onnx.compose.add_prefix(model, "_" * (underscores + 1), rename_nodes=False)
-    for name, given in zip(inputs, model.graph.input, strict=True):
-        model.graph.node.insert(0, helper.make_node("Identity", [name], [given.name]))
-        given.name = name
-    for name, output in zip(outputs, model.graph.output, strict=True):
-        while name in inputs:
-            name += "_"
-        model.graph.node.append(helper.make_node("Identity", [output.name], [name]))
-        output.name = name
-    return model
+def spellings_in(table: pd.DataFrame, encoder: TableEncoder) -> Spellings:
+    spellings = {}
+    for column in encoder.categories:
+        try:
+            spellings[column.name] = patterns(column, table[column.name])
+        except TooLong:
+            cause = f"a category of the column {column.name!r} is too long for ONNX to match"
+            raise _Unreadable(cause) from None
+    return spellings
 
 
-def encoder_graph(encoder: TableEncoder, table: pd.DataFrame) -> onnx.ModelProto:
-    """From a vector for each column, of float64 or of text, to the matrix that `encoder.transform` gives."""
-    graph, layout = _Graph(), encoder.layout
-    given = {column.name: f"column/{number}" for number, column in enumerate(encoder.columns)}
-    parts, features = [], []
-    if encoder.numbers:
-        linear = layout.linear
-        numbers = graph.stack([_numbers(graph, column, given[column.name]) for column in encoder.numbers])
-        missing = graph.op("IsNaN", numbers)
-        values = graph.take(graph.op("Where", missing, layout.stand_ins, numbers), linear["column"])
-        for name, field in ("Sub", "start"), ("Div", "span"), ("Max", "least"), ("Min", "most"):
-            values = graph.op(name, values, linear[field])
-        parts += [values, graph.take(missing, layout.gaps["column"])]
-        features += [linear["feature"], layout.gaps["feature"]]
-    if encoder.categories:
-        indicators = layout.categories
-        positions = graph.stack(
-            [
-                _positions(graph, column, given[column.name], table[column.name], encoder.format)
-                for column in encoder.categories
-            ]
-        )
-        parts.append(graph.op("Equal", graph.take(positions, indicators["column"]), indicators["position"]))
-        features.append(indicators["feature"])
-    matrix = graph.op("Concat", *(graph.op("Cast", part, to=TensorProto.FLOAT) for part in parts), axis=1)
-    ordered = graph.take(matrix, np.argsort(np.concatenate(features)))
+def encoder_graph(encoder: TableEncoder, spellings: Spellings | None = None) -> onnx.ModelProto:
+    """From an input for each column to the matrix that `encoder.transform` gives.
 
-    kinds = {"numbers": TensorProto.DOUBLE, "categories": TensorProto.STRING}
+    Numbers are float64 and categories text. Without `spellings`, a category has to be given as its key.
+    Free text is given as its features.
+    """
+    prefix = _free_prefix([column.name for column in encoder.columns])
+    graph = _Graph(f"{prefix}encoder/{number}" for number in count())
+    parts, owners = [], []
+    if numbers := encoder.numbers:
+        values = graph.stack([_checked(graph, column) for column in numbers])
+        missing = graph.op("IsNaN", values)
+        values = graph.op("Where", missing, [[column.centre] for column in numbers], values)
+        lines = [at for at, column in enumerate(numbers) for _ in column.pieces]
+        values = graph.take(values, lines)
+        pieces = np.concatenate([column.pieces for column in numbers]).T[..., None]
+        for step, constants in zip(("Sub", "Div", "Max", "Min"), pieces, strict=True):
+            values = graph.op(step, values, constants)
+        marked = [at for at, column in enumerate(numbers) if column.marks_missing]
+        parts += [values, graph.take(missing, marked)]
+        owners += [numbers[at].name for at in (*lines, *marked)]
+    if categories := encoder.categories:
+        lines = [at for at, column in enumerate(categories) for _ in column.indicated]
+        indicated = np.array([at for column in categories for at in column.indicated], np.int32)
+        positions = graph.op("Cast", _positions(graph, categories, spellings), to=TensorProto.INT32)
+        parts.append(graph.op("Equal", graph.take(positions, lines), indicated[:, None]))
+        owners += [categories[at].name for at in lines]
+    for text, _ in encoder.texts:
+        parts.append(graph.op("Transpose", text.name))
+        owners += [text.name] * text.width
+
+    place = {column.name: at for at, column in enumerate(encoder.columns)}
+    matrix = graph.op("Concat", *(graph.op("Cast", part, to=TensorProto.FLOAT) for part in parts), axis=0)
+    ordered = graph.take(matrix, np.argsort([place[name] for name in owners], stable=True))
+    features = graph.op("Transpose", ordered)
+
+    kinds = {"numbers": TensorProto.DOUBLE, "categories": TensorProto.STRING, "text": TensorProto.FLOAT}
     inputs = [
-        helper.make_tensor_value_info(given[column.name], kinds[column.kind], ["rows"])
+        helper.make_tensor_value_info(
+            column.name, kinds[column.kind], ["rows", column.width] if column.kind == "text" else ["rows"]
+        )
         for column in encoder.columns
     ]
-    output = helper.make_tensor_value_info(ordered, TensorProto.FLOAT, ["rows", encoder.width])
-    return helper.make_model_gen_version(
-        helper.make_graph(graph.nodes, "encoder", inputs, [output], graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-    )
+    output = helper.make_tensor_value_info(features, TensorProto.FLOAT, ["rows", encoder.width])
+    opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
+    return helper.make_model_gen_version(graph.proto(inputs, output), opset_imports=opsets)
 
 
 class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self._names = (f"encoder/{number}" for number in count())
+    def __init__(self, names: Iterator[str]) -> None:
+        self.names = names
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """An input is the name of a value, or else a constant."""
@@ -124,88 +133,119 @@ class _Graph:
 
     def ops(self, kind: str, outputs: int, *inputs: Any, **attributes: Any) -> list[str]:
         given = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        names = [next(self._names) for _ in range(outputs)]
-        self.nodes.append(helper.make_node(kind, given, names, **attributes))
+        names = [next(self.names) for _ in range(outputs)]
+        self._nodes.append(helper.make_node(kind, given, names, **attributes))
         return names
 
-    def stack(self, vectors: list[str]) -> str:
-        axes = self._constant([1])
-        return self.op("Concat", *(self.op("Unsqueeze", vector, axes) for vector in vectors), axis=1)
+    def stack(self, vectors: Sequence[str]) -> str:
+        return self.op("Reshape", self.op("Concat", *vectors, axis=0), [len(vectors), -1])
 
-    def take(self, matrix: str, columns: np.ndarray) -> str:
-        return self.op("Gather", matrix, columns, axis=1)
+    def take(self, matrix: str, lines: Sequence[int] | np.ndarray) -> str:
+        return self.op("Gather", matrix, np.array(lines, np.int64))
 
-    def refuse(self, values: str, wrong: str, message: str) -> str:
-        """`values`, unless any is `wrong`. ONNX has no assertion, but a runtime stops at an index that is out
-        of range, and its error names the node."""
-        zeros = self.op("Gather", [0.0], self.op("Cast", wrong, to=TensorProto.INT64), name=message)
-        return self.op("Add", values, zeros)
+    def proto(self, inputs: list[onnx.ValueInfoProto], output: onnx.ValueInfoProto) -> onnx.GraphProto:
+        return helper.make_graph(self._nodes, "encoder", inputs, [output], self._constants)
+
+    def branch(self, positions: str) -> onnx.GraphProto:
+        return self.proto([], helper.make_tensor_value_info(positions, TensorProto.INT64, None))
 
     def _constant(self, value: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.array(value), next(self._names)))
-        return self.constants[-1].name
+        self._constants.append(numpy_helper.from_array(np.array(value), next(self.names)))
+        return self._constants[-1].name
 
 
-def _numbers(graph: _Graph, column: Numbers, values: str) -> str:
+def _checked(graph: _Graph, column: Numbers) -> str:
+    """A column's numbers, with NaN for codes such as -999. A score that is no probability stops the graph."""
+    values = column.name
     for code in sorted(column.missing_numbers):
         values = graph.op("Where", graph.op("Equal", values, code), np.nan, values)
     if not column.is_score:
         return values
     ends = graph.op("GreaterOrEqual", values, -OVERSHOOT), graph.op("LessOrEqual", values, 1 + OVERSHOOT)
-    wrong = graph.op("Not", graph.op("And", *ends))
-    clipped = graph.op("Min", graph.op("Max", values, 0.0), 1.0)
-    return graph.refuse(clipped, wrong, f"{column.name} must be a probability from 0 to 1")
+    wrong = graph.op("Cast", graph.op("Not", graph.op("And", *ends)), to=TensorProto.INT64)
+    # ONNX has no assertion, but a runtime stops at an index that is out of range, and names the node.
+    zeros = graph.op("Gather", [0.0], wrong, name=f"{column.name} must be a probability from 0 to 1")
+    return graph.op("Add", graph.op("Min", graph.op("Max", values, 0.0), 1.0), zeros)
 
 
-def _positions(graph: _Graph, column: Categories, values: str, cells: pd.Series, format: int) -> str:
-    """Each distinct cell is matched against every known category."""
-    distinct, _, places = graph.ops("Unique", 3, values)
-    spellings = _spellings(column, cells, format)
-    try:
-        patterns = [*map(pattern, spellings.values()), "(?s).*"]
-    except TooLong:
-        raise _Unreadable(f"a category of the column {column.name!r} is too long for ONNX to match") from None
-    matches = [graph.op("RegexFullMatch", distinct, pattern=expression) for expression in patterns]
-    first = graph.op(
-        "ArgMax", graph.op("Cast", graph.stack(matches), to=TensorProto.FLOAT), axis=1, keepdims=0
+def _positions(graph: _Graph, columns: Sequence[Categories], spellings: Spellings | None) -> str:
+    """Keys are looked up. Spellings, which are slow, are matched only if some cell is no key."""
+    by_key = graph.stack([_by_key(graph, column, NO_KEY if spellings else -1) for column in columns])
+    if not spellings:
+        return by_key
+    slow, quick = _Graph(graph.names), _Graph(graph.names)
+    by_spelling = slow.stack([_by_spelling(slow, column.name, spellings[column.name]) for column in columns])
+    return graph.op(
+        "If",
+        graph.op("Equal", graph.op("ReduceMin", by_key, keepdims=0), NO_KEY),
+        then_branch=slow.branch(by_spelling),
+        else_branch=quick.branch(quick.op("Identity", by_key)),
     )
-    return graph.op("Gather", graph.op("Gather", [*spellings, -1], first), places)
 
 
-def _spellings(column: Categories, cells: pd.Series, format: int) -> dict[int, list[str]]:
-    """By position, the folded text that stands for a category. The encoder itself says which that is."""
-    written = pd.Series([*as_text(cells).dropna().unique(), *column.missing], dtype="str").map(fold)
-    numbers = written[parse_either(written).notna() & (format > 1)]
-    whole = [f"{key}.0" for key in (*column.known, *column.missing) if key.lstrip("-").isdigit()]
-    words = map(fold, (*column.known, *column.missing, *NO_NUMBER, *TRUTH))
-    days = [day for day in map(moment_of, column.known) if re.fullmatch(r"\d{4}-\d\d-\d\d", day)]
-    moments = [text for text in written if moment_of(text) != text]
-    moments += [*map(moment_of, column.known), *(f"{day}{mark}00:00:00" for day in days for mark in " t")]
-    texts = sorted({*words, *numbers, *whole, *moments})
-    spellings = defaultdict(list)
-    for text, position in zip(texts, column.positions(pd.Series(texts, dtype="str"), format), strict=True):
-        if position >= 0:
-            spellings[int(position)].append(text)
-    return spellings
+def _by_key(graph: _Graph, column: Categories, default: int) -> str:
+    return graph.op(
+        "CategoryMapper",
+        column.name,
+        domain="ai.onnx.ml",
+        cats_strings=[UNSEEN, *column.known],
+        cats_int64s=list(range(-1, len(column.known))),
+        default_int64=default,
+    )
+
+
+def _by_spelling(graph: _Graph, cells: str, expressions: Mapping[int, str]) -> str:
+    """Each distinct cell is matched against every known category, and last against anything."""
+    distinct, _, places = graph.ops("Unique", 3, cells)
+    matches = [
+        graph.op("RegexFullMatch", distinct, pattern=each) for each in (*expressions.values(), "(?s).*")
+    ]
+    first = graph.op("ArgMax", graph.op("Cast", graph.stack(matches), to=TensorProto.FLOAT), keepdims=0)
+    return graph.op("Gather", graph.op("Gather", [*expressions, -1], first), places)
+
+
+def _followed_by(encoder: onnx.ModelProto, model: onnx.ModelProto) -> onnx.ModelProto:
+    """With the encoder's inputs and the model's outputs. An output that has a column's name gets a `_`."""
+    columns, outputs = ([end.name for end in ends] for ends in (encoder.graph.input, model.graph.output))
+    opsets = {opset.domain: opset.version for opset in model.opset_import}
+    model = onnx.version_converter.convert_version(model, max(OPSETS[""], opsets.get("", 0)))
+    model = onnx.compose.add_prefix(model, f"{_free_prefix(columns)}model/")
+    model.ir_version = max(model.ir_version, encoder.ir_version)
+    model.opset_import.extend(opset for opset in encoder.opset_import if opset.domain not in opsets)
+
+    graph = model.graph
+    link = helper.make_node("Identity", [encoder.graph.output[0].name], [graph.input.pop(0).name])
+    for node in reversed([*encoder.graph.node, link]):
+        graph.node.insert(0, node)
+    graph.input.extend(encoder.graph.input)
+    graph.initializer.extend(encoder.graph.initializer)
+    for name, output in zip(outputs, graph.output, strict=True):
+        while name in columns:
+            name += "_"
+        graph.node.append(helper.make_node("Identity", [output.name], [name]))
+        output.name = name
+    return model
+
+
+def _free_prefix(columns: Sequence[str]) -> str:
+    """With which no column's name starts, since all of a graph's values need different names."""
+    return "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in columns))
 
 
 def _require_agreement(graph: onnx.ModelProto, encoder: TableEncoder, table: pd.DataFrame) -> None:
     run, rows = runner(graph.SerializeToString(), 1), np.arange(len(table)) < CHECKED
     for categories in encoder.categories:
         rows |= ~table[categories.name].duplicated().to_numpy()
-    names = np.repeat(
-        [column.name for column in encoder.columns], [column.width for column in encoder.columns]
-    )
+    names = [column.name for column in encoder.columns for _ in range(column.width)]
     for start in range(0, rows.sum(), CHECKED):
         part = table.iloc[np.flatnonzero(rows)[start : start + CHECKED]]
-        (features,) = run(*(_fed(column, part[column.name]) for column in encoder.columns)).values()
+        (features,) = run(*(_as_written(column, part[column.name]) for column in encoder.columns)).values()
         if (differs := ~np.isclose(features, encoder.transform(part), atol=1e-6).all(0)).any():
-            raise _Unreadable(
-                f"ONNX would read the column {str(names[differs][0])!r} otherwise than the study did"
-            )
+            name = names[differs.argmax()]
+            raise _Unreadable(f"ONNX would read the column {name!r} otherwise than the study did")
 
 
-def _fed(column: object, cells: pd.Series) -> np.ndarray:
-    return (
-        cells.to_numpy(float) if isinstance(column, Numbers) else as_text(cells).fillna("").to_numpy(object)
-    )
+def _as_written(column: object, cells: pd.Series) -> np.ndarray:
+    if isinstance(column, Numbers):
+        return cells.to_numpy(float)
+    return as_text(cells).fillna("").to_numpy(object)

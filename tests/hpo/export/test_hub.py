@@ -54,8 +54,8 @@ def test_a_text_column_is_learnt_from_and_exported_with_its_encoder(tmp_path):
     assert model.predict(table[2:3], note=print).equals(predicted[2:3])
     assert model.evaluate(table[::-1]).utility == pytest.approx(card.pick.record.result.test.utility)
     mean = network(**tokenizer(notes[2], return_tensors="pt")).last_hidden_state.mean(1)[0].detach().numpy()
-    features = next(model.manifest.reader.blocks(table, folder))
-    assert features[2, -16:] == pytest.approx(4 * mean / np.linalg.norm(mean), abs=1e-4)
+    features = exported_embedder(folder)(notes[:3])
+    assert features[2] == pytest.approx(4 * mean / np.linalg.norm(mean), abs=1e-4)
     assert not (folder / "pipeline.onnx").exists()
     assert not any(str(tmp_path).encode() in path.read_bytes() for path in folder.iterdir())
 

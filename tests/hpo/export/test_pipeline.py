@@ -14,6 +14,7 @@ import pytest
 from tests.support.command import hpo
 from tests.support.exports import STUDY, exported, loans, loans_study
 from trainers.errors import InputError
+from trainers.models.graph import runner
 from trainers.serving.model import load
 
 
@@ -51,6 +52,29 @@ def test_the_cards_lines_agree_with_predict(coded, tmp_path):
     assert np.c_[score, z] == pytest.approx(predicted.iloc[:, 1:].to_numpy(), abs=1e-6)
 
 
+def test_the_cards_lines_agree_on_times_bounds_durations_and_embeddings(tmp_path):
+    def written_and_plain(rows):
+        """As a user's file has them, and as the card says to give them."""
+        days, hours = rows.hours.abs().round(2), (rows.hours * 10 + 60).round().clip(upper=75)
+        vectors = np.c_[rows.savings, -rows.savings].round(3)
+        rows = rows.drop(columns=["savings", "hours"])
+        rows["seen"] = np.resize(["2020-01-01", "2020-01-01 00:00:00", "2020-01-02T09:30:00.50"], len(rows))
+        written = rows.assign(
+            hours=hours.astype(str).replace("75.0", "> 75"),
+            wait=pd.to_timedelta(days, unit="D").astype(str),
+            vector=list(map(str, vectors.tolist())),
+        )
+        return written, rows.assign(hours=hours, wait=days, vector_0=vectors[:, 0], vector_1=vectors[:, 1])
+
+    (file := loans_study(tmp_path)).write_text(STUDY.replace("[data]", '[data]\ncategorical = "seen"'))
+    written_and_plain(loans())[0].to_csv(tmp_path / "loans.csv", index=False)
+    folder, (written, plain) = exported(file).folder, written_and_plain(loans(200, seed=1))
+    (tmp_path / "server").mkdir()
+    predicted = load(folder).predict(written, note=print)
+    assert served(folder, plain, tmp_path / "server") == predicted["prediction"].tolist()
+    assert (set(predicted["prediction"]), "> 75" in set(written.hours)) == ({"yes", "no"}, True)
+
+
 def test_an_existing_models_score_is_an_input_even_under_an_outputs_name(tmp_path):
     def scored(rows):
         score = 1 / (1 + np.exp(4 - rows.savings - rows.hours))
@@ -78,15 +102,15 @@ def test_an_existing_models_score_is_an_input_even_under_an_outputs_name(tmp_pat
     ],
     ids=lambda settings: settings["train.method"],
 )
-def test_every_kind_of_model_has_the_outputs_of_predict(tmp_path, settings):
+def test_every_kind_of_model_gives_what_it_gave_on_trainings_features(tmp_path, settings):
     (file := loans_study(tmp_path)).write_text(STUDY.partition("[model]")[0])
     folder = exported(file, settings | {"search.trials": 1}, trial=0).folder
     (rows := loans(100, seed=1)).loc[::5, ["savings", "job"]] = np.nan, "pilot"
     model = load(folder)
     fed = {column.name: rows[column.name].to_numpy() for column in model.manifest.reader.encoder.columns}
     session = onnxruntime.InferenceSession(folder / "pipeline.onnx")
-    outputs = dict(zip((own.name for own in session.get_outputs()), session.run(None, fed), strict=True))
-    expected = model.outputs(rows)
+    outputs = dict(zip((end.name for end in session.get_outputs()), session.run(None, fed), strict=True))
+    expected = runner(folder / "model.onnx")(model.manifest.reader.encoder.transform(rows))
     assert list(outputs) == list(expected)
     for name, values in expected.items():
         assert outputs[name] == pytest.approx(values, rel=1e-5, abs=1e-5)

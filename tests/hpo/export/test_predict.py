@@ -5,12 +5,14 @@ import shutil
 from io import StringIO
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
 from tests.support.command import hpo
 from tests.support.exports import loans
 from trainers.data.tables import delimited, grid
+from trainers.serving.manifest import Manifest
 from trainers.serving.model import load
 
 
@@ -93,7 +95,9 @@ def test_only_earlier_predictions_are_replaced_without_force(coded, table, tmp_p
     assert len(pd.read_csv(out)) == 7
 
 
-@pytest.mark.parametrize(("name", "runtime"), [("model.onnx", "onnx"), ("model.safetensors", "torch")])
+@pytest.mark.parametrize(
+    ("name", "runtime"), [("pipeline.onnx", "onnx"), ("model.onnx", "onnx"), ("model.safetensors", "torch")]
+)
 def test_damaged_weights_are_refused(coded, table, tmp_path, name, runtime):
     folder = shutil.copytree(coded.folder, tmp_path / "model")
     (folder / name).write_bytes((folder / name).read_bytes()[:-1] + b"\xff")
@@ -102,10 +106,27 @@ def test_damaged_weights_are_refused(coded, table, tmp_path, name, runtime):
     assert "is not the file that was exported" in ran.err
 
 
+def test_predictions_come_from_the_graph_that_ships(coded, table, tmp_path):
+    folder = shutil.copytree(coded.folder, tmp_path / "model")
+    pipeline = onnx.load(folder / "pipeline.onnx")
+    (last,) = (node for node in pipeline.graph.node if node.output == ["score"])
+    last.op_type = "Neg"
+    onnx.save(pipeline, folder / "pipeline.onnx")
+    Manifest.read(folder).write(folder)
+    for rows in table, pd.read_csv(table)[:1]:
+        assert load(folder).predict(rows)["score"].equals(-load(coded.folder).predict(rows)["score"])
+
+
+def test_an_export_without_a_pipeline_predicts_the_same(coded, table, tmp_path):
+    folder = shutil.copytree(coded.folder, tmp_path / "model", ignore=shutil.ignore_patterns("pipeline.onnx"))
+    Manifest.read(folder).write(folder)
+    pd.testing.assert_frame_equal(load(folder).predict(table), load(coded.folder).predict(table))
+
+
 def test_a_later_format_and_a_folder_without_a_model_are_explained(coded, table, tmp_path):
     assert "holds no exported model" in hpo("predict", tmp_path, table).err
     manifest = json.loads((coded.folder / "model.json").read_text(encoding="utf-8"))
-    (tmp_path / "model.json").write_text(json.dumps(manifest | {"format": 3}))
+    (tmp_path / "model.json").write_text(json.dumps(manifest | {"format": manifest["format"] + 1}))
     assert "Upgrade fairfront" in hpo("predict", tmp_path, table).err
 
 

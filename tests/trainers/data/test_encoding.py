@@ -8,7 +8,7 @@ from tests.support.people import loaded, people
 from trainers.data.encoding import TableEncoder
 from trainers.data.tables import read_table, table_from
 from trainers.errors import InputError
-from trainers.inputs.readers import TableReader
+from trainers.serving.tables import Surprises
 
 
 def test_numbers_become_bins_with_a_mark_for_missing_ones():
@@ -118,5 +118,6 @@ def test_codes_that_differ_by_a_last_zero_are_two(tmp_path, other):
 @pytest.mark.parametrize(("factor", "named"), [(1, False), (1.2, False), (1000, True), (0.001, True)])
 def test_numbers_in_another_unit_are_named(factor, named):
     old, new = (pd.DataFrame({"pay": np.random.default_rng(seed).normal(50, 9, 500)}) for seed in (0, 1))
-    said = TableReader(encoder=TableEncoder.fit(old)).surprises(new * factor)
+    encoder = TableEncoder.fit(old)
+    said = Surprises(encoder).count(encoder.parse(new * factor))
     assert ["'pay' lies far outside" in each for each in said] == [True] * named
