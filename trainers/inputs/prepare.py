@@ -24,7 +24,7 @@ def vectors(
     if isinstance(reader, TableReader) and reader.encoder.texts:
 
         def with_text() -> Floats:
-            from trainers.inputs.text_network import TextNetwork
+            from trainers.inputs.hub import TextNetwork
 
             network, matrix = TextNetwork(setup.model.text_encoder), reader.encoder.transform(samples.table)
             for column, place in reader.encoder.texts:
@@ -64,7 +64,7 @@ def pixels(
         images = ImageCache(samples.images, setup.model.image_size, cache, device, progress)
         return Pixels(images.pixels, backbone, features.width, setup.train.augment, device)
 
-    from trainers.inputs.faces import grey_faces
+    from trainers.inputs.recogniser import grey_faces
 
     size = setup.san.size
     return Pixels(

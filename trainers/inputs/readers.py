@@ -74,8 +74,7 @@ class GreyFaceReader(_OfImages):
 
     def blocks(self, raw: Raw, folder: Path) -> Iterator[Block]:
         """uint8 [faces, size, size], aligned."""
-        from trainers.inputs.faces import grey
-        from trainers.inputs.recogniser import aligned
+        from trainers.inputs.recogniser import aligned, grey
 
         assert isinstance(raw, Images)
         rows, step = range(len(raw.paths)), 16

@@ -1,7 +1,8 @@
-"""insightface's ArcFace, frozen: faces are aligned, and each becomes one unit vector."""
+"""Aligned faces: as unit vectors from insightface's frozen ArcFace, or as small grey images."""
 
 import hashlib
 import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import cached_property
@@ -19,6 +20,7 @@ from filelock import FileLock
 from insightface import model_zoo
 from insightface.utils import face_align, storage
 from numpy.typing import NDArray
+from PIL import Image
 
 from trainers.cache import cached_rows
 from trainers.data.images import FULL_RANGE, open_image
@@ -29,6 +31,8 @@ from trainers.inputs.onnx_network import OnnxNetwork
 from trainers.values import Floats, Progress, silent
 
 log = logging.getLogger(__name__)
+
+Bytes = NDArray[np.uint8]
 
 VERSION = 1
 """Part of the cache's key: raise it when alignment changes."""
@@ -44,9 +48,7 @@ SILENCE_SECONDS, DOWNLOAD_SECONDS = 60, 1800
 CPU = torch.device("cpu")
 
 
-def align(
-    path: Path, landmarks: Floats | None = None, scale: PixelScale | None = FULL_RANGE
-) -> NDArray[np.uint8]:
+def align(path: Path, landmarks: Floats | None = None, scale: PixelScale | None = FULL_RANGE) -> Bytes:
     """ArcFace's crop as [112, 112, RGB]. Without landmarks, the image's shape must tell its framing."""
     image = open_image(path, scale=scale)
     if landmarks is None:
@@ -63,7 +65,7 @@ def align(
     return face_align.norm_crop(np.asarray(image), landmarks, SIDE)
 
 
-def aligned(images: Images, rows: range) -> NDArray[np.uint8]:
+def aligned(images: Images, rows: range) -> Bytes:
     points = [None if images.landmarks is None else images.landmarks[row] for row in rows]
     # norm_crop calls a method that scikit-image is retiring, which no user can act on.
     with (
@@ -75,13 +77,42 @@ def aligned(images: Images, rows: range) -> NDArray[np.uint8]:
         )
 
 
+def grey(crops: Bytes, size: int) -> Bytes:
+    """From [faces, 112, 112, RGB] to [faces, size, size]."""
+    return np.stack([_resized(Image.fromarray(crop).convert("L"), size) for crop in crops])
+
+
+def in_colour(faces: Bytes) -> Bytes:
+    """Back to the shape that the recogniser reads."""
+    return np.stack([_resized(Image.fromarray(face).convert("RGB"), SIDE) for face in faces])
+
+
+def embed_grey(recogniser: Callable[[Bytes], Floats], faces: Bytes) -> Floats:
+    return np.concatenate([recogniser(in_colour(faces[at : at + 256])) for at in range(0, len(faces), 256)])
+
+
+def grey_faces(images: Images, size: int, cache: Path, progress: Progress) -> Bytes:
+    return cached_rows(
+        cache,
+        ["grey faces", VERSION, images.digest, size],
+        len(images.paths),
+        lambda rows: grey(aligned(images, rows), size),
+        doing="Aligning faces",
+        progress=progress,
+    )
+
+
+def _resized(image: Image.Image, size: int) -> Bytes:
+    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
+
+
 class Recogniser:
     def __init__(self, path: Path | None, device: torch.device = CPU) -> None:
         """`path` is an ONNX file; None stands for insightface's default, which is downloaded once."""
         self.path = path or _default_weights()
         self.model, self.device = _load(self.path), device
 
-    def __call__(self, crops: NDArray[np.uint8]) -> Floats:
+    def __call__(self, crops: Bytes) -> Floats:
         """From [faces, height, width, RGB] to unit vectors."""
         bgr = list(np.ascontiguousarray(crops[..., ::-1]))
         quick = self._on_device if self.device.type != "cpu" and len(bgr) > 1 else None

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from trainers.nn.device import send
-from trainers.nn.stacked import Generators
+from trainers.nn.stacked import Generators, at
 from trainers.protocols import Inputs
 from trainers.values import Floats, Ints
 
@@ -83,19 +83,18 @@ class Vectors(Inputs):
         return deepcopy(self._stem)
 
     def batches(self, order: Tensor, generators: Generators) -> Iterator[Tensor]:
-        for rows in send(order.contiguous(), self.device):
-            yield self._rows(rows.flatten()).unflatten(0, rows.shape)
+        return map(self._rows, send(order.contiguous(), self.device))
 
     def blocks(self, rows: Ints) -> Iterator[Tensor]:
         size = BLOCK // 4 if self.device.type == "cpu" else 2 * BLOCK  # to stay in a cache, or to fill a GPU
         for block in send(torch.as_tensor(rows), self.device).split(size):
-            yield self._rows(block)[None]
+            yield self._rows(block[None])
 
     def _rows(self, rows: Tensor) -> Tensor:
         """A GPU holds the whole matrix, dense. The CPU unpacks a sparse one as it goes."""
         if rows.is_cpu and not isinstance(self.matrix, np.ndarray):
-            return torch.from_numpy(self.matrix[rows.numpy()])
-        return self._tensor.index_select(0, rows)
+            return torch.from_numpy(self.matrix[rows.flatten().numpy()]).unflatten(0, rows.shape)
+        return at(self._tensor, rows)
 
 
 def _as_given(matrix: Floats) -> Floats:

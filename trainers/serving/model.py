@@ -261,8 +261,7 @@ class Perturbing(Model):
 
     def scored_outputs(self, samples: Samples, rows: Ints, progress: Progress = silent) -> Outputs:
         """Perturbed faces are matched against untouched ones. Attackers get their pixels and embeddings."""
-        from trainers.inputs.faces import embed_grey, grey, in_colour
-        from trainers.inputs.recogniser import Recogniser
+        from trainers.inputs.recogniser import Recogniser, embed_grey, grey, in_colour
 
         images = part_of(samples.inputs, rows)
         assert isinstance(images, Images)

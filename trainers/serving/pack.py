@@ -9,10 +9,9 @@ import torch
 from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples, Split
 from trainers.data.settings import Attribute
-from trainers.inputs.hub import config_of
+from trainers.inputs.hub import TextNetwork, config_of
 from trainers.inputs.readers import RECOGNISER, Reader, TableReader, part_of
 from trainers.inputs.text import TEXT_GRAPH, TOKENIZER
-from trainers.inputs.text_network import TextNetwork
 from trainers.models.torch_model import to_onnx
 from trainers.protocols import Inputs, Model
 from trainers.results import Result

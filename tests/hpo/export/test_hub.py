@@ -14,8 +14,8 @@ import hpo
 from trainers.errors import Unavailable
 from trainers.inputs import hub
 from trainers.inputs.backbone import Backbone
+from trainers.inputs.hub import TextNetwork
 from trainers.inputs.text import exported_embedder
-from trainers.inputs.text_network import TextNetwork
 from trainers.models.graph import runner
 from trainers.models.torch_model import to_onnx
 from trainers.serving.pack import _write_text_encoder
