@@ -8,12 +8,13 @@ from torch import nn
 
 from trainers.architectures import Predictor
 from trainers.data.samples import Split
-from trainers.metrics.decisions import Evaluator
-from trainers.models.classifier import Classifier, untrained
+from trainers.models.classifier import Classifier, positive_score, untrained
 from trainers.models.torch_model import TorchModel
 from trainers.nn.device import for_inference
 from trainers.nn.stacked import Generators, Weights, restore
+from trainers.protocols import Inputs
 from trainers.recipe import Recipe
+from trainers.tasks import Task
 from trainers.training.compiled import REPAYING_IMAGES, compiled
 from trainers.training.labels import Supervision
 from trainers.training.trainer import EpochTrainer
@@ -25,11 +26,6 @@ class ClassifierTrainer(EpochTrainer):
     @cached_property
     def labels(self) -> Supervision:
         return Supervision.of(self.context.samples, self.context.setup, self.context.device)
-
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        samples = self.context.samples
-        return Evaluator(samples, samples.rows(Split.VALIDATION), self.context.setup.metrics)
 
     def architecture(self, recipe: Recipe) -> Predictor:
         setup = self.context.setup
@@ -61,3 +57,12 @@ class ClassifierTrainer(EpochTrainer):
         sizes = self.architecture(recipe)
         network = restore(untrained(sizes, self.context.vectors.frozen), weights, "model.")
         return TorchModel(for_inference(network, self.context.device), network.release, sizes)
+
+
+def set_thresholds(model: Classifier, inputs: Inputs, task: Task) -> None:
+    """Before an epoch is validated, so that the model that is kept is read at the task's operating point."""
+    if not task.metrics.sets_threshold:
+        return  # This saves a pass over the validation rows.
+    logits = model.run(inputs, task.evaluators[Split.VALIDATION].rows).logits
+    scores = positive_score(logits).nan_to_num().cpu().numpy()
+    model.threshold.copy_(torch.tensor(list(map(task.operating_threshold, scores, model.threshold.tolist()))))

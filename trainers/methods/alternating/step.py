@@ -12,15 +12,17 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from trainers.metrics.decisions import Evaluator
-from trainers.models.classifier import Classifier, Output, positive_score
+from trainers.data.samples import Split
+from trainers.models.classifier import Classifier, Output
 from trainers.nn.adam import Adam
 from trainers.nn.device import send
 from trainers.nn.padding import leading, resized
 from trainers.nn.stacked import Generators, Weights, mlp, soft_cross_entropy
 from trainers.protocols import Inputs
 from trainers.recipe import Recipe
+from trainers.tasks import Task
 from trainers.training.batch import Batch
+from trainers.training.classifier import set_thresholds
 from trainers.training.labels import Supervision, Truths
 from trainers.training.loop import Stack
 from trainers.values import Ints
@@ -70,12 +72,12 @@ class AlternatingStack(Stack):
         labels: Supervision,
         inputs: Inputs,
         rows: Ints,
-        evaluator: Evaluator,
+        task: Task,
         accelerator: Accelerator,
     ) -> None:
         """`shapes` are those of each trial's own weights, without padding."""
         super().__init__(recipes, inputs, rows, accelerator)
-        self.networks, self.shapes, self.labels, self.evaluator = networks, shapes, labels, evaluator
+        self.networks, self.shapes, self.labels, self.task = networks, shapes, labels, task
         self.register_buffer("alpha", torch.tensor([recipe.alpha for recipe in recipes]))
         self.register_buffer("beta", torch.tensor([recipe.beta for recipe in recipes]))
         self.model_adam = Adam(networks.model.parameters(), [r.lr for r in recipes], accelerator)
@@ -109,16 +111,12 @@ class AlternatingStack(Stack):
         ]
 
     def validate(self) -> list[float]:
-        model, evaluator, labels = self.networks.model, self.evaluator, self.labels
-        if evaluator.metrics.sets_threshold:
-            scores = torch.cat(
-                [positive_score(model(own).logits) for own in self.inputs.blocks(evaluator.rows)], 1
-            )
-            thresholds = [evaluator.threshold(own) for own in scores.nan_to_num().cpu().numpy()]
-            model.threshold.copy_(torch.tensor(thresholds))
+        model, labels = self.networks.model, self.labels
+        validation = self.task.evaluators[Split.VALIDATION].rows
+        set_thresholds(model, self.inputs, self.task)
 
-        rows, sums = send(torch.as_tensor(evaluator.rows), self.alpha.device)[None], []
-        for block in self.inputs.blocks(evaluator.rows):
+        rows, sums = send(torch.as_tensor(validation), self.alpha.device)[None], []
+        for block in self.inputs.blocks(validation):
             size = block.shape[1]
             output, truths, rows = model(block), labels.truths(rows[:, :size]), rows[:, size:]
             losses = (
@@ -126,7 +124,7 @@ class AlternatingStack(Stack):
                 *self.networks.adversaries(output.released, truths),
             )
             sums.append(torch.stack(losses) * size)
-        task, fairness, privacy = torch.stack(sums).sum(0) / len(evaluator.rows)
+        task, fairness, privacy = torch.stack(sums).sum(0) / len(validation)
         # An adversary that does worse than a blind guess is only confused, which earns nothing.
         return (
             task

@@ -50,7 +50,7 @@ class AlternatingTrainer(ClassifierTrainer):
             self.labels,
             self.inputs,
             self.training,
-            self.evaluator,
+            self.task,
             self.context.accelerator,
         )
 

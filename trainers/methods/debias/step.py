@@ -11,14 +11,15 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
+from trainers.data.samples import Split
 from trainers.methods.debias.adversary import Adversary
-from trainers.metrics.decisions import Evaluator
-from trainers.metrics.regression import RegressionEvaluator
-from trainers.models.classifier import Classifier, positive_score
+from trainers.models.classifier import Classifier
 from trainers.nn.adam import Adam
 from trainers.protocols import Inputs
 from trainers.recipe import Recipe
+from trainers.tasks import Task
 from trainers.training.batch import Batch
+from trainers.training.classifier import set_thresholds
 from trainers.training.loop import Stack
 from trainers.values import Ints
 
@@ -52,11 +53,11 @@ class ProjectedStack(Stack):
         task_loss: Loss,
         inputs: Inputs,
         rows: Ints,
-        evaluator: Evaluator | RegressionEvaluator,
+        task: Task,
         accelerator: Accelerator,
     ) -> None:
         super().__init__(recipes, inputs, rows, accelerator)
-        self.networks, self.task_loss, self.evaluator = networks, task_loss, evaluator
+        self.networks, self.task_loss, self.task = networks, task_loss, task
         self.register_buffer("alpha", torch.tensor([recipe.alpha for recipe in recipes]))
         # The projection is not linear, so the predictor's gradients are averaged over the ranks before it.
         self.model_adam = Adam(networks.model.parameters(), [r.lr for r in recipes])
@@ -80,11 +81,9 @@ class ProjectedStack(Stack):
 
         The training's own adversary lags behind, and would pick the epoch in which it lagged most.
         """
-        model, evaluator = self.networks.model, self.evaluator
+        model, evaluator = self.networks.model, self.task.evaluators[Split.VALIDATION]
+        set_thresholds(model, self.inputs, self.task)
         outputs = model.run(self.inputs, evaluator.rows).logits
-        if isinstance(evaluator, Evaluator) and evaluator.metrics.sets_threshold:
-            scores = positive_score(outputs).nan_to_num().cpu().numpy()
-            model.threshold.copy_(torch.tensor([evaluator.threshold(own) for own in scores]))
         rows = torch.as_tensor(evaluator.rows, device=self.alpha.device)[None]
         gaps = np.array([evaluator.objectives(own)[1] for own in model.decide(outputs).cpu().numpy()])
         losses = self.task_loss(outputs, rows).cpu().numpy() + self.alpha.cpu().numpy() * gaps**2 / 2

@@ -5,10 +5,8 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import Tensor
 
-from trainers.data.samples import Split
 from trainers.methods.debias.adversary import OnQuantities, OnScores
 from trainers.methods.debias.step import Networks, ProjectedStack
-from trainers.metrics.regression import RegressionEvaluator
 from trainers.models.classifier import Regressor
 from trainers.nn.stacked import Generators
 from trainers.recipe import Recipe
@@ -35,7 +33,7 @@ class DebiasClassifier(DebiasTrainer):
             labels.target.loss,
             self.inputs,
             self.training,
-            self.evaluator,
+            self.task,
             context.accelerator,
         )
 
@@ -60,7 +58,6 @@ class DebiasRegressor(DebiasTrainer):
                 target, Weighted.of(samples.sensitive, samples, context.device), metrics.gap, generators
             ),
         )
-        evaluator = RegressionEvaluator(samples, samples.rows(Split.VALIDATION), metrics)
         return ProjectedStack(
-            recipes, networks, loss, self.inputs, self.training, evaluator, context.accelerator
+            recipes, networks, loss, self.inputs, self.training, self.task, context.accelerator
         )

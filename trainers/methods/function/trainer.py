@@ -13,7 +13,6 @@ from trainers.data.samples import Labels, Split
 from trainers.errors import UnusableModel
 from trainers.methods.function import Function, Rows
 from trainers.methods.function.conversion import checked_graph
-from trainers.metrics.decisions import Evaluator
 from trainers.models.graph import OPSET, GraphModel, chained
 from trainers.plugins import resolve
 from trainers.protocols import Checkpoint, Monitor, Release, Trainer
@@ -93,9 +92,7 @@ class FunctionTrainer(Trainer):
         releases = "the decision alone" if kind == "decision" else "the score"
         if classes > 2:
             return _with_head(graph, f"more classes, {kind}", releases)
-        threshold = recipe.threshold
-        if setup.metrics.sets_threshold:
-            threshold = Evaluator(samples, validation, setup.metrics).threshold(given[:, 1].clip(0, 1))
+        threshold = self.task.operating_threshold(given[:, 1].clip(0, 1), recipe.threshold)
         return _with_head(graph, f"two classes, {kind}", releases, threshold)
 
     def _call(self, recipe: Recipe) -> Any:

@@ -22,7 +22,6 @@ from trainers.methods.matching.moments import BLOCK
 from trainers.methods.matching.residual import fit_residual
 from trainers.methods.matching.statistics import Statistics
 from trainers.methods.matching.transport import fit_transport
-from trainers.metrics.decisions import Evaluator
 from trainers.models.reliance import Swaps, measure_estimates
 from trainers.models.torch_model import Network, TorchModel
 from trainers.protocols import Checkpoint, Monitor, Release, Trainer
@@ -217,10 +216,8 @@ class ClassificationTrainer(MatchingTrainer):
         target, group = (torch.tensor(own.codes[rows]) for own in (samples.labels, samples.sensitive))
         weight, classes = torch.tensor(samples.weight[rows], dtype=torch.float32), len(samples.labels.classes)
         head = fit_head(eraser(self.vectors(rows)), target, group, weight, classes, metrics, recipe.alpha)
-        if metrics.sets_threshold:
-            evaluator = Evaluator(samples, samples.rows(Split.VALIDATION), metrics)
-            scores = head(eraser(self.vectors(evaluator.rows)))["score"]
-            head.threshold.fill_(evaluator.threshold(scores.numpy()))
+        scores = head(eraser(self.vectors(samples.rows(Split.VALIDATION))))["score"]
+        head.threshold.fill_(self.task.operating_threshold(scores.numpy(), float(head.threshold)))
         return Matched(eraser, head=head)
 
 

@@ -11,7 +11,6 @@ from trainers.architectures import Verifier
 from trainers.context import Context
 from trainers.data.samples import Split
 from trainers.methods.pass_.step import Networks, PassStack, Supervision
-from trainers.metrics.verification import PairEvaluator, without_copies
 from trainers.models.head import Head
 from trainers.models.torch_model import TorchModel
 from trainers.nn.stacked import Generators, Weights, restore
@@ -41,14 +40,13 @@ class PassTrainer(EpochTrainer):
             # The paper's own head, which the grid measures, owes all its privacy to its discriminators.
             erases = recipe.beta > 0 and recipe.bottleneck.kind == "narrow"
             networks.model.start(trial, mean, erased_axes if erases else axes)
-        validation = without_copies(context.samples.rows(Split.VALIDATION), context.vectors.matrix)
         return PassStack(
             recipes,
             networks.to(context.device),
             self.inputs,
             self.training,
             self.labels,
-            PairEvaluator(context.samples, validation, context.setup.metrics),
+            self.task.evaluators[Split.VALIDATION],
             context.setup.verification,
             context.accelerator,
         )

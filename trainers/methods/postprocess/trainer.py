@@ -72,11 +72,10 @@ class PostprocessTrainer(Trainer):
             rule = self._problem.decision(*settings)
         if not self.metrics.sets_threshold:
             return rule
-        # As for every method, the operating point is set on the validation rows.
-        evaluator = Evaluator(self.samples, self.samples.rows(Split.VALIDATION), self.metrics)
-        margins = rule.margins(self._probabilities[evaluator.rows])
+        # The task is given the margins as scores between 0 and 1, of which 0.5 is the rule as it stands.
+        margins = rule.margins(self._probabilities[self.samples.rows(Split.VALIDATION)])
         scale = np.abs(margins).max() + 1e-12
-        return rule.cut_at(scale * logit(evaluator.threshold(expit(margins / scale))))
+        return rule.cut_at(scale * logit(self.task.operating_threshold(expit(margins / scale), 0.5)))
 
     @cached_property
     def _parts(self) -> dict[str, Ints]:

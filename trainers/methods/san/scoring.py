@@ -15,7 +15,7 @@ from trainers.methods.san.auxiliary import AuxiliaryNetworks
 from trainers.methods.san.supervised import Genders, as_inputs, fit_supervised
 from trainers.metrics.pairs import Faces, Pairs
 from trainers.metrics.privacy import balanced_accuracy
-from trainers.metrics.verification import PairEvaluator, without_copies
+from trainers.metrics.verification import PairEvaluator
 from trainers.models.perturber import Perturber, Prototype, Reader, in_blocks
 from trainers.protocols import Outputs, Release
 from trainers.results import Exhibit, References, Result
@@ -40,10 +40,8 @@ class Scorer:
         self.auxiliary, self.recogniser = auxiliary, Recogniser(setup.model.arcface, self.device)
         self.training = self._of_known_gender(samples.rows(Split.TRAIN, Split.SPARE))
         self.held_out = samples.rows(Split.VALIDATION, Split.TEST)
-        self.validation, self.test = (
-            PairEvaluator(samples, without_copies(samples.rows(split), self.embeddings), setup.metrics)
-            for split in (Split.VALIDATION, Split.TEST)
-        )
+        evaluators = context.task.evaluators
+        self.validation, self.test = evaluators[Split.VALIDATION], evaluators[Split.TEST]
 
     def result(self, model: Perturber, release: Release, seed: int) -> Result:
         released = self._perturb(model, np.arange(len(self.faces)), Prototype.OP)
