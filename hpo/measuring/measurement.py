@@ -54,8 +54,9 @@ def measure(
     samples = measured_samples(Source(table=whole, notes=skipped_in(whole)), settings, model)
     outputs, how_read = columns.read(samples.table, samples.target, settings.target)
     discrete = is_discrete(outputs["z"])
+    kind = task_class("regression" if settings.regression else "classification")
     found = evaluation(
-        task_class("regression" if settings.regression else "classification")(samples, setup.metrics),
+        kind(samples, setup.metrics, reports_retention=False),  # `z` holds the decision and the score too.
         outputs,
         (settings.target, settings.sensitive, settings.private),
         (utility_name(setup), gap_name(setup)),

@@ -15,8 +15,7 @@ from trainers.data.tables import as_numbers, fold, keys_of, value_codes
 from trainers.data.tables.cells import spell
 from trainers.errors import InputError
 from trainers.metrics.folds import combined
-from trainers.protocols import Outputs
-from trainers.values import Floats, Ints
+from trainers.values import Floats, Ints, Outputs
 
 MOST_CODES, ROWS_A_CODE = 4096, 20
 """A release with no more values than these allow is discrete. With more, a certificate would say little."""

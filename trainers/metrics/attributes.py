@@ -1,22 +1,27 @@
-"""A study's private attributes, each attacked apart. The worst counts.
+"""The attacker's figures of a release. Each private attribute is attacked apart, and the worst counts.
 
 Accuracies among two classes and among five cannot be compared as they are. So each is put on the scale of
 the attribute with the fewest classes, keeping its share of the way from chance to 1. That lowers no figure.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Generic, TypeVar
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from trainers.certificate import Certificate
 from trainers.data.samples import Labels, Samples
-from trainers.metrics.crossfit import CrossFit
+from trainers.metrics.certificate import certify_rows, code_numbers
+from trainers.metrics.folds import held_out
 from trainers.metrics.leak import Leak
 from trainers.metrics.privacy import Attack
 from trainers.metrics.settings import MetricSettings
 from trainers.values import Floats, Ints
 
-A = TypeVar("A", bound=Attack)
+if TYPE_CHECKING:
+    import torch
 
 NOTHING_TO_HIDE = Leak(1.0, (1.0, 1.0), {}, 1.0)
 """Without a private attribute there is one class, which everyone guesses. No output shows this."""
@@ -36,63 +41,93 @@ def rescaled(accuracy: float, labels: Labels, attributes: Sequence[Labels]) -> f
     return accuracy if scale == 1 else 1 - (1 - accuracy) * scale
 
 
-def to_attack(samples: Samples) -> list[Samples]:
-    """The samples with each private attribute in turn, under each reading of who is one person."""
-    return [replace(reading, private=labels) for reading in samples.readings for labels in samples.privates]
+@dataclass
+class PrivacyEvaluator:
+    """A list that it returns has an item for each held-out split. The fields are those of `Attack`."""
 
+    samples: Samples
+    metrics: MetricSettings
+    device: torch.device | None = None
+    most_scored: int | None = None
+    spare_core: bool = False
 
-def worst_certificate(certificates: Sequence[Certificate], attributes: Sequence[Labels]) -> Certificate:
-    """It needs no greater risk: it fails only if that of the attribute which really leaks most does."""
-    pairs = list(zip(certificates, attributes, strict=True))
-    return Certificate(
-        best_on_sample=max(rescaled(each.best_on_sample, labels, attributes) for each, labels in pairs),
-        squared_weights=max(each.squared_weights for each in certificates),
-        attackers=tuple(
-            attacker.model_copy(update={"scale": scale_of(labels, attributes)})
-            for each, labels in pairs
-            for attacker in each.attackers
-        ),
-    )
+    @cached_property
+    def attacked(self) -> list[Samples]:
+        """The samples with each private attribute in turn, under each reading of who is one person."""
+        readings, attributes = self.samples.readings, self.samples.privates
+        return [replace(reading, private=labels) for reading in readings for labels in attributes]
 
+    @cached_property
+    def attacks(self) -> list[Attack]:
+        return [
+            Attack(each, self.metrics, self.device, most_scored=self.most_scored, spare_core=self.spare_core)
+            for each in self.attacked
+        ]
 
-class Attacks(Generic[A]):
-    """It answers as one `Attack` does."""
+    @property
+    def chance(self) -> float:
+        return chance_of(self.samples.privates)
 
-    def __init__(self, samples: Samples, attack: Callable[[Samples], A]) -> None:
-        attacked = to_attack(samples)
-        self.attributes, self.chance = [each.private for each in attacked], chance_of(samples.privates)
-        self.each = list(map(attack, attacked))
+    @property
+    def learning_rows(self) -> int:
+        """The fewest that an attacker has, when it has all that may teach."""
+        sizes = (len(fold.known) for attack in self.attacks for fold in attack.plan.folds)
+        return min(sizes, default=len(self.samples))
 
-    def __call__(self, released: Floats, *, seed: int = 0, discrete: bool = False) -> tuple[Leak, Leak]:
-        leaks = [attack(released, seed=seed, discrete=discrete) for attack in self.each]
-        return self._worst([own[0] for own in leaks]), self._worst([own[1] for own in leaks])
+    def leaks(self, released: Floats, *, seed: int = 0, discrete: bool = False) -> list[Leak]:
+        """`released` has a row for every sample."""
+        found = [attack(released, seed=seed, discrete=discrete) for attack in self.attacks]
+        return [self._worst_leak([leaks[index] for leaks in found]) for index in self._indices]
 
-    def by_counting(self, codes: Ints) -> tuple[float, float]:
-        found = [attack.by_counting(codes) for attack in self.each]
-        return self._most([own[0] for own in found]), self._most([own[1] for own in found])
+    def leaks_of_views(self, views: Mapping[str, Floats], seed: int = 0) -> list[Leak]:
+        """Of several views of one release, the one that gives most away counts."""
+        found = [self.leaks(features, seed=seed) for features in views.values()]
+        return [_worst_view(dict(zip(views, leaks, strict=True))) for leaks in zip(*found, strict=True)]
 
-    def estimate(self, released: Floats, *, discrete: bool) -> float:
-        return self._most([attack.estimate(released, discrete=discrete) for attack in self.each])
+    def by_counting(self, codes: Ints) -> list[float]:
+        """The accuracies on a release of very few values, without intervals."""
+        found = [attack.by_counting(codes) for attack in self.attacks]
+        return [self.worst([accuracies[index] for accuracies in found]) for index in self._indices]
 
-    def certify(self, released: Floats) -> Certificate | None:
-        certificates = [attack.certify(released) for attack in self.each]
-        return worst_certificate(certificates, self.attributes) if certificates else None
+    def certificate(self, rows: Ints, released: Floats) -> Certificate | None:
+        """What `rows` prove of a discrete release, of which `released` holds those rows alone.
 
-    def _rescaled(self, accuracies: Sequence[float]) -> list[float]:
-        pairs = zip(accuracies, self.attributes, strict=True)
-        return [rescaled(accuracy, labels, self.attributes) for accuracy, labels in pairs]
+        Several attributes need no greater risk: it fails only if that of the one which leaks most does.
+        """
+        if not self.attacked:
+            return None
+        codes = code_numbers(released)
+        certificates = [certify_rows(each, rows, codes) for each in self.attacked]
+        return Certificate(
+            best_on_sample=self.worst([certificate.best_on_sample for certificate in certificates]),
+            squared_weights=max(certificate.squared_weights for certificate in certificates),
+            attackers=tuple(
+                attacker.model_copy(update={"scale": scale_of(each.private, self.samples.privates)})
+                for certificate, each in zip(certificates, self.attacked, strict=True)
+                for attacker in certificate.attackers
+            ),
+        )
 
-    def _most(self, accuracies: Sequence[float]) -> float:
+    def worst(self, accuracies: Sequence[float]) -> float:
+        """Of an accuracy for each of `attacked`, the highest on their shared scale."""
         return max(self._rescaled(accuracies), default=NOTHING_TO_HIDE.accuracy)
 
-    def _worst(self, leaks: Sequence[Leak]) -> Leak:
+    @property
+    def _indices(self) -> range:
+        return range(len(held_out(self.samples)))
+
+    def _rescaled(self, accuracies: Sequence[float]) -> list[float]:
+        pairs = zip(accuracies, self.attacked, strict=True)
+        return [rescaled(accuracy, each.private, self.samples.privates) for accuracy, each in pairs]
+
+    def _worst_leak(self, leaks: Sequence[Leak]) -> Leak:
         if len(leaks) < 2:
             return leaks[0] if leaks else NOTHING_TO_HIDE
         named: dict[str, Leak] = {}
-        for labels, leak in zip(self.attributes, leaks, strict=True):
-            named[labels.name] = max(named.get(labels.name, leak), leak, key=lambda each: each.accuracy)
+        for name, leak in zip((each.private.name for each in self.attacked), leaks, strict=True):
+            named[name] = max(named.get(name, leak), leak, key=lambda each: each.accuracy)
         accuracies = self._rescaled([leak.accuracy for leak in leaks])
-        low, high = (self._most([leak.interval[end] for leak in leaks]) for end in (0, 1))
+        low, high = (self.worst([leak.interval[end] for leak in leaks]) for end in (0, 1))
         return replace(
             leaks[accuracies.index(max(accuracies))],
             accuracy=max(accuracies),
@@ -107,16 +142,19 @@ class Attacks(Generic[A]):
         )
 
 
-class CrossFits(Attacks[CrossFit]):
-    """For data that has no validation rows."""
+def _worst_view(leaks: Mapping[str, Leak]) -> Leak:
+    attackers = {
+        f"{name} on {view}" if view else name: accuracy
+        for view, leak in leaks.items()
+        for name, accuracy in leak.attackers.items()
+    }
+    return replace(max(leaks.values(), key=lambda leak: leak.accuracy), attackers=attackers)
 
-    def __init__(self, samples: Samples, metrics: MetricSettings) -> None:
-        super().__init__(samples, lambda own: CrossFit(own, metrics))
-        self.learning_rows = min((attack.learning_rows for attack in self.each), default=len(samples))
 
-    def leak(self, released: Floats, *, discrete: bool) -> Leak:
-        return self._worst([attack.leak(released, discrete=discrete) for attack in self.each])
+class Attacks(PrivacyEvaluator):
+    """The earlier form, until its last caller has gone."""
 
-    def bound(self, released: Floats, risk: float) -> float | None:
-        certificate = self.certify(released)
-        return certificate.bound(risk) if certificate else None
+    def __init__(self, samples: Samples, _: object) -> None:
+        super().__init__(samples, MetricSettings())
+
+    __call__ = PrivacyEvaluator.leaks

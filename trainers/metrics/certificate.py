@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from trainers.certificate import Certificate, Recalls
+from trainers.data.samples import UNKNOWN, Samples
 from trainers.metrics.folds import balance, combined, one_each
 from trainers.metrics.intervals import Rates
 from trainers.values import Floats, Ints
@@ -20,6 +21,15 @@ MOST_LISTED = 64
 def code_numbers(released: Floats) -> Ints:
     """The same number for equal rows."""
     return combined(*released.T)
+
+
+def certify_rows(samples: Samples, rows: Ints, codes: Ints) -> Certificate:
+    """From the `codes` of some `rows`. Only those whose private class is known count."""
+    known = samples.private.codes[rows] != UNKNOWN
+    rows, private = rows[known], samples.private.codes
+    return certify(
+        codes[known], private[rows], samples.person[rows], samples.row_weight[rows], samples.clusters[rows]
+    )
 
 
 def certify(

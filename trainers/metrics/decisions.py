@@ -204,6 +204,16 @@ class Evaluator:
         )
         return Fairness(utility, gap, utility_limits, gap_limits, group_figures, for_pairing)
 
+    def overall(self, predicted: Ints) -> dict[str, float]:
+        """The usual rates over all rows, whichever is the utility."""
+        counts, _ = self.counts(predicted)
+        return {
+            "accuracy": float(counts.accuracy),
+            "balanced accuracy": float(counts.utility("balanced_accuracy")),
+            "TPR": float(counted_classes(counts.tpr).mean()),
+            "FPR": float(counted_classes(counts.fpr).mean()),
+        }
+
     def gap_bound(self, predicted: Ints) -> float:
         """A one-sided upper confidence limit, for a gap that is built in."""
         return min(widest_difference(self._compared(predicted), 1 - self.metrics.confidence)[1], 1.0)

@@ -7,12 +7,10 @@ from trainers.metrics.leak import Leak
 from trainers.results import Figures, Intervals
 
 
-def figures(
-    fairness: Fairness, leak: Leak, adversary_accuracy: float | None = None, extra: Mapping[str, float] = {}
-) -> Figures:
+def figures(fairness: Fairness, leak: Leak, extra: Mapping[str, float] = {}) -> Figures:
     if leak.with_cell_weights is not None:
         extra = {**extra, "attacker, cells weighted equally": leak.with_cell_weights}
-    extra = {**extra, **{f"attacker on {name}": own for name, own in leak.by_attribute.items()}}
+    by_attribute = {f"attacker on {name}": accuracy for name, accuracy in leak.by_attribute.items()}
     return Figures(
         utility=fairness.utility,
         fairness_gap=fairness.gap,
@@ -26,6 +24,5 @@ def figures(
         attackers=leak.attackers,
         attacker_tpr=leak.tpr if leak.attackers else None,
         attacker_curve=leak.curve,
-        adversary_accuracy=adversary_accuracy,
-        extra=dict(extra),
+        extra={**extra, **by_attribute},
     )

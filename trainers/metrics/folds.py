@@ -9,9 +9,14 @@ import numpy as np
 import pandas as pd
 
 from trainers.data.samples import UNKNOWN, Samples, Split
+from trainers.errors import InputError
 from trainers.values import Bools, Floats, Ints, derive_seed
 
 CHECKING_SHARE = 0.12
+PARTS = 5
+"""Into how many a split is cut to be guessed from itself, where attackers are cheap or are run once."""
+UNSEEN = ", unseen rows"
+"""Ends the name of an attacker who learnt only from rows that the model never trained on."""
 
 
 def balance(labels: Ints, weights: Floats | None = None) -> Floats:
@@ -96,6 +101,15 @@ class Fold:
         return replace(self, known=place[self.known], guess=place[self.guess])
 
 
+FoldSets = dict[str, list[Fold]]
+"""Sets of folds that each guess every scored row once, by the suffix of their attackers' names."""
+
+
+def held_out(samples: Samples) -> list[Split]:
+    """The splits that have figures: validation and test in a study, and test alone for a finished model."""
+    return [split for split in (Split.VALIDATION, Split.TEST) if (samples.split == split).any()]
+
+
 def gather(folds: Sequence[Fold], scores: Sequence[Floats], shape: tuple[int, int]) -> Floats:
     """Each fold's scores, in the rows that it guessed."""
     gathered = np.zeros(shape, np.float32)
@@ -147,3 +161,62 @@ class Dealer:
         place = np.argsort(np.lexsort((self.lot[scored[first]], self.private[scored[first]])))
         guessed = [scored[place[person] % parts == part] for part in range(parts)]
         return [self.fold(np.r_[given, scored], rows) for rows in guessed if len(rows)]
+
+
+class FoldPlan:
+    """Which rows may teach the attackers. Nothing else sets a study apart from `evaluate` and `measure`.
+
+    Every attacker is fitted twice: to all the rows that it may have, and to the unseen ones among them,
+    since training can hide or reverse a leak on the very rows that it fits.
+
+        scored rows                 all that may teach               unseen rows
+        validation                  training, rest of validation     rest of validation
+        test, in a study            training, validation             validation, rest of test
+        test, of a finished model   training if any, rest of test    rest of test
+    """
+
+    def __init__(self, dealer: Dealer, most_scored: int | None = None) -> None:
+        self.dealer, splits = dealer, held_out(dealer.samples)
+        self.training = dealer.rows(Split.TRAIN, Split.SPARE)
+        self.scored = [dealer.sampled(dealer.rows(split), most_scored) for split in splits]
+        self.in_study = Split.VALIDATION in splits
+        if not self.in_study:
+            _require_people(dealer.samples, self.scored[0])
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """Of the attackers who have all the rows that may teach."""
+        if not self.in_study:
+            return self.dealer.cross(self.training, self.scored[0], PARTS)
+        validation, test = self.scored
+        halves = self.dealer.cross(self.training, validation, 2)
+        return [*halves, self.dealer.fold(np.r_[self.training, validation], test)]
+
+    @cached_property
+    def fine(self) -> FoldSets:
+        """With each split's unseen rows in `PARTS` parts."""
+        return self._fold_sets(PARTS)
+
+    @cached_property
+    def coarse(self) -> FoldSets:
+        """With them in halves in a study, which pays for the slower attackers in every trial."""
+        return self._fold_sets(2) if self.in_study else self.fine
+
+    def _fold_sets(self, parts: int) -> FoldSets:
+        if not (self.in_study or len(self.training)):
+            return {"": self.folds}  # All rows are unseen.
+        unseen, earlier = [], np.zeros(0, int)
+        for rows in self.scored:
+            unseen += self.dealer.cross(earlier, rows, parts)
+            earlier = rows
+        return {"": self.folds, UNSEEN: unseen}
+
+
+def _require_people(samples: Samples, rows: Ints) -> None:
+    labels, first = samples.private, np.unique(samples.readings[-1].person[rows], return_index=True)[1]
+    counts = np.bincount(labels.codes[rows[first]], minlength=len(labels.classes))
+    if counts.min() < PARTS:
+        raise InputError(
+            f"Only {counts.min()} people have {labels.name} {labels.classes[counts.argmin()]!r}, "
+            f"and attackers cannot be measured on fewer than {PARTS}. Give more rows."
+        )

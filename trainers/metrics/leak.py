@@ -5,17 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trainers.certificate import Certificate
 from trainers.data.samples import Split
 from trainers.metrics import paired
-from trainers.metrics.certificate import certify
-from trainers.metrics.folds import Dealer, balance
+from trainers.metrics.certificate import certify_rows
+from trainers.metrics.folds import UNSEEN, Dealer, balance
 from trainers.metrics.intervals import Means, Rates, mean_interval
 from trainers.results import LOW_FPR, AttackerCurve, Influence, Interval
 from trainers.values import Bools, Floats, Ints
 
-UNSEEN = ", unseen rows"
-"""Ends the name of an attacker who learnt only from rows that the model never trained on."""
 LEAST_GAIN = 0.01
 """From twice the rows, for an attacker to count as still rising."""
 ROWS_A_CODE = 200
@@ -44,9 +41,8 @@ class Scoreboard:
     """Scores attackers on some rows. Classes weigh the same, and within a class so do people."""
 
     def __init__(self, dealer: Dealer, rows: Ints, confidence: float) -> None:
-        self.rows, self.risk = rows, 1 - confidence
+        self.samples, self.rows, self.risk = dealer.samples, rows, 1 - confidence
         self.labels, self.units = dealer.private[rows], dealer.samples.clusters[rows]
-        self.people = dealer.samples.person[rows]
         self.present, self.cells = np.unique(self.labels, return_inverse=True)
         self.shares = balance(self.labels, dealer.weights[rows]) / len(rows)
         self.cell_weights, self.row_weights = dealer.samples.weight[rows], dealer.samples.row_weight[rows]
@@ -57,6 +53,10 @@ class Scoreboard:
         """Of the strongest attacker. Here and below, scores have a row for every sample."""
         readings = (self._readings(name, own) for name, own in scores.items())
         return max(self.chance, *(float(self.shares @ hits) for own in readings for _, hits in own))
+
+    def plain_accuracy(self, scores: Floats) -> float:
+        """Of one attacker, who is not read backwards too."""
+        return self.accuracy({UNSEEN: scores})
 
     def leak(self, scores: Mapping[str, Floats], codes: Ints | None) -> Leak:
         """`codes` number the values of a discrete release."""
@@ -78,14 +78,10 @@ class Scoreboard:
         low, high = self._interval(accuracy, tried)
         if codes is not None:
             # A trained attacker falls short of the best one, for whom the certificate answers.
-            high = max(high, self.certify(codes[self.rows]).bound(self.risk / 2))
+            high = max(high, certify_rows(self.samples, self.rows, codes[self.rows]).bound(self.risk / 2))
         strongest = max(tried, key=lambda hits: self.shares @ hits)
         influence = paired.of_mean(Rates.of(strongest * 1.0, self.cells, self.shares, self.units))
         return Leak(accuracy, (low, high), accuracies, max(tpr, LOW_FPR), weighted, influence=influence)
-
-    def certify(self, codes: Ints) -> Certificate:
-        """`codes` are of these rows alone."""
-        return certify(codes, self.labels, self.people, self.row_weights, self.units)
 
     def curve(self, rows: Sequence[int], scores: Sequence[Floats]) -> AttackerCurve:
         """Of one attacker, who learnt from each number of `rows` in turn, each twice the one before."""

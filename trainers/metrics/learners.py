@@ -88,12 +88,6 @@ def ensemble(members: Sequence[Floats], splits: Sequence[Ints]) -> Floats:
     return total
 
 
-def standardise(features: Floats, rows: Ints) -> Floats:
-    sample = features[rows]
-    mean, spread = sample.mean(0, dtype=np.float64), sample.std(0, dtype=np.float64)
-    return (features - mean) / np.where(spread > 0, spread, 1)
-
-
 def whiten(features: Floats, used: Ints, rows: Ints) -> tuple[Floats, Floats, Floats]:
     """The `used` rows, standardised on `rows`; whitened, so that nothing can hide by being small; and the
     axes' variances.

@@ -8,14 +8,11 @@ from trainers.data.samples import Samples, Split
 from trainers.data.settings import Attribute
 from trainers.inputs.readers import TableReader
 from trainers.inputs.sparse import encoded
-from trainers.metrics.attributes import CrossFits
-from trainers.metrics.figures import figures
 from trainers.notebook import as_html, in_brief, tables_of
-from trainers.protocols import Outputs
 from trainers.results import Figures
 from trainers.serving.manifest import Manifest
-from trainers.tasks import task_class
-from trainers.tasks.base import BaseTask, rows_of
+from trainers.tasks import Task, task_class
+from trainers.values import Outputs
 
 OWN_DATA = (
     "This is the data of the model's own study. Rows that it was trained or picked on would flatter it, "
@@ -67,14 +64,14 @@ class Evaluation(Figures):
         return as_html(self.caption, *tables_of(self, self.attacker_bound), *self.notes)
 
 
-def task_of(manifest: Manifest, samples: Samples) -> BaseTask:
+def task_of(manifest: Manifest, samples: Samples) -> Task:
     reader = manifest.reader
     vectors = partial(encoded, reader.encoder, samples.table) if isinstance(reader, TableReader) else None
     return task_class(manifest.task)(samples, manifest.protocol.metrics, vectors)
 
 
 def evaluation(
-    task: BaseTask,
+    task: Task,
     outputs: Outputs,
     attributes: Sequence[Attribute],
     names: tuple[str, str],
@@ -92,17 +89,17 @@ def evaluation(
     from_study = len(rows) < len(samples)
     certifies = discrete and unseen and not from_study
     provenance = OWN_DATA.format(len(rows)) if from_study else UNSEEN if unseen else MAYBE_SEEN
-    fairness, extra = task.measure(Split.TEST, rows_of(outputs, rows), threshold)
-    attack = CrossFits(samples, metrics)
+    figures, _ = task.figures(outputs, discrete=discrete, threshold=threshold)[Split.TEST]
+    certificate = task.certificate(outputs["z"]) if certifies else None
     target, sensitive, private = (attribute.title for attribute in attributes)
     return Evaluation(
-        **dict(figures(fairness, attack.leak(outputs["z"], discrete=discrete), extra=extra)),
+        **dict(figures),
         rows=len(rows),
-        attacker_bound=attack.bound(outputs["z"], 1 - metrics.confidence) if certifies else None,
+        attacker_bound=certificate.bound(1 - metrics.confidence) if certificate else None,
         attacker_population=attacked(samples),
-        learning_rows=attack.learning_rows,
+        learning_rows=task.privacy.learning_rows,
         guess_utility=task.guess_utility(Split.TEST),
-        chance=attack.chance,
+        chance=task.privacy.chance,
         notes=(provenance, *samples.notes),
         target=target,
         sensitive=sensitive,
@@ -139,5 +136,4 @@ def evaluate(
             f"No CNN is retrained here, as it was for the study's {protocol.attacker_accuracy:.3f}.",
             *notes,
         ]
-    kept = {} if manifest.discrete else task.retention(Split.TEST, outputs["z"][samples.rows(Split.TEST)])
-    return found.model_copy(update={"extra": found.extra | kept, "notes": (*found.notes, *notes)})
+    return found.model_copy(update={"notes": (*found.notes, *notes)})

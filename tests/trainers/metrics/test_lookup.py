@@ -10,7 +10,6 @@ from sklearn.metrics import balanced_accuracy_score
 
 from tests.support.planted import samples
 from trainers.data.samples import Split
-from trainers.metrics.crossfit import CrossFit
 from trainers.metrics.lookup import LOOKUP, keys_of
 from trainers.metrics.privacy import Attack
 from trainers.metrics.settings import MetricSettings
@@ -58,7 +57,7 @@ def test_it_does_not_trail_a_table_of_the_inputs(random, release):
 def test_rows_that_are_guessed_from_each_other_are_looked_up_too(random):
     kind, private = planted(random)
     rows = replace(samples(*[private] * 3), split=np.full(ROWS, Split.TEST))
-    leak = CrossFit(rows, MetricSettings()).leak(random.random((KINDS, 1))[kind], discrete=False)
+    (leak,) = Attack(rows, MetricSettings())(random.random((KINDS, 1))[kind])
     assert leak.accuracy > 0.88
     assert leak.curve.rising
 

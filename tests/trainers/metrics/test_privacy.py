@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 from tests.support.planted import samples
 from trainers.data.samples import Split
 from trainers.metrics import learners
+from trainers.metrics.attributes import PrivacyEvaluator
 from trainers.metrics.leak import tpr_at
 from trainers.metrics.privacy import Attack, balanced_accuracy
 from trainers.metrics.settings import MetricSettings
@@ -83,7 +84,7 @@ def test_no_attacker_is_scored_on_a_person_it_learnt_from(random):
     people = random.integers(400, size=ROWS)
     private = np.where(random.random(400) < 0.1, -1, random.integers(2, size=400))[people]
     rows = samples(private.clip(0), private.clip(0), private, person=people)
-    first, second, test = Attack(rows, MetricSettings(), torch.device("cpu")).folds
+    first, second, test = Attack(rows, MetricSettings(), torch.device("cpu")).plan.folds
     for fold in first, second, test:
         assert not set(people[fold.known]) & set(people[fold.guess])
         assert Split.VALIDATION in rows.split[fold.known]
@@ -143,10 +144,11 @@ def test_people_count_equally_in_the_attacker_as_in_the_certificate(random):
     private, exposed = random.integers(2, size=5000), random.random(5000) < 0.1
     codes = np.where(exposed, private, random.integers(2, size=5000))
     people = np.arange(5000).repeat(np.where(exposed, 30, 1))
-    scorer, released = attack(private[people], person=people), codes[people, None] * 1.0
-    _, leak = scorer(released, discrete=True)
+    rows, released = samples(*[private[people]] * 3, person=people), codes[people, None] * 1.0
+    privacy, test = PrivacyEvaluator(rows, MetricSettings()), rows.rows(Split.TEST)
+    _, leak = privacy.leaks(released, discrete=True)
     assert leak.accuracy == pytest.approx(balanced_accuracy_score(private[4::5], codes[4::5]))
-    assert leak.accuracy == pytest.approx(scorer.certify(released).best_on_sample)
+    assert leak.accuracy == pytest.approx(privacy.certificate(test, released[test]).best_on_sample)
 
 
 @pytest.mark.parametrize("discrete", [True, False])

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from fairlearn.metrics import MetricFrame, mean_prediction
 from sklearn.metrics import balanced_accuracy_score, r2_score
 
@@ -13,10 +12,10 @@ from tests.support.planted import samples
 from trainers.data.samples import Quantities
 from trainers.errors import InputError
 from trainers.metrics.decisions import Evaluator
-from trainers.metrics.privacy import Attack
 from trainers.metrics.regression import RegressionEvaluator
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.verification import PairEvaluator
+from trainers.tasks import Classification
 
 
 @pytest.fixture
@@ -56,11 +55,11 @@ def test_attackers_learn_and_are_scored_by_weight(random, discrete):
     private, heavy = random.integers(2, size=5000), random.random(5000) < 0.2
     bits, weight = random.integers(2, size=(5000, 2)), np.where(heavy, 4.6, 0.1)
     bits[np.arange(5000), heavy * 1] = private
-    attack = Attack(weighted(private, private, weight), MetricSettings(), torch.device("cpu"))
-    _, leak = attack(bits * 1.0, discrete=discrete)
+    task = Classification(weighted(private, private, weight), MetricSettings())
+    _, leak = task.privacy.leaks(bits * 1.0, discrete=discrete)
     best = balanced_accuracy_score(private[4::5], bits[4::5, 1], sample_weight=weight[4::5])
     assert leak.accuracy == pytest.approx(best)
-    assert attack.certify(bits * 1.0).best_on_sample == pytest.approx(best)
+    assert task.certificate(bits * 1.0).best_on_sample == pytest.approx(best)
     assert leak.with_cell_weights is None
 
 
@@ -74,13 +73,13 @@ def test_intervals_and_the_certificate_hold_where_weights_go_with_outcomes(rando
         released = (group ^ (random.random(count) < np.where(heavy, 0.2, 0.5)))[:, None] * 1.0
         rows = weighted(target * 1, group * 1, weight)
         found = Evaluator(rows, np.arange(500), MetricSettings(gap="tpr")).measure(predicted[:500] * 1)
-        attack = Attack(rows, MetricSettings(), torch.device("cpu"))
+        task = Classification(rows, MetricSettings())
         limits = {
             0.83: found.utility_interval,
             0.14: found.gap_interval,
-            0.71: attack(released, discrete=True)[1].interval,
+            0.71: task.privacy.leaks(released, discrete=True)[1].interval,
         }
-        proved = attack.certify(released).bound(0.05) >= 0.71
+        proved = task.certificate(released).bound(0.05) >= 0.71
         held.append([proved, *(low <= truth <= high for truth, (low, high) in limits.items())])
     assert np.all(np.mean(held, axis=0) >= [0.95, 0.93, 0.93, 0.93])
 

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from trainers.metrics import retention
-from trainers.metrics.probes import probe
-from trainers.metrics.retention import Neighbours, effective_width
+from trainers.metrics import embedding
+from trainers.metrics.embedding import Neighbours, effective_width, probe
 
 
 def test_neighbours_kept_agree_with_scikit_learn():
@@ -23,7 +22,7 @@ def test_rows_that_tie_are_all_neighbours():
 
 
 def test_many_rows_are_dealt_to_pools(monkeypatch):
-    monkeypatch.setattr(retention, "POOL", 100)
+    monkeypatch.setattr(embedding, "POOL", 100)
     x, other = np.random.default_rng(0).normal(size=(2, 1000, 6))
     neighbours = Neighbours(x, np.arange(1000) // 2)
     assert neighbours.kept(other).mean() == pytest.approx(neighbours.chance, abs=0.02)

@@ -1,0 +1,383 @@
+"""From a model's outputs to its figures: the one evaluator of a study, `evaluate` and `measure`.
+
+A task knows what is predicted. It sees outputs and labels, never a method. Importing it loads no torch.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from trainers.certificate import Certificate
+from trainers.data.samples import Images, Samples, Split
+from trainers.errors import Diverged, InputError
+from trainers.metrics.attributes import PrivacyEvaluator
+from trainers.metrics.decisions import Evaluator, Fairness
+from trainers.metrics.figures import figures
+from trainers.metrics.folds import held_out
+from trainers.metrics.leak import Leak
+from trainers.metrics.regression import RegressionEvaluator
+from trainers.metrics.settings import MetricSettings
+from trainers.recipe import Release
+from trainers.results import (
+    Figures,
+    Objectives,
+    Paired,
+    ReferenceFigures,
+    References,
+    Result,
+    SweepPoint,
+)
+from trainers.settings import TaskKind
+from trainers.values import Floats, Ints, Outputs
+
+if TYPE_CHECKING:
+    import torch
+
+    from trainers.metrics.embedding import EmbeddingEvaluator, Neighbours
+    from trainers.metrics.pairs import Faces
+    from trainers.metrics.verification import PairEvaluator
+
+REFERENCE_ROWS = 30_000
+"""The rows of each held-out split on which the attackers of the raw inputs are scored: enough for ±0.006."""
+SWEEP = np.linspace(0.03, 0.97, 48)
+
+Measured = tuple[Fairness, dict[str, float]]
+"""Utility and the gap, and further figures by name."""
+
+
+@dataclass
+class Task(ABC):
+    samples: Samples
+    metrics: MetricSettings
+    vectors: Callable[[], Floats] | None = None
+    """Every sample's input, as an attacker would have it if there were no model."""
+    device: Callable[[], torch.device] | None = None
+    spare_core: bool = False
+    reports_retention: bool = True
+    """Whether a release of features also gets figures on how much of the input it keeps."""
+    pools: ClassVar[int | None] = 1
+    """In how many pools of rows neighbours are sought; None for all."""
+    _found_neighbours: dict[Split, Neighbours] = field(default_factory=dict, init=False, repr=False)
+
+    def figures(
+        self,
+        outputs: Outputs,
+        *,
+        discrete: bool,
+        threshold: float | None = None,
+        seed: int = 0,
+        views: Mapping[str, Floats] | None = None,
+    ) -> dict[Split, tuple[Figures, Paired]]:
+        """Of each held-out split, from every sample's outputs. Attackers get `z`, or each of its `views`."""
+        parts = {split: rows_of(outputs, self.samples.rows(split)) for split in held_out(self.samples)}
+        measured = {split: self.measure(split, part, threshold) for split, part in parts.items()}
+        if views is None:
+            leaks = self.privacy.leaks(outputs["z"], seed=seed, discrete=discrete)
+        else:
+            leaks = self.privacy.leaks_of_views(views, seed)
+        found = {}
+        for (split, (fairness, extra)), leak in zip(measured.items(), leaks, strict=True):
+            if self.reports_retention and not discrete:
+                extra |= self._retention(split, parts[split]["z"])
+            found[split] = figures(fairness, leak, extra), _paired(fairness, leak)
+        return found
+
+    def certificate(self, released: Floats) -> Certificate | None:
+        """What the test rows prove of a discrete release, which has a row for every sample."""
+        rows = self.samples.rows(Split.TEST)
+        return self.privacy.certificate(rows, released[rows])
+
+    def evaluate(
+        self, outputs: Outputs, release: Release, seed: int, views: Mapping[str, Floats] | None = None
+    ) -> Result:
+        """What a study stores of one trial."""
+        _require_finite(outputs)
+        threshold = self.threshold(rows_of(outputs, self.samples.rows(Split.VALIDATION)), release)
+        found = self.figures(outputs, discrete=release.discrete, threshold=threshold, seed=seed, views=views)
+        (validation, paired_on_validation), (test, paired_on_test) = found.values()
+        return Result(
+            validation=validation,
+            test=test,
+            releases=release.description,
+            threshold=threshold,
+            certificate=self.certificate(outputs["z"]) if release.discrete else None,
+            paired=paired_on_test.model_copy(update={"merited": paired_on_validation.merited}),
+        )
+
+    def references(
+        self, baseline: Outputs, views: Mapping[str, Floats] | None = None, guesses: Ints | None = None
+    ) -> References:
+        """What models are judged against. Attackers get the inputs, or each of the `views` of them.
+
+        A method that has fitted such an attacker itself gives its `guesses`, and no other is trained.
+        """
+        on_inputs = self._attacker_on_inputs(views) if guesses is None else self.privacy.by_counting(guesses)
+        on_labels = self._attacker_on_label()
+        validation, test = (
+            ReferenceFigures(
+                guess_utility=self.guess_utility(split),
+                chance=self.privacy.chance,
+                attacker_on_input=on_input,
+                attacker_on_label=on_label,
+            )
+            for split, on_input, on_label in zip(held_out(self.samples), on_inputs, on_labels, strict=True)
+        )
+        return References(validation=validation, test=test)
+
+    @cached_property
+    def evaluators(self) -> dict[Split, Any]:
+        """For each held-out split, this task's evaluator of utility and the gap."""
+        return {split: self._evaluator(split) for split in held_out(self.samples)}
+
+    @cached_property
+    def privacy(self) -> PrivacyEvaluator:
+        device = self.device() if self.device else None
+        return PrivacyEvaluator(self.samples, self.metrics, device, spare_core=self.spare_core)
+
+    def check(self) -> None:
+        """Raise an `InputError` if some figure could not be measured on these samples."""
+        for evaluator in self.evaluators.values():
+            evaluator.check()
+
+    @abstractmethod
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+        """`outputs` holds the rows of `split` alone."""
+
+    def guess_utility(self, split: Split) -> float:
+        """The best that can be had without looking at the input."""
+        return float(self.evaluators[split].guess_utility())
+
+    def operating_threshold(self, validation_scores: Floats, default: float) -> float:
+        """A classifier's threshold, from its probabilities of the positive class on the validation rows.
+
+        It meets the FPR of a TPR utility, or the fixed positive rate. Otherwise it is the searched `default`.
+        """
+        return default
+
+    def threshold(self, validation: Outputs, release: Release) -> float | None:
+        """The one that is stored with a trial."""
+        return release.threshold
+
+    @abstractmethod
+    def _evaluator(self, split: Split) -> object: ...
+
+    def _attacker_on_label(self) -> Sequence[float | None]:
+        return None, None
+
+    def _attacker_on_inputs(self, views: Mapping[str, Floats] | None) -> list[float]:
+        assert self.vectors
+        if views is None:
+            leaks = replace(self.privacy, most_scored=REFERENCE_ROWS).leaks(self.vectors())
+        else:
+            leaks = self.privacy.leaks_of_views(views)
+        return [leak.accuracy for leak in leaks]
+
+    def _neighbours(self, split: Split) -> Neighbours:
+        from trainers.metrics.embedding import Neighbours
+
+        assert self.vectors
+        if split not in self._found_neighbours:
+            rows = self.samples.rows(split)
+            found = Neighbours(self.vectors(), self.samples.person[rows], pools=self.pools, among=rows)
+            self._found_neighbours[split] = found
+        return self._found_neighbours[split]
+
+    def _retention(self, split: Split, released: Floats) -> dict[str, float]:
+        if released.ndim != 2 or released.shape[1] < 2:  # One score, or an image.
+            return {}
+        from trainers.metrics.embedding import retention
+
+        return retention(released, self._neighbours(split) if self.vectors else None)
+
+
+class Classification(Task):
+    """A model's `prediction` is a class's number."""
+
+    def _evaluator(self, split: Split) -> Evaluator:
+        return Evaluator(self.samples, self.samples.rows(split), self.metrics)
+
+    def check(self) -> None:
+        target = self.samples.labels
+        if self.metrics.utility == "tpr" and len(target.classes) != 2:
+            raise InputError(
+                f"The TPR needs a target of two classes, and {target.name!r} has "
+                f'{len(target.classes)}. Set metrics.utility = "balanced_accuracy".'
+            )
+        super().check()
+
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+        evaluator, predicted = self.evaluators[split], outputs["prediction"]
+        extra = evaluator.overall(predicted)
+        if self.metrics.utility == "tpr" and "probability" in outputs:
+            at_half = (outputs["probability"] > 0.5) * 1
+            extra["TPR at 0.5"], extra["gap at 0.5"] = evaluator.objectives(at_half)
+        return evaluator.measure(predicted, outputs.get("score")), extra
+
+    def operating_threshold(self, validation_scores: Floats, default: float) -> float:
+        if not self.metrics.sets_threshold:
+            return default
+        return float(self.evaluators[Split.VALIDATION].threshold(validation_scores))
+
+    def references(
+        self, baseline: Outputs, views: Mapping[str, Floats] | None = None, guesses: Ints | None = None
+    ) -> References:
+        # This frees the baseline's features, which are not needed, before the inputs are attacked.
+        decided = baseline["prediction"].astype(np.float32)
+        baseline = baseline | {"z": decided[:, None], "score": decided}
+        decision = self.evaluate(baseline, Release("the decision alone", discrete=True), seed=0)
+        references = super().references(baseline, views, guesses)
+        return references.model_copy(update={"decision": decision, "sweep": self._sweep(baseline)})
+
+    def _attacker_on_label(self) -> list[float]:
+        return self.privacy.by_counting(self.samples.labels.codes)
+
+    def _sweep(self, baseline: Outputs) -> tuple[SweepPoint, ...]:
+        """The decision alone at many thresholds; where utility is the TPR, those that meet its FPR."""
+        if len(self.samples.labels.classes) != 2 or "probability" not in baseline:
+            return ()
+        scores, thresholds, evaluator = baseline["probability"], SWEEP, self.evaluators[Split.VALIDATION]
+        if self.metrics.utility == "tpr":
+            lowest = evaluator.threshold(scores[evaluator.rows])
+            thresholds = np.linspace(lowest, 1, len(SWEEP), endpoint=False)
+        return tuple(self._sweep_point(scores, threshold) for threshold in thresholds.tolist())
+
+    def _sweep_point(self, scores: Floats, threshold: float) -> SweepPoint:
+        predicted, found = (scores > threshold).astype(np.int64), []
+        attackers = self.privacy.by_counting(predicted)
+        for evaluator, attacker in zip(self.evaluators.values(), attackers, strict=True):
+            utility, gap = evaluator.objectives(predicted[evaluator.rows])
+            found.append(Objectives(utility=utility, fairness_gap=gap, attacker_accuracy=attacker))
+        validation, test = found
+        return SweepPoint(threshold=threshold, validation=validation, test=test)
+
+
+class Regression(Task):
+    """A model's `prediction` is in the target's units."""
+
+    def _evaluator(self, split: Split) -> RegressionEvaluator:
+        return RegressionEvaluator(self.samples, self.samples.rows(split), self.metrics)
+
+    def check(self) -> None:
+        if self.metrics.utility in ("tpr", "auc") or self.metrics.gap in ("tpr", "fpr"):
+            raise InputError(
+                "A regression has no TPR or FPR, and so no AUC. Leave out metrics.utility, and metrics.gap "
+                'unless it is "demographic_parity", or name your own.'
+            )
+        if self.metrics.favourable is not None or self.metrics.positive_rate:
+            raise InputError("A regression has no classes. Leave out metrics.favourable and positive_rate.")
+        super().check()
+
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+        return self.evaluators[split].measure(outputs["prediction"]), {}
+
+    def _attacker_on_label(self) -> list[float]:
+        return [leak.accuracy for leak in self.privacy.leaks(self.samples.quantities.values[:, None])]
+
+
+class Verification(Task):
+    """Two faces match if their unit vectors are close. Copies of a photograph are left out.
+
+    The vectors are the release `z`. Where that is an image, they are `probes`, the recogniser's embeddings of
+    it, and are matched against `references`, those of the untouched photographs.
+    """
+
+    def _evaluator(self, split: Split, embeddings: Floats | None = None) -> PairEvaluator:
+        """Copies are told by the inputs' vectors. An export has none, and gives the split's `embeddings`."""
+        from trainers.metrics.verification import PairEvaluator, without_copies
+
+        rows = self.samples.rows(split)
+        embeddings = self.vectors()[rows] if self.vectors else embeddings
+        assert embeddings is not None
+        distinct = without_copies(np.arange(len(rows)), embeddings)
+        return PairEvaluator(self.samples, rows[distinct], self.metrics)
+
+    def check(self) -> None:
+        """Before any photograph has been embedded, and so with the copies."""
+        from trainers.metrics.verification import PairEvaluator
+
+        for split in held_out(self.samples):
+            PairEvaluator(self.samples, self.samples.rows(split), self.metrics)
+
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+        assert threshold is not None
+        evaluator, faces = self._pairs(split, outputs)
+        return evaluator.measure(faces, threshold)
+
+    def guess_utility(self, split: Split) -> float:
+        """A matcher that guesses accepts genuine pairs as often as impostors."""
+        return self.metrics.fpr
+
+    def threshold(self, validation: Outputs, release: Release) -> float:
+        evaluator, faces = self._pairs(Split.VALIDATION, validation)
+        return evaluator.threshold(faces)
+
+    def _pairs(self, split: Split, outputs: Outputs) -> tuple[PairEvaluator, Faces]:
+        import torch
+
+        from trainers.metrics.pairs import Faces
+
+        probes, references = (outputs[side if side in outputs else "z"] for side in ("probes", "references"))
+        evaluator = self.evaluators[split] if self.vectors else self._evaluator(split, references)
+        places = np.searchsorted(self.samples.rows(split), evaluator.rows)
+        device = self.device() if self.device else None
+        sides = (torch.as_tensor(side[places], device=device) for side in (probes, references))
+        return evaluator, Faces(*sides)
+
+
+class Embedding(Task):
+    """Erasing alone: embeddings in and out, with no target."""
+
+    pools = None
+
+    def _evaluator(self, split: Split) -> EmbeddingEvaluator:
+        from trainers.metrics.embedding import EmbeddingEvaluator
+
+        return EmbeddingEvaluator(self.samples, split, self.metrics, lambda: self._neighbours(split))
+
+    def check(self) -> None:
+        usual = MetricSettings()
+        if (self.metrics.utility, self.metrics.gap) != (usual.utility, usual.gap):
+            raise InputError(
+                "Without a target, utility is the neighbours kept, or the accuracy of data.probes. "
+                "Leave out metrics.utility and metrics.gap."
+            )
+        if isinstance(self.samples.inputs, Images) and not self.samples.probes:
+            raise InputError(
+                "A study of images without a target needs data.probes: label columns that measure utility."
+            )
+        super().check()
+
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+        evaluator: EmbeddingEvaluator = self.evaluators[split]
+        return evaluator.measure(outputs["z"])
+
+
+def task_class(kind: TaskKind) -> type[Task]:
+    classes: dict[TaskKind, type[Task]] = {
+        "classification": Classification,
+        "regression": Regression,
+        "verification": Verification,
+        "perturbation": Verification,
+        "embedding": Embedding,
+    }
+    return classes[kind]
+
+
+def rows_of(outputs: Outputs, rows: Ints) -> Outputs:
+    return {name: values[rows] for name, values in outputs.items()}
+
+
+def _require_finite(outputs: Outputs) -> None:
+    if not all(np.isfinite(values).all() for values in outputs.values()):
+        raise Diverged("the model's output is not finite on some rows")
+
+
+def _paired(fairness: Fairness, leak: Leak) -> Paired:
+    attacker = leak.influence and leak.influence.model_copy(update={"values": (leak.accuracy,)})
+    return fairness.paired.model_copy(update={"attacker": attacker})
