@@ -47,7 +47,7 @@ class TableRunner:
             rows = slice(done, done := done + block.numbers.shape[1])
             inputs = [*block.numbers, *map(np.take, self._keys, block.positions)]
             inputs += [self._embed(column[rows]) for column in texts if self._embed]
-            parts.append(self._graph(*(inputs[at] for at in self._order)))
+            parts.append(self._graph(*map(inputs.__getitem__, self._order)))
         progress("Running the model", done, done)
         # In the graph, an output that shares its name with a column has a trailing "_".
         return {name.rstrip("_"): values for name, values in concatenated(parts).items()}
@@ -85,24 +85,24 @@ def parse_plain(encoder: TableEncoder, frame: pd.DataFrame) -> Parsed | None:
         return None
     cells = dict(zip(frame.columns.tolist(), frame.to_numpy(object).T.tolist(), strict=True))
     try:
-        numbers = [[_number(column, cell) for cell in cells[column.name]] for column in encoder.numbers]
-        positions = [
-            [_position(column, cell) for cell in cells[column.name]] for column in encoder.categories
-        ]
+        numbers = [_number(column, cell) for column in encoder.numbers for cell in cells[column.name]]
+        positions = [_position(column, cell) for column in encoder.categories for cell in cells[column.name]]
     except (KeyError, _Doubtful):
         return None
-    shape = -1, len(frame)
-    return Parsed(np.array(numbers, float).reshape(shape), np.array(positions, int).reshape(shape))
+    parsed = Parsed(np.reshape(numbers, (-1, len(frame))), np.array(positions, int).reshape(-1, len(frame)))
+    return None if np.isinf(parsed.numbers).any() else parsed
 
 
 def _number(column: Numbers, cell: object) -> float:
-    if _is_missing(cell) or (isinstance(cell, str) and cell.lower() in column.missing_words):
+    if isinstance(cell, float) and not column.missing:
+        number = cell
+    elif _is_missing(cell) or (isinstance(cell, str) and cell.lower() in column.missing_words):
         number = math.nan
     elif isinstance(cell, int | float) or (isinstance(cell, str) and _DECIMAL.fullmatch(cell)):
         number = math.nan if float(cell) in column.missing_numbers else float(cell)
     else:
         raise _Doubtful
-    if math.isinf(number) or (column.is_score and not 0 <= number <= 1):
+    if column.is_score and not 0 <= number <= 1:
         raise _Doubtful
     return number
 
@@ -139,12 +139,13 @@ class Surprises:
 
     def count(self, cells: Parsed) -> "Surprises":
         low, high = np.array(self.encoder.ranges)[..., None]
-        beyond = np.maximum(low - cells.numbers, cells.numbers - high) / (high - low)
-        self._rows += beyond.shape[1]
-        self._unseen += (cells.positions < 0).sum(1)
-        self._missing += np.isnan(beyond).sum(1)
-        self._outside += (beyond > FAR / 10).sum(1)
-        self._far += (beyond > FAR).sum(1)
+        for numbers, positions in cells.blocks():
+            beyond = np.maximum(low - numbers, numbers - high) / (high - low)
+            self._rows += beyond.shape[1]
+            self._unseen += (positions < 0).sum(1)
+            self._missing += np.isnan(beyond).sum(1)
+            self._outside += (beyond > FAR / 10).sum(1)
+            self._far += (beyond > FAR).sum(1)
         return self
 
     def __iter__(self) -> Iterator[str]:
