@@ -14,7 +14,7 @@ from hpo.output import require_replaceable, staged, staged_file
 from hpo.spreadsheet import append_csv, write_csv
 from trainers.errors import InputError
 from trainers.serving.manifest import MANIFEST
-from trainers.serving.model import Model, Note
+from trainers.serving.model import ExportedModel, Note
 from trainers.values import Progress
 
 INDEX = "index.csv"
@@ -22,7 +22,7 @@ CELLS_AT_ONCE = 2**22
 
 
 def write_predictions(
-    model: Model,
+    model: ExportedModel,
     data: Path,
     out: Path | TextIO,
     *,

@@ -1,4 +1,4 @@
-"""What may be stored about a column: nothing that fewer than a handful of people account for."""
+"""What may be stored about a column: nothing that fewer than `CROWD` people (a crowd) account for."""
 
 import math
 
@@ -25,7 +25,7 @@ class Amounts:
         self._values, self._people = values[order], people[order]
 
     def vary(self) -> bool:
-        """Whether a crowd departs from the middle value. If not, a mean would give their values away."""
+        """Whether at least `CROWD` people differ from the median. If not, a mean would reveal them."""
         others = self._values != self._values[len(self._values) // 2]
         return _crowd_within(self._people[others]) is not None
 

@@ -65,7 +65,7 @@ class Backbone(nn.Module):
     def digest(self) -> str:
         """Of the architecture, the weights and, for the user's own network, its code."""
         digest = hashlib.sha256(repr(self).encode())
-        if _is_own(self.name) and not isinstance(self.network, VisionNetwork):
+        if _is_users(self.name) and not isinstance(self.network, VisionNetwork):
             digest.update(code_digest(self.name, "backbone").encode())
         for tensor in self.state_dict().values():
             digest.update(tensor.cpu().contiguous().numpy().tobytes())
@@ -87,14 +87,14 @@ class Backbone(nn.Module):
 def _network(settings: ModelSettings, format: int) -> nn.Module:
     if settings.backbone_is_transformers:
         return VisionNetwork(settings.backbone, pretrained=settings.pretrained, format=format)
-    return _own(settings.backbone) if _is_own(settings.backbone) else _from_timm(settings)
+    return _from_function(settings.backbone) if _is_users(settings.backbone) else _from_timm(settings)
 
 
-def _is_own(name: str) -> bool:
+def _is_users(name: str) -> bool:
     return ":" in name and not name.startswith((*_HUB, "local-dir:"))
 
 
-def _own(name: str) -> nn.Module:
+def _from_function(name: str) -> nn.Module:
     network = resolve(name, "backbone")()
     if not isinstance(network, nn.Module):
         raise InputError(f"{name} returned a {type(network).__name__}. Make it return a torch.nn.Module.")

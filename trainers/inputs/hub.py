@@ -103,7 +103,9 @@ class TextNetwork(nn.Module):
             return embedded(
                 texts[rows.start : rows.stop],
                 self.tokenizer,
-                lambda *given: network([torch.as_tensor(own, device=device) for own in given]).cpu().numpy(),
+                lambda *given: (
+                    network([torch.as_tensor(part, device=device) for part in given]).cpu().numpy()
+                ),
             )
 
         key = ["text", digest.hexdigest()]
@@ -119,12 +121,12 @@ class VisionNetwork(nn.Module):
         super().__init__()
         network = network_of(name, pretrained=pretrained)
         self.network: Any = getattr(network, "vision_model", network)
-        names = [own.rpartition(".")[2] for own, _ in self.network.named_parameters()]
+        names = [path.rpartition(".")[2] for path, _ in self.network.named_parameters()]
         self.has_class_token = not {"cls_token", "class_embedding"}.isdisjoint(names)
         # Processes that train together wait for every gradient, and these weights never get one.
-        for own, weights in self.network.named_parameters():
+        for path, weights in self.network.named_parameters():
             weights.requires_grad_(
-                not own.startswith(("pooler.", "head.")) and not own.endswith("mask_token")
+                not path.startswith(("pooler.", "head.")) and not path.endswith("mask_token")
             )
         self.pretrained_cfg = _normalisation(name, format) if pretrained else {}
         # A masked autoencoder hides patches at random, even when it is not training.

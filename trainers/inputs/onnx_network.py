@@ -83,12 +83,12 @@ class OnnxNetwork:
         graph, self.device = onnx.load(path).graph, device
         if unknown := sorted({node.op_type for node in graph.node} - OPERATORS.keys()):
             raise NotImplementedError(f"it uses {', '.join(unknown)}")
-        self.weights = {own.name: self._value(own) for own in graph.initializer}
+        self.weights = {tensor.name: self._value(tensor) for tensor in graph.initializer}
         self.nodes = [
             (
                 OPERATORS[node.op_type],
                 list(node.input),
-                {own.name: self._value(helper.get_attribute_value(own)) for own in node.attribute},
+                {option.name: self._value(helper.get_attribute_value(option)) for option in node.attribute},
                 node.output[0],
             )
             for node in graph.node
@@ -96,7 +96,9 @@ class OnnxNetwork:
         self.last_reader = {name: place for place, node in enumerate(graph.node) for name in node.input}
 
     def run(self, outputs: Sequence[str], inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-        values = self.weights | {name: torch.tensor(own, device=self.device) for name, own in inputs.items()}
+        values = self.weights | {
+            name: torch.tensor(array, device=self.device) for name, array in inputs.items()
+        }
         for place, (operator, names, attributes, result) in enumerate(self.nodes):
             values[result] = operator(*(values[name] if name else None for name in names), **attributes)
             for name in {*names} - {*outputs, ""}:

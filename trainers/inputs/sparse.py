@@ -44,7 +44,7 @@ def encoded(encoder: TableEncoder, table: pd.DataFrame) -> Floats:
 
 
 def encoded_bytes(encoder: TableEncoder, rows: int) -> int:
-    """About. A category sets one feature and a number half of its own, and each needs its place too."""
+    """An estimate. A category sets one feature and a number half of its bins; each needs an index too."""
     values = sum((column.width + 1) // 2 if isinstance(column, Numbers) else 1 for column in encoder.columns)
     dense, packed = 4 * encoder.width * rows, 8 * values * rows
     return packed if dense > DENSE_BYTES and 2 * packed < dense else dense

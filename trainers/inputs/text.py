@@ -24,7 +24,7 @@ def embedded(texts: Sequence[str], tokenizer: "Tokenizer", network: Callable[[In
     for start in range(0, len(distinct), TEXTS_AT_ONCE):
         batch = tokenizer.encode_batch(distinct[start : start + TEXTS_AT_ONCE])
         tokens, mask = (
-            np.array([(own.ids, own.attention_mask) for own in batch], np.int64).swapaxes(0, 1).copy()
+            np.array([(text.ids, text.attention_mask) for text in batch], np.int64).swapaxes(0, 1).copy()
         )
         parts.append(network(tokens, mask))
     places = {text: place for place, text in enumerate(distinct)}

@@ -38,7 +38,7 @@ THUMBNAIL = 16
 """The side at which attackers get the pixels of other data, which has too few rows to train a CNN on."""
 
 
-def load(folder: Path | str, runtime: Runtime = "onnx") -> "Model":
+def load(folder: Path | str, runtime: Runtime = "onnx") -> "ExportedModel":
     """Open what `export` wrote. Neither the study's database nor its data is needed."""
     if runtime not in RUNTIMES:
         raise InputError(f"There is no runtime {runtime!r}. Choose 'onnx' or 'torch'.")
@@ -46,7 +46,9 @@ def load(folder: Path | str, runtime: Runtime = "onnx") -> "Model":
     manifest = Manifest.read(folder)
     if marks := _marks(folder, manifest):
         warn(f"The model in {folder} predicts as before. {' '.join(marks)}", EarlierRelease, stacklevel=3)
-    return (Perturbing if manifest.task == "perturbation" else Model)(folder, manifest, runtime)
+    return (ExportedPerturber if manifest.task == "perturbation" else ExportedModel)(
+        folder, manifest, runtime
+    )
 
 
 def _marks(folder: Path, manifest: Manifest) -> list[str]:
@@ -54,7 +56,7 @@ def _marks(folder: Path, manifest: Manifest) -> list[str]:
     return export_marks(folder, manifest.format, attacked=attacked, discrete=manifest.discrete)
 
 
-class Model:
+class ExportedModel:
     """Its methods take a DataFrame or a path. Where a table names images, `image` is their column if that
     is not plain, and `root` their folder if that is not the table's."""
 
@@ -169,7 +171,7 @@ class Model:
         return self.outputs(part_of(samples.inputs, rows), progress)
 
     def outputs(self, raw: Raw, progress: Progress = silent, *more: Block) -> Outputs:
-        """The network's own, in which a prediction is a class's number. `more` are its further inputs."""
+        """As the model gives them: a prediction is a class's number. `more` are its further inputs."""
         reader, parts, done = self.manifest.reader, [], 0
         if isinstance(reader, TableReader):
             assert isinstance(raw, pd.DataFrame)
@@ -236,7 +238,7 @@ class Model:
         return given.images(column), given.table[column]
 
 
-class Perturbing(Model):
+class ExportedPerturber(ExportedModel):
     """A semi-adversarial network, whose release is an image."""
 
     def _predict(

@@ -110,7 +110,7 @@ def test_real_faces_of_one_person_lie_closer_than_strangers():
     for line in (folder / "identity_CelebA.txt").read_text().splitlines():
         name, person = line.split()
         people.setdefault(person, []).append(folder / "img_align_celeba" / name)
-    paths = [path for own in people.values() if len(own) > 1 for path in own[:2]][:40]
+    paths = [path for photos in people.values() if len(photos) > 1 for path in photos[:2]][:40]
     vectors = Recogniser(real_data("models/mobilefacenet.onnx"))(np.stack(list(map(align, paths))))
     assert ((vectors[::2] @ vectors[1::2].T).argmax(1) == np.arange(20)).mean() >= 0.8
 
