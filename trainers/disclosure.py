@@ -18,3 +18,6 @@ class Disclosure(Value):
     """The input columns on which the estimates rest most. For each, the share of test rows whose outcome
     changes when the estimators alone are given another row's value of it. The outcome is the decision for
     `postprocess`, and the estimated class for `matching`."""
+    cut: float | None = None
+    """With two classes, the probability of the target above which a rule that reads no estimate decides
+    positive. None too if it decides the same for everyone."""

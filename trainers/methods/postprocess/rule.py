@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import safetensors.numpy
+from scipy.optimize import brentq
 
 from trainers.values import Floats, Ints
 
@@ -27,6 +28,15 @@ class Rule:
         """With two classes, what is above 0 where the decision is positive."""
         scores, positive = probabilities @ self.coefficients, self.decisions == 1
         return scores[:, positive].max(1) - scores[:, ~positive].max(1)
+
+    def cut(self) -> float | None:
+        """Of a rule that reads only the probability of the second of two classes: where it turns positive."""
+        rule = replace(self, coefficients=self.coefficients[:2])
+
+        def margin(probability: float) -> float:
+            return float(rule.margins(np.array([[1 - probability, probability]]))[0])
+
+        return brentq(margin, 0, 1) if margin(0) <= 0 < margin(1) else None
 
     def cut_at(self, margin: float) -> Self:
         """The rule whose decision is positive where this one's margin is above `margin`."""

@@ -92,7 +92,7 @@ class PostprocessTrainer(Trainer):
     def _disclosure(self, rule: Rule) -> Disclosure:
         _, *used = self._parts_used(rule)
         if not used:
-            return Disclosure()
+            return Disclosure(cut=rule.cut() if len(self.samples.labels.classes) == 2 else None)
         target = self._probabilities[self._swaps.rows][:, self._parts[graphs.TARGET]]
         # P(s, y) is P(s | y) P(y), and a swapped column must not reach P(y).
         factors = np.c_[

@@ -92,6 +92,17 @@ def test_the_estimate_and_its_column_are_named(rules, weights, name, column, tru
     assert f"classifier of {name}" in last
 
 
+@pytest.mark.parametrize(("utility", "bottleneck"), [("balanced_accuracy", "decision"), ("auc", "code 1x16")])
+def test_the_cut_is_where_the_exported_graph_begins_to_approve_a_given_score(tmp_path, utility, bottleneck):
+    table = people().assign(risk=lambda rows: expit(3 * rows.skill - 6))
+    table["hired"] = (np.random.default_rng(1).random(len(table)) < table.risk) * 1
+    settings = {"train.method": "postprocess", "data.score": "risk", "metrics.utility": utility}
+    _, trainer = prepared(tmp_path, table, settings)
+    record = trial(trainer, bottleneck=bottleneck)
+    approved = record.model.run(trainer.inputs, trainer.rows)["prediction"] == 1
+    assert table.risk[~approved].max() <= record.result.disclosure.cut < table.risk[approved].min() < 0.48
+
+
 def test_the_share_of_changed_decisions_is_that_of_the_exported_graph(rules):
     """The title adds nothing to the skill, so it acts through the estimate of sex alone."""
     _, trainer = rules
