@@ -46,9 +46,8 @@ def load(folder: Path | str, runtime: Runtime = "onnx") -> "ExportedModel":
     manifest = Manifest.read(folder)
     if marks := _marks(folder, manifest):
         warn(f"The model in {folder} predicts as before. {' '.join(marks)}", EarlierRelease, stacklevel=3)
-    return (ExportedPerturber if manifest.task == "perturbation" else ExportedModel)(
-        folder, manifest, runtime
-    )
+    kind = ExportedPerturber if manifest.task == "perturbation" else ExportedModel
+    return kind(folder, manifest, runtime)
 
 
 def _marks(folder: Path, manifest: Manifest) -> list[str]:
@@ -214,7 +213,7 @@ class ExportedModel:
         columns: list[Any] = [outputs[name][None] for name in named]
         if "prediction" in named and len(self._classes):
             classes = self._classes.take(outputs["prediction"])
-            columns[0] = classes if classes.dtype == "str" else classes.to_numpy()[None]
+            columns[0] = classes.to_numpy()[None] if classes.dtype.kind == "i" else classes
         # From whole blocks, since for one row pandas' own constructor takes longer than the model.
         z = outputs["z"].T
         places = [*np.arange(len(named))[:, None], len(named) + np.arange(len(z))]

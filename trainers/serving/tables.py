@@ -34,6 +34,7 @@ class TableRunner:
         self._graph = _graph(manifest, encoder, folder, runtime)
         self._embed = exported_embedder(folder) if encoder.texts else None
         self._keys = [np.array([*column.known, UNSEEN], object) for column in encoder.categories]
+        # Cells are parsed kind by kind, whereas the graph's inputs are in the order of the columns.
         grouped = [*encoder.numbers, *encoder.categories, *(column for column, _ in encoder.texts)]
         place = {column.name: at for at, column in enumerate(grouped)}
         self._order = [place[column.name] for column in encoder.columns]
@@ -47,7 +48,7 @@ class TableRunner:
             rows = slice(done, done := done + block.numbers.shape[1])
             inputs = [*block.numbers, *map(np.take, self._keys, block.positions)]
             inputs += [self._embed(column[rows]) for column in texts if self._embed]
-            parts.append(self._graph(*map(inputs.__getitem__, self._order)))
+            parts.append(self._graph(*[inputs[at] for at in self._order]))
         progress("Running the model", done, done)
         # In the graph, an output that shares its name with a column has a trailing "_".
         return {name.rstrip("_"): values for name, values in concatenated(parts).items()}
@@ -59,7 +60,7 @@ def _graph(manifest: Manifest, encoder: TableEncoder, folder: Path, runtime: Run
     It cannot serve torch, and an export may have none. Before format 3 it matched every spelling, slowly.
     """
     if runtime == "onnx" and PIPELINE in manifest.files and manifest.format >= 3:
-        manifest.require(folder / GRAPH)  # A damaged folder is refused, whichever graph is hit.
+        manifest.require(folder / GRAPH)  # Damage to it would mean that the copy cannot be trusted.
         return runner(manifest.require(folder / PIPELINE))
     from trainers.serving.pipeline import encoder_graph
 
