@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
-from hpo.cli import audit, data, front, measure, models, report, run
+from hpo.cli import audit, data, front, measure, models, run
 from hpo.cli.options import Commands, err
 from hpo.run.machine import fixed_threads
 from hpo.run.outages import is_outage
@@ -38,7 +38,7 @@ def _hide_flag_types(command: Any, ctx: Any) -> None:
 
 # A traceback that showed local variables would show the database's password.
 app = typer.Typer(cls=Root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in data, run, front, report, models, measure:
+for module in data, run, front, models, measure:
     app.add_typer(module.commands)
 app.add_typer(audit.commands, name="audit")
 

@@ -1,12 +1,16 @@
 """`hpo audit explanation` and `hpo audit sample`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hpo.cli.options import ForceOption, FormatOption, err, out
+from hpo.show.terminal import print_blocks
+from trainers.display import Block
 from trainers.errors import InputError
+from trainers.values import Value
 
 if TYPE_CHECKING:
     from hpo.audit import Question
@@ -50,16 +54,13 @@ def explanation(
 ) -> None:
     """Find rule lists that agree with the decisions and look fairer than they are."""
     from hpo.audit import audit_explanation
-    from hpo.audit.display import show_explanation
+    from hpo.audit.display import explanation_blocks
     from trainers.data.tables import read_table
 
     question = _question(decision, sensitive, positive=positive, groups=groups, use=use, drop=drop)
     with err.status("Fitting rule lists"):
         audit = audit_explanation(read_table(table), question, max_rules=max_rules, seed=seed)
-    if form == "json":
-        print(audit.model_dump_json(indent=2))
-    else:
-        show_explanation(audit, out)
+    _print(audit, explanation_blocks(audit), form)
 
 
 @commands.command()
@@ -80,17 +81,14 @@ def sample(
 ) -> None:
     """Choose rows that look fair and resemble the table, or test whether a disclosed sample is random."""
     from hpo.audit import audit_sample, check_sample
-    from hpo.audit.display import show_check, show_sample
+    from hpo.audit.display import check_blocks, sample_blocks
     from hpo.audit.files import check_target, copy_rows
     from trainers.data.tables import read_table
 
     question = _question(decision, sensitive, positive=positive, groups=groups, use=use, drop=drop)
     if check and not target:
         verdict = check_sample(read_table(table), read_table(check), question, seed=seed)
-        if form == "json":
-            print(verdict.model_dump_json(indent=2))
-        else:
-            show_check(verdict, out)
+        _print(verdict, check_blocks(verdict), form)
         return
     if check or size is None:
         raise InputError("Give either --size N and --out FILE to draw a sample, or --check FILE to test one.")
@@ -102,10 +100,7 @@ def sample(
     if target:
         copy_rows(table, audit.stealthy.rows, target, force=force)
         err.print(f"Wrote the stealthy sample to {target}.")
-    if form == "json":
-        print(audit.model_dump_json(indent=2))
-    else:
-        show_sample(audit, out)
+    _print(audit, sample_blocks(audit), form)
 
 
 def _question(decision: str, sensitive: str, **repeated: list[str] | None) -> "Question":
@@ -113,3 +108,10 @@ def _question(decision: str, sensitive: str, **repeated: list[str] | None) -> "Q
 
     given = {name: tuple(values or ()) for name, values in repeated.items()}
     return Question(decision=decision, sensitive=sensitive, **given)
+
+
+def _print(result: Value, blocks: Iterable[Block], form: str) -> None:
+    if form == "json":
+        print(result.model_dump_json(indent=2))
+    else:
+        print_blocks(out, *blocks, wrap=False)

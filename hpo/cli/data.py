@@ -22,6 +22,7 @@ from hpo.cli.options import (
     out,
 )
 from hpo.run.progress import Display
+from hpo.show.terminal import print_blocks
 
 commands = typer.Typer()
 
@@ -82,12 +83,10 @@ def check(
     storage: StorageOption = None,
 ) -> None:
     """Show a study's rows per split and cell, what is wrong with them, and the time, without training."""
-    from hpo.data.table import show
-
     stated = options(data, trials, mode, frozen, name, overrides)
     with Display(err) as display:
         found = api.check(study, storage=storage, progress=display, **stated)
     if form == "json":
         print(found.model_dump_json(indent=2))
     else:
-        show(found, out)
+        print_blocks(out, *found.blocks, wrap=False)

@@ -1,15 +1,17 @@
-"""`hpo front`."""
+"""`hpo front` and `hpo report`."""
 
 import json
 import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from hpo import api
-from hpo.cli.options import StorageOption, StudyOption, err, out
-from hpo.front.explain import explain_empty
-from hpo.front.table import show
+from hpo.cli.options import ForceOption, StorageOption, StudyOption, err, out
+from hpo.front.pick import explain_empty
+from hpo.show.overview import overview
+from hpo.show.terminal import print_blocks
 from hpo.spreadsheet import write_csv
 
 commands = typer.Typer()
@@ -26,7 +28,7 @@ def front(
     found = api.Study(study, storage=storage).results()
     match form:
         case "table":
-            show(found, out, everything=everything)
+            print_blocks(out, *overview(found, everything=everything, width=out.width))
         case "json":
             print(json.dumps(found.rows(everything=everything), indent=2))
         case "csv":
@@ -35,3 +37,26 @@ def front(
         err.print(explain_empty(found))
     for note in found.notes if form != "table" else ():
         err.print(note)
+
+
+@commands.command()
+def report(
+    study: StudyOption,
+    page: Annotated[
+        Path, typer.Option("--out", metavar="FILE.html", help="The page. Its tables go beside it.")
+    ],
+    trial: Annotated[
+        int | None, typer.Option(help="The model that the page opens on. Default: the recommended one.")
+    ] = None,
+    compare: Annotated[
+        str | None, typer.Option(metavar="OTHER", help="Overlay another study of the same data.")
+    ] = None,
+    force: ForceOption = False,
+    storage: StorageOption = None,
+) -> None:
+    """Write one page that tells what a study found. It works offline."""
+    from hpo.report.files import tables_folder
+
+    other = api.Study(compare, storage=storage) if compare else None
+    written = api.Study(study, storage=storage).report(page, trial=trial, compare=other, force=force)
+    err.print(f"Wrote {written}, and its tables as CSV in {tables_folder(written)}.", soft_wrap=True)

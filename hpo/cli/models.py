@@ -9,10 +9,10 @@ import typer
 
 from hpo import api
 from hpo.cli.options import DataOption, ForceOption, FormatOption, StorageOption, StudyOption, err, out
-from hpo.front.figures import number, show
-from hpo.front.table import show_details, show_summary
 from hpo.run.progress import Display
+from hpo.show.terminal import print_blocks
 from hpo.signals import exit_on_signals
+from trainers.display import tables_of
 from trainers.errors import InputError
 
 if TYPE_CHECKING:
@@ -72,14 +72,11 @@ def export(
             progress=display,
         )
     runtimes = "torch and ONNX" if len(card.reproduced) > 1 else "ONNX"
-    out.print(
+    done = (
         f"Exported trial {card.pick.record.trial} of {stored.name} to {folder}, and reproduced its test "
-        f"figures in {runtimes}.\n"
+        f"figures in {runtimes}."
     )
-    show_summary(card.summary, out)
-    show_details(card.summary, out, card.spread)
-    if diverged := card.other_seeds.count(None):
-        out.print(f"Of the {seeds} other seeds, {diverged} diverged.")
+    print_blocks(out, done, *card.blocks)
     err.print(f"Read {folder / CARD}. Next: hpo predict {folder} INPUT --out FILE.csv", soft_wrap=True)
 
 
@@ -155,13 +152,8 @@ def show_evaluation(found: "Evaluation", form: str) -> None:
     if form == "json":
         print(json.dumps(found.json_value(), indent=2))
         err.print(found.notes[0], soft_wrap=True)
-        return
-    out.print(found.caption)
-    show(found, found.attacker_bound, out)
-    for name, value in found.extra.items():
-        out.print(f"{name}: {number(value)}")
-    for note in found.notes:
-        out.print(note)
+    else:
+        print_blocks(out, found.caption, *tables_of(found, found.attacker_bound), *found.notes)
 
 
 def _weights(text: str) -> list[float]:

@@ -4,12 +4,9 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
-from rich import box
-from rich.table import Table
 
 from hpo import api
 from hpo.cli import cluster
@@ -27,11 +24,11 @@ from hpo.cli.options import (
     options,
     out,
 )
-from hpo.front.explain import advice
-from hpo.front.table import show
 from hpo.run.launch import WorkersDied
 from hpo.run.progress import Display
-from hpo.run.status import Status
+from hpo.run.status import status_blocks
+from hpo.show.overview import advice, overview
+from hpo.show.terminal import print_blocks
 from hpo.signals import exit_on_signals
 from hpo.workspace import Workspace
 from trainers.errors import InputError
@@ -74,7 +71,7 @@ def launch(
         raise InputError("--dry-run, --image, --namespace, --gpus and --template need --on kubernetes.")
     with _running():
         front = api.launch(study, workers=workers, storage=storage, **stated).results()
-    show(front, out)
+    print_blocks(out, *overview(front, width=out.width))
     err.print("", *advice(front), sep="\n", soft_wrap=True)
 
 
@@ -111,7 +108,7 @@ def status(
     if form == "json":
         print(json.dumps(found[0].row() if study else [one.row() for one in found], indent=2))
     elif found:
-        _show_status(found)
+        print_blocks(out, *status_blocks(found), wrap=False)
     if not found:
         err.print(
             f"{Workspace(storage).database.label} holds no study. Start one with `hpo launch`.",
@@ -144,19 +141,6 @@ def clean(
     numbers = ", ".join(map(str, api.Study(study, storage=storage).clean(keep=keep or (), dry_run=dry_run)))
     verb = "Would remove" if dry_run else "Removed"
     out.print(f"{verb} the weights of these trials: {numbers}." if numbers else "No weights to remove.")
-
-
-def _show_status(found: list[Status]) -> None:
-    table = Table("study", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.columns[0].overflow = "fold"
-    for heading in *asdict(found[0].counts), "budget":
-        table.add_column(heading, justify="right", no_wrap=True)
-    for one in found:
-        table.add_row(one.name, *map(str, asdict(one.counts).values()), str(one.budget))
-    out.print(table)
-    for one in found:
-        for reason, count in one.failures.items():
-            out.print(f"{one.name}: {count} failed: {reason}", soft_wrap=True)
 
 
 @contextmanager

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hpo.config.definition import LOCATIONS
-from hpo.front import markdown
 from hpo.front.compare import Estimate
-from hpo.front.figures import ADVERSARY, ATTACKER_TPR, group_rows, number
 from hpo.front.front import Front
-from hpo.front.guarantee import population
-from hpo.front.objectives import private_name, task_of
+from hpo.front.objectives import task_of
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.pick import Pick
-from hpo.front.summary import Summary
-from trainers.notebook import in_brief
-from trainers.results import Objectives
+from hpo.show.guarantee import population
+from hpo.show.markdown import as_markdown, escaped
+from hpo.show.summary import Summary
+from trainers.display import ATTACKER_TPR, Block, Strong, Table, figure, group_table, in_brief, named_figures
+from trainers.results import Figures, Objectives
 from trainers.serving.manifest import FORMAT, Manifest
 from trainers.settings import public_name
 
@@ -72,6 +71,74 @@ class Card:
         columns = {name: [own[name] for own in trained] for name in Objectives.model_fields if trained}
         return {name: (min(own), median(own), max(own)) for name, own in columns.items()}
 
+    @property
+    def blocks(self) -> list[Block]:
+        """The card in brief, for the terminal."""
+        summary, test = self.summary, self.pick.record.result.test
+        blocks = [Strong(f"{summary.title}.", self.pick.reason), *summary.blocks(short_names=True)]
+        if test.attacker_tpr is not None and "attacker_accuracy" in summary.objectives:
+            blocks.append(f"The {ATTACKER_TPR} is {figure(test.attacker_tpr)}.")
+        if "fairness_gap" in summary.objectives:
+            blocks.append(group_table(test.groups))
+        blocks.append(self._tables["seeds"])
+        if diverged := self.other_seeds.count(None):
+            blocks.append(f"Of the {len(self.other_seeds)} other seeds, {diverged} diverged.")
+        return blocks
+
+    @property
+    def _tables(self) -> dict[str, Table]:
+        result, objectives, definition = (
+            self.pick.record.result,
+            self.summary.objectives,
+            self.front.definition,
+        )
+        test, private, curve = result.test, definition.file.data.private, result.test.attacker_curve
+        classes = "" if private.each else f" ({', '.join(definition.data.private.classes)})"
+        attackers = {f"attacker: {name}": accuracy for name, accuracy in test.attackers.items()}
+        reproduced = [key for key in objectives if key != "attacker_accuracy"]
+        runs: dict[str, Figures | Reproduced] = {"recorded in the study": test}
+        runs |= {"onnxruntime" if run.runtime == "onnx" else run.runtime: run for run in self.reproduced}
+        return {
+            "figures": Table(
+                ["", "test", "validation", "what is measured"],
+                [
+                    [
+                        each.word,
+                        Estimate.of(test, key).cell,
+                        Estimate.of(result.validation, key).cell,
+                        each.definition,
+                    ]
+                    for key, each in objectives.items()
+                ],
+            ),
+            "extra": named_figures(["also on test rows", ""], test.extra),
+            "groups": group_table(test.groups),
+            "seeds": Table(
+                ["other seeds", "least", "median", "greatest"],
+                [
+                    [each.name, *map(figure, self.spread[key])]
+                    for key, each in objectives.items()
+                    if self.spread
+                ],
+            ),
+            "attackers": named_figures(
+                [f"who infers {private.title}{classes}", "balanced accuracy, test"],
+                attackers | self.summary.other_attackers,
+            ),
+            "curve": named_figures(
+                ["rows that the attacker learns from", "balanced accuracy, test"],
+                dict(zip(map("{:,}".format, curve.rows), curve.accuracies, strict=True)) if curve else {},
+            ),
+            "splits": Table(
+                ["split", "rows", "independent people"],
+                [[split.split, f"{split.rows:,}", f"{split.groups:,}"] for split in definition.data.splits],
+            ),
+            "reproduced": Table(
+                ["", *(objectives[key].word for key in reproduced)],
+                [[name, *(f"{getattr(run, key):.4f}" for key in reproduced)] for name, run in runs.items()],
+            ),
+        }
+
     def json(self) -> str:
         definition = self.front.definition
         settings = definition.file.tables()
@@ -95,11 +162,11 @@ class Card:
         pages = Environment(
             loader=PackageLoader("hpo.export", "."),
             undefined=StrictUndefined,
-            finalize=markdown.escaped,
+            finalize=escaped,
             trim_blocks=True,
             keep_trailing_newline=True,
         )
-        pages.filters |= {"figure": "{:.3f}".format, "number": number}
+        pages.filters |= {"figure": figure}
         definition, record = self.front.definition, self.pick.record
         return pages.get_template(f"{CARD}.jinja").render(
             card=self,
@@ -107,14 +174,12 @@ class Card:
             data=definition.data,
             record=record,
             test=record.result.test,
-            private=private_name(definition),
+            private=definition.file.data.private.title,
             covered=population(definition, gap=False),
             task=task_of(definition),
-            summary=markdown.summary(self.summary),
+            summary=as_markdown(*self.summary.blocks()),
             reference=self.front.references and self.front.references.test,
-            groups=markdown.table(group_rows(record.result.test)),
-            estimate=Estimate.of,
-            adversary=ADVERSARY,
+            tables={name: as_markdown(table) for name, table in self._tables.items()},
             attacker_tpr=ATTACKER_TPR,
             manifest=self.manifest,
             kind=self.manifest.task,

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from hpo.export.card import CARD, FIGURES, Card
 from hpo.export.folder import Origin, earlier_export
 from hpo.export.seeds import retrain
-from hpo.front.guarantee import failure
+from hpo.front.objectives import gap_name, utility_name
 from hpo.front.pick import pick, within
 from hpo.front.records import Record
-from hpo.front.words import gap_name, utility_name
 from hpo.output import staged
+from hpo.show.guarantee import failure
 from hpo.study.calibrate import calibrate
 from hpo.study.rescore import rescore
 from hpo.study.stored import Study

@@ -1,10 +1,12 @@
-"""Which of many good models to put before a person. Every rule here reads validation figures alone."""
+"""Measures of models and fronts, and which models to put before a person, by validation figures alone."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 import moocore
 import numpy as np
 
+from hpo.front.objectives import Key
 from hpo.front.records import Record
 from trainers.results import Figures, Objectives, References
 from trainers.values import Floats
@@ -19,6 +21,9 @@ UTILITY_WEIGHT = 2
 
 SLIGHT = 0.1
 """A gap or leak below this is not scaled up: halving one that is already slight is worth little utility."""
+
+PREFERENCES = {"utility": (0.6, 0.2, 0.2), "fairness": (0.2, 0.6, 0.2), "privacy": (0.2, 0.2, 0.6)}
+"""The paper's three weightings of utility, fairness and privacy."""
 
 
 def cautious(figures: Figures) -> Objectives:
@@ -86,3 +91,26 @@ def distinct(first: Sequence[Record], others: Sequence[Record]) -> list[Record]:
             break
         chosen.append(max(np.flatnonzero(~matched).tolist(), key=lambda new: volume(scaled[[*chosen, new]])))
     return [records[index] for index in chosen]
+
+
+def best(records: Sequence[Record], key: Key) -> Record:
+    """On validation rows. Of equals, the more useful."""
+    position = get_args(Key).index(key)
+    costs = [standing(record.result.validation).costs for record in records]
+    return min(zip(records, costs, strict=True), key=lambda pair: (pair[1][position], pair[1]))[0]
+
+
+def csr(points: Sequence[Objectives], weights: Sequence[float]) -> Floats:
+    """From 0 to 100: the weighted mean of the objectives, each scaled over `points` so that 1 is best."""
+    costs = np.array([point.costs for point in points])
+    span = np.ptp(costs, axis=0)
+    merits = 1 - (costs - costs.min(0)) / np.where(span > 0, span, 1)
+    return 100 * np.average(merits, axis=1, weights=weights)
+
+
+def hypervolume(points: Sequence[Objectives], best: Objectives, worst: Objectives) -> float:
+    """The share of the box from `best` to `worst` that the points dominate. Beating `best` earns nothing."""
+    if not points:
+        return 0.0
+    scaled = (np.array([point.costs for point in points]) - best.costs) / np.subtract(worst.costs, best.costs)
+    return float(moocore.hypervolume(scaled.clip(min=0), ref=np.ones(3)))

@@ -5,12 +5,11 @@ from dataclasses import replace
 from statistics import median
 from typing import Literal, NamedTuple, Self
 
-from hpo.front.figures import figure
 from hpo.front.front import Front
 from hpo.front.objectives import Key
 from hpo.front.records import Record, beats_guessing
 from hpo.front.verdicts import HARM, Verdict, by_intervals, on_same_rows
-from trainers.recipe import Bottleneck
+from trainers.display import Noted, figure, interval
 from trainers.results import Figures, GroupFigures, Objectives, Result, SweepPoint
 
 Split = Literal["validation", "test"]
@@ -43,11 +42,11 @@ class Estimate(NamedTuple):
         return cls(median(values), min(lows), max(highs))
 
     @property
-    def interval(self) -> str:
-        return f"{figure(self.low)}{'–' if self.low >= 0 else ' to '}{figure(self.high)}"
+    def cell(self) -> Noted:
+        return Noted(figure(self.value), interval(self.low, self.high))
 
     def __str__(self) -> str:
-        return f"{figure(self.value)} ({self.interval})"
+        return str(self.cell)
 
 
 def verdict(key: Key, estimate: Estimate, reference: Estimate) -> Verdict:
@@ -83,7 +82,7 @@ class Baseline(NamedTuple):
         first = self.records[0]
         if not self.decision or first.result.certificate:
             return [first]
-        recipe = first.recipe.model_copy(update={"bottleneck": Bottleneck("decision")})
+        recipe = first.recipe.model_copy(update={"bottleneck": "decision"})
         return [first, replace(first, recipe=recipe, result=self.decision)]
 
     def estimate(self, key: Key, split: Split = "test") -> Estimate:
@@ -181,6 +180,12 @@ def fooled(record: Record) -> bool:
     test = record.result.test
     own, least = test.adversary_accuracy, test.intervals.attacker_accuracy[0]
     return record.recipe.beta > 0 and own is not None and own < least - FOOLED
+
+
+def still_rising(record: Record) -> bool:
+    """Whether an attacker with more rows would probably learn more than the figure says."""
+    curve = record.result.test.attacker_curve
+    return curve is not None and curve.rising
 
 
 def useful_sweep(front: Front) -> list[SweepPoint]:

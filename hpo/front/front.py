@@ -13,14 +13,13 @@ from optuna.trial import FrozenTrial, TrialState
 
 from hpo.config.definition import Definition
 from hpo.config.limits import Limits
-from hpo.config.space import WEIGHTS
+from hpo.config.search import WEIGHTS
 from hpo.front import earlier
-from hpo.front.baseline import baseline_of
 from hpo.front.choice import cautious, compromise, distinct
+from hpo.front.objectives import Weight, objectives_of, weights_of
 from hpo.front.pareto_testing import Guarantee, headroom, testing_order
-from hpo.front.records import Record, beats_guessing, least_useful_utility
+from hpo.front.records import Record, beats_guessing, least_useful_utility, references_of
 from hpo.front.verdicts import levels_down
-from hpo.front.weights import Weight, weights_of
 from trainers.results import Objectives, References
 from trainers.values import Bools
 
@@ -54,7 +53,7 @@ class Front:
     ) -> Self:
         complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
         records = tuple(Record.of(trial, definition) for trial in complete)
-        baseline, references = baseline_of(records, complete, definition)
+        baseline, references = _baseline_of(records, complete, definition)
         stopped = sum(trial.state == TrialState.PRUNED for trial in trials)
         return replace(
             cls.among(records, definition, baseline, references), stopped=stopped, guarantee=guarantee
@@ -166,20 +165,7 @@ class Front:
     @property
     def notes(self) -> list[str]:
         """What a reader must know of figures that an earlier release measured."""
-        name, outdated = self.definition.file.name, [str(r.trial) for r in self.records if r.outdated]
-        marks = earlier.study_marks(self.definition, outdated=bool(outdated))
-        if self.due:
-            pairs = " It matched faces at a threshold for each group." * self.definition.file.matches_faces
-            return [
-                *marks,
-                f"An earlier release measured these figures, and the attackers' may be too low.{pairs} "
-                f"`hpo launch --study {name}` scores the checkpoints again, and so does an export.",
-            ]
-        note = (
-            f"Trials whose weights were cleaned keep an earlier release's figures, which may be too low, "
-            f"and are left off the front: {', '.join(outdated)}."
-        )
-        return [*marks, note] if outdated else marks
+        return earlier.notes(self.definition, self.records)
 
     @property
     def withdrawal(self) -> str | None:
@@ -199,9 +185,9 @@ class Front:
 
     def params(self, record: Record) -> dict[str, Any]:
         """The same names for every trial of the study. One that its method lacks is None."""
-        method, values = record.recipe.method, record.recipe.values
+        method, values = record.recipe.method, dict.fromkeys(WEIGHTS, 0.0) | record.recipe.parameters
         used = {*WEIGHTS, *self.definition.methods[method].parameters}
-        return {name: values[name] if name in used else None for name in self.definition.parameters} | {
+        return {name: values.get(name) if name in used else None for name in self.definition.parameters} | {
             "method": method
         }
 
@@ -217,6 +203,12 @@ class Front:
         count = max(len(certificates), len({record.trial for record in listed if record.result.certificate}))
         risk = 1 - self.definition.file.metrics.confidence
         return {trial: certificate.bound(risk / count) for trial, certificate in certificates.items()}
+
+    def certified(self, *, everything: bool = False) -> dict[int, float]:
+        """The bound of every trial that has one. Each shares its risk with all that it was chosen among."""
+        if "attacker_accuracy" not in objectives_of(self.definition):
+            return {}
+        return self.bounds(self.records) | ({} if everything else self.bounds(self.members))
 
     def rows(self, *, everything: bool = False) -> list[dict[str, Any]]:
         """The front, or every complete trial, as `hpo front --format json` gives it."""
@@ -243,6 +235,35 @@ class Front:
     def frame(self, *, everything: bool = False) -> pd.DataFrame:
         """The same with one number a column, such as `test_utility` and `test_utility_low`."""
         return pd.DataFrame(map(flat, self.rows(everything=everything)))
+
+
+def _baseline_of(
+    records: Sequence[Record], trials: Sequence[FrozenTrial], definition: Definition
+) -> tuple[Record, References] | tuple[None, None]:
+    """The user's own model, or else the unpenalised trial that is most useful on validation rows.
+
+    One that only guesses gives way to any other.
+    """
+    references = {trial.number: found for trial in trials if (found := references_of(trial))}
+    marked = earlier.marked_baselines(trials)
+
+    def merit(record: Record) -> tuple[bool, bool, float]:
+        validation = record.result.validation
+        useful = beats_guessing(validation, references[record.trial].validation)
+        return useful, record.trial in marked or is_users_model(record, definition), validation.utility
+
+    best = max((record for record in records if record.trial in references), key=merit, default=None)
+    if best is None:
+        return None, None
+    # What the raw input gives away belongs to no one trial, so the strongest attacker on it counts.
+    strongest = max(references.values(), key=lambda each: each.validation.attacker_on_input)
+    floors = {"validation": strongest.validation, "test": strongest.test}
+    return best, references[best.trial].model_copy(update=floors)
+
+
+def is_users_model(record: Record, definition: Definition) -> bool:
+    repairs = bool(definition.file.data.score) and earlier.chooses_baseline(definition)
+    return repairs and record.unpenalised and definition.methods[record.recipe.method].repairs_score
 
 
 def flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -1,42 +1,162 @@
-"""Which objectives a study has, and what they are called. Every table, plot and sentence reads it here."""
+"""Which objectives and weights a study has, and their names. All wording reads them here."""
 
-import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hpo.config.definition import Definition
-from hpo.front.words import gap_name, utility_name
+from hpo.config.search import WEIGHTS
+from trainers.display import ARROWS, WORDS
+from trainers.plugins import is_plugin
+from trainers.recipe import Recipe
+from trainers.settings import Setup
 
 Key = Literal["utility", "fairness_gap", "attacker_accuracy"]
 """An objective's field in `Figures`."""
+
+
+class Names(NamedTuple):
+    """Of one measure. A name that is left out is the short one."""
+
+    short: str
+    long: str = ""
+    """Without abbreviations."""
+    exact: str = ""
+    """With every setting that the measure depends on. An export stores it."""
+
+
+UTILITIES = {
+    "accuracy": Names("accuracy", exact="accuracy{cells}"),
+    "balanced_accuracy": Names("balanced accuracy", exact="balanced accuracy{cells}"),
+    "auc": Names("AUC", exact="AUC{cells}"),
+    "tpr": Names("TPR", "true positive rate at a false positive rate of {fpr}", "TPR at an FPR of {fpr}"),
+    "regression": Names("R²"),
+    "verification": Names(
+        "verification TPR",
+        "verification true positive rate at a false positive rate of {fpr}",
+        "verification TPR at an FPR of {fpr} {pairs}",
+    ),
+    "perturbation": Names(
+        "true match rate",
+        "true match rate at a false positive rate of {fpr}",
+        "true match rate at an FPR of {fpr} {pairs}",
+    ),
+    "probes": Names("mean balanced accuracy of the probes"),
+    "neighbours": Names("share of nearest neighbours kept"),
+}
+GAPS = {
+    "accuracy": Names("accuracy gap", exact="accuracy"),
+    "tpr": Names("TPR gap", "true positive rate gap", "TPR"),
+    "fpr": Names("FPR gap", "false positive rate gap", "FPR"),
+    "equalised_odds": Names(
+        "equalised odds gap", exact="TPR or FPR, whichever differs more (equalised odds)"
+    ),
+    "demographic_parity": Names(
+        "demographic parity gap", exact="the rate of positive decisions (demographic parity)"
+    ),
+    "error": Names(
+        "standardised mean error gap", exact="the mean error, in standard deviations of the target"
+    ),
+    "prediction": Names(
+        "standardised mean prediction gap", exact="the mean prediction, in standard deviations of the target"
+    ),
+}
+"""The exact name says what the groups differ in."""
+
+
+def _utility_names(setup: Setup) -> Names:
+    metrics = setup.metrics
+    if is_plugin(metrics.utility):
+        return Names(metrics.utility, metrics.utility, metrics.utility)
+    measure = metrics.utility if setup.task == "classification" else setup.task
+    if setup.task == "embedding":
+        measure = "probes" if setup.data.probes else "neighbours"
+    settings = {
+        "fpr": f"{metrics.fpr:g}",
+        "cells": ", with all cells weighted equally" if setup.data.balanced else "",
+        "pairs": "in each group" if metrics.thresholds == "per_group" else "over all pairs",
+    }
+    names = UTILITIES[measure]
+    return Names(*((name or names.short).format(**settings) for name in names))
+
+
+def _gap_names(setup: Setup) -> Names:
+    measure = setup.metrics.gap
+    if is_plugin(measure):
+        return Names(f"{measure} gap", exact=measure)
+    if setup.task == "embedding":
+        return Names("utility gap", exact=f"the {utility_name(setup)}")
+    if setup.data.regression:
+        return GAPS["prediction" if measure == "demographic_parity" else "error"]
+    return GAPS[measure]
+
+
+def utility_name(setup: Setup) -> str:
+    return _utility_names(setup).exact
+
+
+def gap_name(setup: Setup) -> str:
+    return _gap_names(setup).exact
 
 
 @dataclass(frozen=True)
 class Objective:
     key: Key
     topic: str
-    word: str
-    """Whatever the study measures: "gap"."""
     name: str
     """Short enough for an axis: "TPR gap"."""
-    label: str
-    """Clear when it stands alone: "true positive rate gap across sex"."""
+    long_name: str
+    """Without abbreviations: "true positive rate gap"."""
+    scope: str
+    """The attribute that it is about: "across sex"."""
     definition: str
+
+    @property
+    def word(self) -> str:
+        """Whatever the study measures: "gap"."""
+        return WORDS[self.key]
+
+    @property
+    def label(self) -> str:
+        """Clear when it stands alone."""
+        return f"{self.long_name} {self.scope}".rstrip()
 
     @property
     def arrow(self) -> str:
         """Which way is better."""
-        return "↑" if self.key == "utility" else "↓"
+        return ARROWS[self.key]
 
 
 def objectives_of(definition: Definition) -> dict[Key, Objective]:
     """Utility comes first. A study without a sensitive or a private attribute stores it as one class."""
-    found = [_utility(definition)]
+    short, long, exact = _utility_names(definition.file)
+    found = [Objective("utility", "Utility", short, long, "", f"{exact}.")]
     if definition.data.sensitive.class_count > 1:
         found.append(_fairness(definition))
     if definition.data.private.class_count > 1:
         found.append(_privacy(definition))
     return {objective.key: objective for objective in found}
+
+
+def _fairness(definition: Definition) -> Objective:
+    (short, long, compared), groups = _gap_names(definition.file), definition.file.data.sensitive.title
+    meaning = f"the largest difference between groups of {groups} in {compared}."
+    return Objective("fairness_gap", "Fairness", short, long or short, f"across {groups}", meaning)
+
+
+def _privacy(definition: Definition) -> Objective:
+    private = definition.file.data.private
+    scope = f"on {private.title}"
+    meaning = (
+        f"the balanced accuracy of the best attacker trained to infer {private.title} from a model’s output."
+    )
+    if private.each:
+        scope += ", at worst"
+        meaning += (
+            " Each is attacked apart and the worst counts, on the scale of the one with the fewest classes."
+        )
+    return Objective(
+        "attacker_accuracy", "Privacy", "attacker accuracy", "attacker’s balanced accuracy", scope, meaning
+    )
 
 
 def task_of(definition: Definition) -> str:
@@ -51,51 +171,40 @@ def task_of(definition: Definition) -> str:
     if "fairness_gap" in objectives:
         parts.append(f"fairly across {data.sensitive.title}")
     if "attacker_accuracy" in objectives:
-        parts.append(f"without revealing {private_name(definition)}")
+        parts.append(f"without revealing {data.private.title}")
     return f"{', '.join(parts)}."
 
 
-def private_name(definition: Definition) -> str:
-    return definition.file.data.private.title
+@dataclass(frozen=True)
+class Weight:
+    """The weight of one term in a method's loss."""
+
+    name: str
+    aim: str
+    """What the term is for, as in "the weight of fairness"."""
+    objective: Key
+    """The objective that a greater weight is meant to improve."""
+
+    @property
+    def symbol(self) -> str:
+        return {"alpha": "α", "beta": "β"}[self.name]
+
+    @property
+    def label(self) -> str:
+        return f"{self.symbol}, the weight of {self.aim}"
+
+    def of(self, recipe: Recipe) -> float:
+        return float(getattr(recipe, self.name))
 
 
-def spelt_out(text: str) -> str:
-    return (
-        text.replace("an FPR", "a FPR")
-        .replace("TPR", "true positive rate")
-        .replace("FPR", "false positive rate")
+OBJECTIVE_OF: dict[str, Key] = {"fairness": "fairness_gap", "privacy": "attacker_accuracy"}
+"""A term with any other aim serves utility."""
+
+
+def weights_of(definition: Definition) -> tuple[Weight, ...]:
+    """Those that the study's methods use, for objectives that it has. The baseline has them all at 0."""
+    aims = {name: aim for space in definition.methods.values() for name, aim in space.aims.items()}
+    weights = (
+        Weight(name, aims[name], OBJECTIVE_OF.get(aims[name], "utility")) for name in WEIGHTS if name in aims
     )
-
-
-def _utility(definition: Definition) -> Objective:
-    full = utility_name(definition.file)
-    name = re.split(r",| \(| at ", full)[0]
-    label = spelt_out(re.split(r",| \(| in each| over all", full)[0])
-    return Objective("utility", "Utility", "utility", name, label, f"{full}.")
-
-
-def _fairness(definition: Definition) -> Objective:
-    compared, groups = gap_name(definition.file), definition.file.data.sensitive.title
-    criterion = re.search(r"\((.*)\)", compared)
-    name = f"{criterion[1] if criterion else compared.removeprefix('the ')} gap"
-    if definition.file.task == "embedding":
-        name = "utility gap"
-    label = spelt_out(name)
-    if definition.file.data.regression and ", in " in compared:
-        name = label = f"standardised {compared.removeprefix('the ').partition(',')[0]} gap"
-    meaning = f"the largest difference between groups of {groups} in {compared}."
-    return Objective("fairness_gap", "Fairness", "gap", name, f"{label} across {groups}", meaning)
-
-
-def _privacy(definition: Definition) -> Objective:
-    private, several = private_name(definition), bool(definition.file.data.private.each)
-    meaning = f"the balanced accuracy of the best attacker trained to infer {private} from a model’s output."
-    worst = " Each is attacked apart and the worst counts, on the scale of the one with the fewest classes."
-    return Objective(
-        "attacker_accuracy",
-        "Privacy",
-        "attacker",
-        "attacker accuracy",
-        f"attacker’s balanced accuracy on {private}{', at worst' * several}",
-        meaning + worst * several,
-    )
+    return tuple(weight for weight in weights if weight.objective in objectives_of(definition))

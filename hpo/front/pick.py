@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hpo.config.limits import Limits
-from hpo.front.choice import cautious
-from hpo.front.explain import explain_empty
+from hpo.front.choice import best, cautious, csr
 from hpo.front.front import Front
-from hpo.front.guarantee import rounded_up
-from hpo.front.measures import csr
+from hpo.front.objectives import objectives_of
 from hpo.front.pareto_testing import headroom
 from hpo.front.records import Record
+from trainers.display import rounded_up
 from trainers.errors import InputError
 from trainers.plugins import is_plugin
 
@@ -62,6 +61,30 @@ def preferred(front: Front, weights: Sequence[float]) -> Record:
     scores = csr([record.result.validation for record in front.records], weights)
     by_trial = dict(zip((record.trial for record in front.records), scores.tolist(), strict=True))
     return max(front.members, key=lambda record: by_trial[record.trial])
+
+
+def picks(front: Front) -> dict[str, Record]:
+    """The recommended model, and among those shown the best in each objective, on validation rows."""
+    if not front.recommended:
+        return {}
+    roles = {"utility": "most useful", "fairness_gap": "fairest", "attacker_accuracy": "most private"}
+    return {"recommended": front.recommended} | {
+        roles[key]: best(front.shown, key) for key in objectives_of(front.definition)
+    }
+
+
+def explain_empty(front: Front) -> str:
+    if not front.records:
+        return "The front is empty: no trial is complete yet. See `hpo status`."
+    if not (front.baseline and front.references):
+        return "The front is empty until the baseline, against which all models are judged, is complete."
+    validation, guess = front.baseline.result.validation, front.references.validation.guess_utility
+    low, high = validation.intervals.utility
+    return (
+        "The front is empty: the baseline does no better than guessing, so no model counts as useful. On "
+        f"validation rows its utility is {validation.utility:.3f} ({low:.3f} to {high:.3f}), and guessing "
+        f"gives {guess:.3f}. Train for more epochs or on more rows, or see `hpo check` and `hpo front --all`."
+    )
 
 
 def _numbered(front: Front, trial: int) -> Pick:
@@ -122,18 +145,18 @@ def _limits(front: Front, gap: float | None, attacker: float | None) -> Limits:
 
 def within(front: Front, limits: Limits) -> Pick:
     """By upper confidence limits on validation rows, which guarantee nothing."""
-    best = front.nearest(limits)
-    upper = cautious(best.result.validation)
+    nearest = front.nearest(limits)
+    upper = cautious(nearest.result.validation)
     held = limits.beside(upper.fairness_gap, upper.attacker_accuracy)
     found = " and ".join(f"{name} {rounded_up(figure)}" for name, _, figure in held)
     if limits.excess(upper):
         raise InputError(
             f"No useful model has upper confidence limits on validation rows that meet {limits}. "
-            f"The nearest is trial {best.trial}, with {found}, at utility "
-            f"{best.result.validation.utility:.3f}. Loosen the limits, or take --trial {best.trial}."
+            f"The nearest is trial {nearest.trial}, with {found}, at utility "
+            f"{nearest.result.validation.utility:.3f}. Loosen the limits, or take --trial {nearest.trial}."
         )
     return Pick(
-        best,
+        nearest,
         f"On validation rows it is the most useful model whose upper confidence limits ({found}) "
         f"meet {limits}. Those rows also drove the search, so this is no guarantee: see its test figures.",
     )

@@ -1,16 +1,13 @@
 """A measurement as one page that works offline."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from hpo.front.figures import ATTACKER_TPR, group_rows, number
 from hpo.output import staged_file
+from trainers.display import ATTACKER_TPR, as_html, figure, group_table, interval, named_figures
 from trainers.errors import InputError
-
-if TYPE_CHECKING:
-    from hpo.measuring.measurement import Measurement
+from trainers.serving.evaluation import Evaluation
 
 
 def check_name(out: Path) -> None:
@@ -20,13 +17,18 @@ def check_name(out: Path) -> None:
         )
 
 
-def write_page(measured: "Measurement", out: Path, *, force: bool) -> Path:
+def write_page(measured: Evaluation, out: Path, *, force: bool) -> Path:
     check_name(out)
     loader = ChoiceLoader([PackageLoader("hpo.measuring", "."), PackageLoader("hpo.report")])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    pages.filters["number"] = number
+    pages.filters |= {"figure": figure, "html": as_html}
     page = pages.get_template("measurement.html").render(
-        measured=measured, groups=group_rows(measured), attacker_tpr=ATTACKER_TPR
+        measured=measured,
+        interval=interval,
+        groups=group_table(measured.groups),
+        extra=named_figures(["over all rows", ""], measured.extra),
+        attackers=named_figures(["attacker", "balanced accuracy"], measured.attackers),
+        attacker_tpr=ATTACKER_TPR,
     )
     with staged_file(out, "measure", force=force) as draft:
         draft.write_bytes(page.encode())

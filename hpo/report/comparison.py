@@ -2,9 +2,9 @@
 
 from hpo.config.definition import Definition
 from hpo.front.compare import Estimate, verdict
-from hpo.front.figures import figure, many
 from hpo.report.data import ReportData
 from hpo.report.volume import Scale
+from trainers.display import figure, many
 from trainers.errors import InputError
 
 
@@ -22,9 +22,10 @@ def refuse_unlike(ours: Definition, theirs: Definition) -> None:
     differences += ours.data.differences(theirs.data)
     # Perturbed faces are not scored as other models are, and their recogniser is the measure, not the model.
     methods = [", ".join(each.methods) for each in (ours, theirs)]
-    if methods.count("san") == 1:
+    perturbs = [each.file.task == "perturbation" for each in (ours, theirs)]
+    if perturbs[0] != perturbs[1]:
         differences.append(f"train.method is {methods[1]!r} instead of {methods[0]!r}")
-    elif "san" in methods and ours.recogniser != theirs.recogniser:
+    elif all(perturbs) and ours.recogniser != theirs.recogniser:
         differences.append("model.arcface, which judges the faces, is another model")
     if differences:
         raise InputError(

@@ -11,9 +11,10 @@ from hpo.config.file import StudyFile
 from hpo.front.compare import Baseline, Estimate
 from hpo.front.front import Front
 from hpo.front.objectives import Key, Objective, objectives_of
+from hpo.front.pick import picks
 from hpo.front.records import Record
-from hpo.front.summary import Summary, picks
 from hpo.report.grid import Grid
+from hpo.show.summary import Summary
 from storage import Counts
 from trainers.data.summary import DataSummary
 from trainers.results import AttackerCurve

@@ -11,14 +11,15 @@ from typing import Literal, NamedTuple, get_args
 
 import pandas as pd
 
+from hpo.front.choice import PREFERENCES, csr
 from hpo.front.compare import Baseline, Estimate, is_useful, verdict
 from hpo.front.front import Front
-from hpo.front.measures import PREFERENCES, csr
-from hpo.front.objectives import Key, objectives_of
+from hpo.front.objectives import Key, Weight, objectives_of
 from hpo.front.pick import preferred
 from hpo.front.records import Record
 from hpo.front.verdicts import Verdict
-from hpo.front.weights import Weight
+from hpo.show.summary import CHANGES
+from trainers.display import Cell, Noted, Table
 
 Bin = Literal["Baseline", "Low", "Medium", "High"]
 BINS: tuple[Bin, ...] = get_args(Bin)
@@ -189,6 +190,37 @@ class Grid:
             )
             for preference, weights in (PREFERENCES.items() if self.front.members else ())
             for record, test in [(preferred(self.front, weights), self._csr("test", weights))]
+        ]
+
+    def best_table(self) -> Table:
+        objectives = objectives_of(self.front.definition)
+        rows: list[list[Cell]] = []
+        for record, contrast in self.best():
+            change = CHANGES[contrast.verdict] if is_useful(self.front, record) else ""
+            rows.append(
+                [objectives[contrast.objective].name, *self._cells(record), contrast.baseline.cell, change]
+            )
+        return Table(["best on validation rows in", *self._headings, "baseline", ""], rows)
+
+    def csr_table(self) -> Table:
+        rows: list[list[Cell]] = []
+        for preference, weights, record, *scores in self.preferred():
+            name = Noted(preference, ", ".join(map(str, weights)))
+            rows.append([name, *self._cells(record), *(f"{score:.1f}" for score in scores)])
+        scored = "validation CSR", "test CSR", "baseline’s test CSR"
+        return Table(["preference and weights", *self._headings, *scored], rows)
+
+    @property
+    def _headings(self) -> list[str]:
+        objectives = (f"{each.name} {each.arrow}" for each in objectives_of(self.front.definition).values())
+        return ["trial", *(weight.symbol for weight in self.front.weights), *objectives]
+
+    def _cells(self, record: Record) -> list[Cell]:
+        weights = (f"{weight.of(record.recipe):.3g}" for weight in self.front.weights)
+        return [
+            str(record.trial),
+            *weights,
+            *(Estimate.of(record.result.test, key).cell for key in self.keys),
         ]
 
     def _csr(self, split: str, weights: Sequence[float]) -> "pd.Series[float]":

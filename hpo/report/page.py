@@ -1,5 +1,6 @@
 """Write a study's report: one page that works offline, and its tables as CSV in a folder beside it."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -7,11 +8,10 @@ import jinja2
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from hpo.front import figures
-from hpo.front.compare import Estimate, is_useful
-from hpo.front.explain import explain_empty
-from hpo.front.objectives import private_name, task_of
-from hpo.front.summary import CHANGES, certified, listed, still_rising, tags
+from hpo.front import earlier
+from hpo.front.compare import Estimate, still_rising
+from hpo.front.objectives import task_of
+from hpo.front.pick import explain_empty
 from hpo.report import plots
 from hpo.report.comparison import comparison, refuse_unlike, with_range
 from hpo.report.data import ReportData
@@ -19,10 +19,32 @@ from hpo.report.files import tables_folder, write_report
 from hpo.report.repeat import Repeat
 from hpo.report.tables import tables
 from hpo.report.volume import Scale
+from hpo.show.overview import front_table
 from hpo.study.stored import Study
 from hpo.workspace import Workspace
+from trainers.display import ANY_ATTACKER, Table, as_html, figure, group_table, many, named_figures
 from trainers.errors import InputError
 from trainers.results import LOW_FPR, Chart
+
+MOST_ROWS = 300
+"""Of a table on the page. Its CSV file has them all."""
+
+
+def frame_table(frame: pd.DataFrame, headings: Mapping[str, str]) -> Table:
+    """One of the CSV tables, rounded and under its printed headings."""
+
+    def cell(value: str | float) -> str:
+        if isinstance(value, float):
+            return "" if pd.isna(value) else figure(value)
+        return value if isinstance(value, str) else f"{value:,}"
+
+    figures = frame.select_dtypes("number").columns
+    return Table(
+        [headings.get(column, column) for column in frame.columns],
+        [list(map(cell, row)) for row in frame.head(MOST_ROWS).itertuples(index=False)],
+        [position for position, column in enumerate(frame.columns) if column not in figures],
+    )
+
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("hpo.report"),
@@ -32,23 +54,23 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {
-    "figure": figures.figure,
-    "number": figures.number,
-    "many": figures.many,
+    "figure": figure,
+    "many": many,
     "with_range": with_range,
     "weight": "{:.3g}".format,
-    "change": CHANGES.get,
+    "html": as_html,
 }
 TEMPLATES.tests |= {"rising": still_rising, "missing": pd.isna, "chart": lambda one: isinstance(one, Chart)}
 TEMPLATES.globals |= {
     "plots": plots,
     "estimate": Estimate.of,
-    "useful": is_useful,
-    "certified": certified,
-    "listed": listed,
-    "tags": tags,
-    "ADVERSARY": figures.ADVERSARY,
+    "frame_table": frame_table,
+    "front_table": front_table,
+    "group_table": group_table,
+    "named_figures": named_figures,
+    "ANY_ATTACKER": ANY_ATTACKER,
     "LOW_FPR": LOW_FPR,
+    "MOST_ROWS": MOST_ROWS,
 }
 
 
@@ -87,7 +109,8 @@ def report(
         other=other,
         studies=studies,
         task=task_of(first.definition),
-        private_name=private_name(first.definition),
+        private_name=first.definition.file.data.private.title,
+        chooses_baseline=earlier.chooses_baseline(first.definition),
         empty=not ours.front.members and explain_empty(ours.front),
         comparison=other and comparison(ours, other, scale),
         scale=scale,

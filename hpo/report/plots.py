@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hpo.front.compare import Estimate, useful_sweep
-from hpo.front.figures import ADVERSARY
 from hpo.front.objectives import Objective
 from hpo.front.records import Record
 from hpo.report.data import ReportData
+from trainers.display import ADVERSARY
 from trainers.results import AttackerCurve, Chart, Objectives
 
 Plot = dict[str, Any]

@@ -6,14 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+from hpo.front.choice import best
 from hpo.front.compare import Estimate
-from hpo.front.figures import ATTACKER_TPR
-from hpo.front.pick import preferred
+from hpo.front.pick import picks, preferred
 from hpo.front.records import Record
-from hpo.front.summary import Summary, best, certified, picks
 from hpo.report.data import ReportData
 from hpo.report.grid import Grid
 from hpo.report.volume import Scale
+from hpo.show.summary import Summary
+from trainers.display import ATTACKER_TPR, group_rates
 
 Row = dict[str, Any]
 
@@ -99,9 +100,7 @@ def _groups(study: ReportData) -> pd.DataFrame:
         return pd.DataFrame()
     others = {name: r.result.test.groups for name, r in _models(study).items() if name.startswith("trial")}
     table = pd.DataFrame(
-        {"model": model, "group": group.name, "rows": group.rows, "utility": group.utility}
-        | {"TPR": group.tpr, "FNR": None if group.tpr is None else 1 - group.tpr, "FPR": group.fpr}
-        | group.extra
+        {"model": model, "group": group.name, "rows": group.rows} | group_rates(group)
         for model, groups in ({"baseline": study.baseline.groups} | others).items()
         for group in groups
     ).dropna(axis="columns", how="all")
@@ -116,7 +115,7 @@ def _groups(study: ReportData) -> pd.DataFrame:
 def _attackers(study: ReportData) -> pd.DataFrame:
     if "attacker_accuracy" not in study.objectives:
         return pd.DataFrame()
-    bounds = certified(study.front)
+    bounds = study.front.certified()
     rows = [
         {"model": model, "own adversary": test.adversary_accuracy}
         | {"strongest attacker": test.attacker_accuracy, "certified bound": bounds.get(record.trial)}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple, Self
 
+from hpo.front.choice import hypervolume
 from hpo.front.compare import Baseline, Estimate, useful_sweep
 from hpo.front.front import Front, nondominated
-from hpo.front.measures import hypervolume
 from hpo.front.records import Record
 from trainers.results import Intervals, Objectives
 

@@ -5,14 +5,38 @@ from typing import Any
 import bottle
 
 from hpo.config.definition import Definition
+from hpo.front.compare import Baseline, Estimate
 from hpo.front.front import Front
-from hpo.front.markdown import study_note
-from hpo.front.summary import picks
+from hpo.front.objectives import objectives_of, task_of
+from hpo.front.pick import explain_empty, picks
+from hpo.show.markdown import Markdown, as_markdown
+from hpo.show.summary import Summary
 from hpo.study.stored import Study
 from hpo.workspace import Workspace
+from trainers.display import Cell, Table
 
 STUDY = "/api/studies/<study_id:int>"
 DIVIDER = "*The text above is written from the trials. Your own notes go below.*"
+
+
+def study_note(front: Front) -> str:
+    """The recommended model, the baseline and the picks."""
+    if not (front.recommended and (baseline := Baseline.of(front))):
+        return as_markdown(explain_empty(front))
+    model, objectives = Summary.of(front), objectives_of(front.definition).values()
+    rows: list[list[Cell]] = []
+    for role, record in [*(("baseline", output) for output in baseline.outputs), *picks(front).items()]:
+        figures = (Estimate.of(record.result.test, each.key).cell for each in objectives)
+        rows.append([role, str(record.trial), record.result.releases, *figures])
+    return as_markdown(
+        Markdown(f"## {model.title}"),
+        f"{task_of(front.definition)} {model.pick.reason}",
+        *model.blocks(),
+        Markdown(f"Export it with:\n\n    {model.command}"),
+        Markdown("## The baseline and the picks"),
+        Table(["", "trial", "output", *(f"{each.name} {each.arrow}" for each in objectives)], rows),
+        "These are test figures. The dashboard’s plots show validation figures, which flatter the best.",
+    )
 
 
 class Notes:

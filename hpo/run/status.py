@@ -1,9 +1,11 @@
 """How far a study has come."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
 from typing import Any, Self
 
 from storage import Counts, Queue
+from trainers.display import Block, Items, Table
 
 
 @dataclass(frozen=True)
@@ -21,3 +23,13 @@ class Status:
     def row(self) -> dict[str, Any]:
         """As `hpo status --format json` gives it."""
         return {"study": self.name, **asdict(self.counts), "budget": self.budget, "failures": self.failures}
+
+
+def status_blocks(studies: Sequence[Status]) -> list[Block]:
+    rows = [[study.name, *map(str, astuple(study.counts)), str(study.budget)] for study in studies]
+    failures = [
+        f"{study.name}: {count} failed: {reason}"
+        for study in studies
+        for reason, count in study.failures.items()
+    ]
+    return [Table(["study", *asdict(studies[0].counts), "budget"], rows), Items("", failures)]

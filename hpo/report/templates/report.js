@@ -71,8 +71,9 @@ sliders.forEach((slider, axis) => {
     show(trial, trial === undefined ? "No model meets these limits." : `Trial ${trial} is the most useful within these limits.`);
   };
 });
-for (const row of all("[data-select]")) {
-  row.onclick = () => select(Number(row.dataset.select), row);
+for (const row of all(".selects tbody tr")) {
+  row.tabIndex = 0;
+  row.onclick = () => select(Number(row.cells[0].textContent), row);
   row.onkeydown = ({ key }) => key === "Enter" && row.click();
 }
 for (const fold of all("details")) fold.ontoggle = () => draw();

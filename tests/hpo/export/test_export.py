@@ -5,18 +5,16 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from rich.console import Console
 from safetensors import safe_open
 from sklearn.linear_model import LogisticRegression
 
 from hpo.config.request import Request
 from hpo.export.check import reproduce
 from hpo.export.export import export
-from hpo.front import markdown
-from hpo.front.figures import show
-from hpo.front.summary import Summary
 from hpo.run.clean import clean
 from hpo.run.worker import work
+from hpo.show.markdown import as_markdown
+from hpo.show.summary import Summary
 from tests.support.command import hpo
 from tests.support.exports import loans, loans_study
 from tests.support.needs import ROOT
@@ -53,7 +51,7 @@ def test_the_card_shows_the_fronts_bound_and_what_it_does_not_cover(coded, store
     assert f"| the adversary used in training | {coded.test.adversary_accuracy:.3f} |" in card
     assert f"| female | {coded.test.groups[0].rows} | {coded.test.groups[0].utility:.3f} |" in card
     assert "links several releases" in card
-    assert markdown.summary(Summary.of(coded.card.front, record.trial)) in card
+    assert as_markdown(*Summary.of(coded.card.front, record.trial).blocks()) in card
 
 
 def test_a_trial_off_the_front_shares_its_risk_with_every_trial(coded):
@@ -75,8 +73,7 @@ def test_the_card_and_the_terminal_give_the_attackers_tpr(coded):
     record = replace(record, result=record.result.model_copy(update={"test": test}))
     card = replace(coded.card, pick=replace(coded.card.pick, record=record))
     assert "TPR at an FPR of 1%\nis **0.321**" in card.markdown()
-    show(test, None, console := Console(record=True))
-    assert "TPR at an FPR of 1% 0.321" in " ".join(console.export_text().split())
+    assert "The attacker’s TPR at an FPR of 1% is 0.321." in card.blocks
 
 
 def test_other_seeds_are_shown_and_not_shipped(coded):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hpo.front.summary import Summary
+from hpo.show.summary import Summary
 from tests.support.worked import baseline, read, trial
 from trainers.certificate import Certificate
 
@@ -50,5 +50,5 @@ def test_features_leak_is_compared_with_unpenalised_features_and_utility_with_th
 
 def test_a_baseline_with_parameters_of_the_users_own_is_not_called_utility_only():
     recipe, result = baseline()
-    front = read([(recipe.model_copy(update={"own": {"penalty": 0.1}}), result)]).front
-    assert Summary.of(front).table[0][2] == "baseline (penalty 0.1)"
+    front = read([(recipe.model_copy(update={"penalty": 0.1}), result)]).front
+    assert Summary.of(front).baseline_is == "penalty 0.1"

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from hpo.front.choice import csr, hypervolume
 from hpo.front.front import nondominated
-from hpo.front.measures import csr, hypervolume
 from trainers.results import Objectives
 
 

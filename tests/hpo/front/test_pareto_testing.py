@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpo.front.guarantee import assurance
 from hpo.front.pareto_testing import Guarantee, until_one_fails
 from hpo.front.pareto_testing import Tested as Outcome
 from hpo.front.pick import pick
+from hpo.show.guarantee import assurance
 from tests.support.worked import baseline, read, samples, trial
 from trainers.certificate import Certificate
 from trainers.data.samples import Split

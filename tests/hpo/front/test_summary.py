@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpo.front import markdown
 from hpo.front.compare import Estimate, verdict
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee
-from hpo.front.pick import pick
-from hpo.front.summary import Summary, picks
+from hpo.front.pick import pick, picks
+from hpo.run.dashboard_note import study_note
+from hpo.show.summary import Summary
 from tests.support.command import hpo
 from tests.support.worked import baseline, read, samples, store, trial
 from trainers.certificate import Certificate
@@ -173,7 +173,7 @@ def test_the_terminal_and_the_note_give_the_summary():
     model, table = Summary.of(front), hpo("front", "--study", "worked").out
     assert model.title == "Recommended: trial 1"
     assert max(map(len, table.splitlines())) <= 80
-    for text in " ".join(table.split()), markdown.study_note(front):
+    for text in " ".join(table.split()), study_note(front):
         for line in model.title, model.guaranteed, model.not_guaranteed, "still rising with more rows":
             assert line in text
         for row in model.rows:
@@ -190,5 +190,5 @@ def test_the_table_lists_the_baselines_decision_beside_its_features():
 
 
 def test_names_from_the_data_are_no_markup_in_the_note():
-    note = markdown.study_note(read([baseline()], data=samples(name="<img src=x>|")).front)
+    note = study_note(read([baseline()], data=samples(name="<img src=x>|")).front)
     assert note.count(r"\<img src=x>\|") == note.count("<img") == 2

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from hpo.front.summary import Summary
 from hpo.front.verdicts import by_intervals, changed_decisions, levels_down, on_same_rows
+from hpo.show.summary import Summary
 from tests.support.worked import baseline, read
 from trainers.data.samples import Labels, Quantities, Samples, Split
 from trainers.errors import InputError

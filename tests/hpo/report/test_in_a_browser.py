@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from hpo.front.pick import pick
-from hpo.front.summary import Summary
 from hpo.report.page import report
+from hpo.show.summary import Summary
 from hpo.study.stored import Study
 from tests.support.command import hpo
 from tests.support.worked import baseline, samples, store, trial
@@ -156,7 +156,7 @@ def test_a_search_with_exhibits_opens_offline_and_labels_stay_text(page, tmp_pat
     assert page.locator("#exhibits .legendtext").text_content() == SCRIPT
     assert page.locator("#exhibits img").evaluate("image => image.naturalWidth") == 48
     assert page.locator(".groups:visible tbody th").all_text_contents() == [TAG, FORMULA]
-    assert SCRIPT in page.locator("#table-cells td").all_text_contents()
+    assert SCRIPT in page.locator(".cells th").all_text_contents()
     for link in page.locator("a[href^='./']").evaluate_all("links => links.map(link => link.pathname)"):
         assert (tmp_path / unquote(link)).is_file()
     with (tmp_path / "my report #1-tables" / "cells.csv").open(newline="", encoding="utf-8") as file:

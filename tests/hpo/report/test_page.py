@@ -12,10 +12,10 @@ import pytest
 
 from hpo.config.definition import Definition
 from hpo.config.request import Request, presets
-from hpo.front.markdown import study_note
 from hpo.report.comparison import refuse_unlike
 from hpo.report.page import report
 from hpo.report.repeat import Repeat
+from hpo.run.dashboard_note import study_note
 from hpo.run.worker import work
 from hpo.study.stored import Study
 from tests.support.command import hpo

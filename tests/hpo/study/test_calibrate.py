@@ -6,8 +6,8 @@ import pytest
 
 import hpo as api
 from hpo.config.request import Request
-from hpo.front.guarantee import population
 from hpo.front.pareto_testing import Guarantee
+from hpo.show.guarantee import population
 from hpo.study.calibrate import earlier_risks
 from hpo.study.stored import GUARANTEE, Study
 from hpo.workspace import Workspace

@@ -1,0 +1,68 @@
+"""What a study's `[limits]` guarantee of a model, in words. Nothing here touches the calibration rows."""
+
+from hpo.config.definition import Definition
+from hpo.front.front import Front
+from hpo.front.pareto_testing import Guarantee
+from hpo.front.records import Record
+from trainers.data.population import covered
+from trainers.display import rounded_up
+
+
+def population(definition: Definition, *, gap: bool = True, attacker: bool = True) -> str:
+    """Whom a claim about the gap, the attacker or both covers; "" if that is everyone, as drawn."""
+    data = definition.data
+    claims = ("the gap", gap, data.sensitive), ("the attacker", attacker, data.private)
+    incomplete = {
+        figure: attribute.name if attribute.unknown else ""
+        for figure, claimed, attribute in claims
+        if claimed and attribute.class_count > 1
+    }
+    whom = covered(data.target.name, data.notes, incomplete)
+    if "the gap" in incomplete and definition.file.data.balanced:
+        return f"{whom or 'people'} (in the gap, all target × sensitive × private cells count equally)"
+    return whom
+
+
+def assurance(front: Front, record: Record) -> str | None:
+    """What is guaranteed of this model, or why nothing is. None for a study without limits."""
+    limits, guarantee = front.definition.file.limits, front.guarantee
+    if not limits:
+        return None
+    if reason := front.definition.unprovable:
+        return f"The study's limits ({limits}) are not guaranteed: {reason}."
+    if guarantee is None:
+        return (
+            f"The study's limits ({limits}) are not guaranteed yet: `hpo export` without a pick tests them "
+            "on the calibration rows, once."
+        )
+    if guarantee.trial is None:
+        return failure(guarantee)
+    if guarantee.trial != record.trial:
+        return (
+            f"It carries no guarantee: the study's limits ({limits}) were proved of trial {guarantee.trial}."
+        )
+    attacker = " The attacker is any who sees one release of a person." * (limits.attacker is not None)
+    whom = population(front.definition, gap=limits.gap is not None, attacker=limits.attacker is not None)
+    people = f"{whom}," if whom else "people"
+    return (
+        f"Guaranteed with {100 * guarantee.confidence:g}% confidence, by {guarantee.rows:,} calibration rows "
+        f"that the search never saw: {limits}, for {people} drawn as those rows were.{attacker}"
+        f"{_earlier_tests(guarantee)}"
+    )
+
+
+def _earlier_tests(guarantee: Guarantee) -> str:
+    if not (count := guarantee.earlier_tests):
+        return ""
+    studies = "1 earlier study" if count == 1 else f"{count} earlier studies"
+    return f" {studies} had tested limits on the same table; the confidence allows for every try."
+
+
+def failure(guarantee: Guarantee) -> str:
+    (first,) = guarantee.tested
+    held = guarantee.limits.beside(first.gap or 0, first.attacker or 0)
+    proved = " and ".join(f"{name} ≤ {rounded_up(figure)}" for name, _, figure in held)
+    return (
+        f"No model is guaranteed to meet the study's limits ({guarantee.limits}): of trial {first.trial}, "
+        f"the likeliest to pass, the {guarantee.rows:,} calibration rows prove only {proved}."
+    )

@@ -1,0 +1,213 @@
+"""All that is said of one model. The report, the terminal, the model card and the dashboard print this."""
+
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from hpo.config.search import PARAMETERS
+from hpo.front.compare import Baseline, Estimate, is_useful
+from hpo.front.front import Front, is_users_model
+from hpo.front.objectives import Key, Objective, objectives_of
+from hpo.front.pareto_testing import Guarantee
+from hpo.front.pick import Pick, pick
+from hpo.front.records import Record
+from hpo.front.verdicts import Verdict
+from hpo.show import caveats
+from hpo.show.guarantee import assurance, population
+from trainers.display import ADVERSARY, Block, Cell, Items, Strong, Table, figure
+
+CHANGES = {"better": "better", "worse": "worse", "unclear": "no clear change", None: ""}
+
+
+class Row(NamedTuple):
+    """One objective on test rows."""
+
+    objective: Objective
+    model: Estimate
+    baseline: Estimate | None
+    verdict: Verdict | None
+    """None where a comparison would mislead."""
+    comparable: bool = True
+
+    @property
+    def change(self) -> str:
+        return CHANGES[self.verdict] if self.comparable else "not comparable"
+
+
+@dataclass(frozen=True)
+class Summary:
+    front: Front
+    pick: Pick
+
+    @classmethod
+    def of(cls, front: Front, trial: int | None = None) -> Self:
+        """Of the recommended model, or of the one named."""
+        return cls(front, pick(front, trial=trial))
+
+    @property
+    def record(self) -> Record:
+        return self.pick.record
+
+    @cached_property
+    def objectives(self) -> dict[Key, Objective]:
+        return objectives_of(self.front.definition)
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        return Baseline.of(self.front)
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.baseline is not None and self.record in self.baseline.records
+
+    @property
+    def title(self) -> str:
+        recommended = self.record is self.front.recommended
+        name = f"trial {self.record.trial}{', the baseline' * self.is_baseline}"
+        return f"Recommended: {name}" if recommended else name.capitalize()
+
+    @property
+    def releases(self) -> str:
+        """With the number of directions in which features really vary: 32 copies of one score have 1."""
+        result = self.record.result
+        width = result.test.extra.get("effective width")
+        return result.releases if width is None else f"{result.releases}, effectively {width:.0f}"
+
+    @property
+    def baseline_releases(self) -> str:
+        return self.baseline.like(self.record)[0] if self.baseline else ""
+
+    @property
+    def baseline_is(self) -> str:
+        """In a word or two. A parameter of the user's own method may be a penalty, so it is named."""
+        if not (record := self.front.baseline):
+            return ""
+        if is_users_model(record, self.front.definition):
+            return "your model"
+        parameters = record.recipe.parameters.items()
+        settings = (f"{name} {value}" for name, value in parameters if name not in PARAMETERS)
+        return ", ".join(settings) or "utility only"
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return list(map(self._row, self.objectives.values()))
+
+    @property
+    def confidence(self) -> str:
+        return f"{100 * self.front.definition.file.metrics.confidence:g}%"
+
+    @property
+    def basis(self) -> str:
+        """How sure the figures are."""
+        rows = next(split.rows for split in self.front.definition.data.splits if split.split == "test")
+        return f"On {rows:,} test rows, with {self.confidence} confidence intervals."
+
+    @cached_property
+    def bound(self) -> float | None:
+        """A model that a fixed rule picked shares its risk with no other."""
+        shared, certificate = self.front.certified().get(self.record.trial), self.record.result.certificate
+        if shared is None or certificate is None or not self.pick.by_default or self.record.outdated:
+            return shared
+        return certificate.bound(1 - self.front.definition.file.metrics.confidence)
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """The test of the study's limits, if this is the model that it proved them of."""
+        guarantee = None if self.front.withdrawal else self.front.guarantee
+        return guarantee if guarantee and guarantee.trial == self.record.trial else None
+
+    @property
+    def awaits_test(self) -> bool:
+        """Whether an export with no pick would test the study's limits, and is expected to give this one."""
+        front = self.front
+        due = not (front.guarantee or front.withdrawal) and bool(front.testing_order)
+        return due and self.record is front.recommended
+
+    @property
+    def guaranteed(self) -> str:
+        definition, proved = self.front.definition, []
+        if tested := self.guarantee:
+            has = {"gap": tested.limits.gap is not None, "attacker": tested.limits.attacker is not None}
+            proved.append((f"{tested.limits}", population(definition, **has), tested.confidence))
+        if self.bound is not None and not (tested and tested.limits.attacker is not None):
+            claim = f"no attacker who sees one output exceeds {figure(self.bound)}"
+            proved.append((claim, population(definition, gap=False), definition.file.metrics.confidence))
+        claims = (
+            f"{claim}{f', for {people}' * bool(people)} ({100 * confidence:g}% confidence)"
+            for claim, people, confidence in proved
+        )
+        return _sentence("; ".join(claims) or "nothing; these figures are estimates")
+
+    @property
+    def not_guaranteed(self) -> str:
+        limits, proved = self.front.definition.file.limits, self.guarantee
+        if limits and not proved:
+            return _sentence(f"the limits ({limits}){', until export tests them' * self.awaits_test}")
+        unproved = []
+        if proved or self.bound is not None:
+            gap = "fairness_gap" in self.objectives and not (proved and limits.gap is not None)
+            unproved += ["utility", *["the gap"] * gap]
+        unproved.append("other populations")
+        if "attacker_accuracy" in self.objectives:
+            unproved.append("stronger attackers" if self.bound is None else "attackers with side information")
+        return _sentence(", ".join(unproved))
+
+    @property
+    def command(self) -> str:
+        by_default = self.pick.by_default and not self.front.definition.file.limits
+        trial = "" if self.awaits_test or by_default else f" --trial {self.record.trial}"
+        return f"hpo export --study {shlex.quote(self.front.definition.file.name)}{trial} --out model"
+
+    @property
+    def assurance(self) -> str | None:
+        """What became of the study's limits, in full."""
+        return None if self.front.withdrawal else assurance(self.front, self.record)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(caveats.warnings(self.front, self.pick))
+
+    @property
+    def cautions(self) -> list[str]:
+        return list(caveats.cautions(self.front, self.record))
+
+    @property
+    def other_attackers(self) -> dict[str, float]:
+        """The balanced accuracies on test rows that put the attacker's in scale."""
+        found = {ADVERSARY: self.record.result.test.adversary_accuracy}
+        if references := self.front.references:
+            found["an attacker with the raw input"] = references.test.attacker_on_input
+            found["an attacker with the true target alone"] = references.test.attacker_on_label
+            found["chance"] = references.test.chance
+        return {name: accuracy for name, accuracy in found.items() if accuracy is not None}
+
+    def blocks(self, *, short_names: bool = False) -> list[Block]:
+        rows: list[list[Cell]] = [["output", self.releases, self.baseline_releases, ""]]
+        for row in self.rows:
+            name = row.objective.name if short_names else row.objective.label
+            rows.append([name, row.model.cell, row.baseline.cell if row.baseline else "", row.change])
+        heading = ["", f"trial {self.record.trial}", f"baseline ({self.baseline_is})", ""]
+        return [
+            *map(Strong, (*self.front.notes, *self.warnings)),
+            Table(heading, rows, words=range(4)),
+            self.basis,
+            Strong("Guaranteed:", self.guaranteed),
+            Strong("Not guaranteed:", self.not_guaranteed),
+            self.assurance or "",
+            Items("", self.cautions),
+        ]
+
+    def _row(self, objective: Objective) -> Row:
+        estimate = Estimate.of(self.record.result.test, objective.key)
+        if self.baseline is None:
+            return Row(objective, estimate, None, None)
+        reference, found = self.baseline.compare(self.record, objective.key)
+        if found is None:
+            return Row(objective, estimate, reference, None, comparable=False)
+        flatters = found == "better" and not is_useful(self.front, self.record)
+        return Row(objective, estimate, reference, None if self.is_baseline or flatters else found)
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."

@@ -1,0 +1,169 @@
+"""Figures as plain tables and sentences, which the terminal, Markdown and HTML each print in one way.
+
+HTML is printed here, since an evaluation shows itself in a notebook. `hpo.show` prints the other two.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from html import escape
+from typing import NamedTuple
+
+from trainers.results import LOW_FPR, Figures, GroupFigures
+
+WORDS = {"utility": "utility", "fairness_gap": "gap", "attacker_accuracy": "attacker"}
+"""What each objective is called, whatever a study measures with it."""
+ARROWS = {"utility": "↑", "fairness_gap": "↓", "attacker_accuracy": "↓"}
+ATTACKER_TPR = f"attacker’s TPR at an FPR of {LOW_FPR:.0%}"
+ADVERSARY = "the adversary used in training"
+ANY_ATTACKER = "any attacker, at most (certified)"
+
+
+class Noted(NamedTuple):
+    """A figure with a lesser one beside it, such as its interval."""
+
+    figure: str
+    note: str
+
+    def __str__(self) -> str:
+        return f"{self.figure} ({self.note})"
+
+
+Cell = str | Noted
+
+
+class Table(NamedTuple):
+    heading: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    words: Collection[int] = (0,)
+    """The columns that hold words. The others hold figures."""
+
+
+class Strong(NamedTuple):
+    """A paragraph that opens in bold."""
+
+    lead: str
+    rest: str = ""
+
+
+class Items(NamedTuple):
+    """A list under a lead, which may be empty. Without items, nothing is shown."""
+
+    lead: str
+    items: Sequence[str]
+    bullet: str = "- "
+
+
+Block = str | Strong | Items | Table
+
+
+def figure(value: float) -> str:
+    """An objective or a rate."""
+    return (f"{value:z.3f}" if abs(value) < 100 else f"{value:,.0f}").replace("-", "−")
+
+
+def number(value: float) -> str:
+    """Three decimals, or more where those would hide a small rate such as a false match rate."""
+    return (f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:z,.3f}").replace("-", "−")
+
+
+def rounded_up(upper_limit: float) -> str:
+    """A lower figure would claim too much, and typed as a limit it would not admit its own model."""
+    return f"{math.ceil(round(upper_limit * 1000, 9)) / 1000:.3f}"
+
+
+def interval(low: float, high: float) -> str:
+    return f"{figure(low)}{'–' if low >= 0 else ' to '}{figure(high)}"
+
+
+def many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_brief(figures: Figures) -> str:
+    return ", ".join(f"{WORDS[key]} {getattr(figures, key):.3f}" for key in figures.measured)
+
+
+def named_figures(heading: Sequence[str], figures: Mapping[str, float]) -> Table:
+    return Table(heading, [[name, number(value)] for name, value in figures.items()])
+
+
+def group_rates(group: GroupFigures) -> dict[str, float | None]:
+    missed = None if group.tpr is None else 1 - group.tpr
+    return {"utility": group.utility, "TPR": group.tpr, "FNR": missed, "FPR": group.fpr, **group.extra}
+
+
+def group_table(groups: Sequence[GroupFigures], beside: Sequence[GroupFigures] = ()) -> Table:
+    """A row for each sensitive group. `beside` holds another model's figures for the same groups."""
+    rates = list(map(group_rates, groups))
+    names = [name for name in rates[0] if any(row[name] is not None for row in rates)]
+
+    def cell(value: float | None, other: float | None) -> Cell:
+        if value is None:
+            return ""
+        return number(value) if other is None else Noted(number(value), number(other))
+
+    others = list(map(group_rates, beside)) or [{}] * len(groups)
+    rows = [
+        [group.name, f"{group.rows:,}", *(cell(ours[name], theirs.get(name)) for name in names)]
+        for group, ours, theirs in zip(groups, rates, others, strict=True)
+    ]
+    return Table(["group", "rows", *names], rows)
+
+
+def tables_of(figures: Figures, bound: float | None) -> list[Table]:
+    """All of one model's figures, with no study to compare them with."""
+    rows = [
+        [
+            f"{WORDS[key]} {ARROWS[key]}",
+            figure(getattr(figures, key)),
+            interval(*getattr(figures.intervals, key)),
+        ]
+        for key in figures.measured
+    ]
+    attackers = {
+        ATTACKER_TPR: figures.attacker_tpr,
+        ADVERSARY: figures.adversary_accuracy,
+        ANY_ATTACKER: bound,
+    }
+    if figures.attackers:
+        rows += [[name, figure(value), ""] for name, value in attackers.items() if value is not None]
+    return [
+        Table(["", "figure", "confidence interval"], rows),
+        group_table(figures.groups),
+        named_figures(["over all rows", ""], figures.extra),
+    ]
+
+
+def shown(blocks: Iterable[Block]) -> list[Block]:
+    """Without the tables and lists that are empty."""
+    return [b for b in blocks if (b.rows if isinstance(b, Table) else b.items if isinstance(b, Items) else b)]
+
+
+def as_html(*blocks: Block) -> str:
+    """Users' names for columns and classes stay text."""
+    return "\n".join(map(_html, shown(blocks)))
+
+
+def _html(block: Block) -> str:
+    match block:
+        case Table(heading, rows, words):
+            head = _html_row(heading, words, headers=len(heading))
+            body = "\n".join(_html_row(row, words, headers=1) for row in rows)
+            return f'<div class="scroll"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+        case Items(lead, items):
+            return f"{as_html(lead)}<ul>{''.join(f'<li>{escape(item)}</li>' for item in items)}</ul>"
+        case Strong(lead, rest):
+            return f"<p><b>{escape(lead)}</b> {escape(rest)}</p>"
+        case _:
+            return f"<p>{escape(block)}</p>"
+
+
+def _html_row(cells: Sequence[Cell], words: Collection[int], headers: int) -> str:
+    parts = []
+    for column, cell in enumerate(cells):
+        tag, kind = "th" if column < headers else "td", "" if column in words else ' class="figure"'
+        if isinstance(cell, Noted):
+            parts.append(f"<{tag}{kind}>{escape(cell.figure)} <small>{escape(cell.note)}</small></{tag}>")
+        else:
+            parts.append(f"<{tag}{kind}>{escape(cell)}</{tag}>")
+    return f"<tr>{''.join(parts)}</tr>"
