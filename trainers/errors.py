@@ -1,6 +1,7 @@
 """The errors that are no fault of the program."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -27,3 +28,44 @@ def nearest(word: str, known: Iterable[str]) -> str:
         return f"Did you mean {names[close[0]]!r}?"
     listed = ", ".join(map(repr, list(names.values())[:12]))
     return f"Choose from {listed}{', …' if len(names) > 12 else '.'}"
+
+
+class Problems:
+    """Collects what is wrong with a study's data, so that one message can name all of it."""
+
+    LISTED = 20
+
+    def __init__(self) -> None:
+        self._found: dict[str, None] = {}
+
+    def add(self, *messages: str) -> None:
+        self._found |= dict.fromkeys(messages)
+
+    @contextmanager
+    def collected(self) -> Iterator[None]:
+        """An `InputError` ends the block, and is kept for later."""
+        try:
+            yield
+        except InputError as error:
+            self.add(str(error))
+
+    @contextmanager
+    def fatal(self) -> Iterator[None]:
+        """An `InputError` is raised together with the earlier ones."""
+        try:
+            yield
+        except InputError as error:
+            self.add(str(error))
+            raise self.error() from None
+
+    def refuse(self) -> None:
+        if self._found:
+            raise self.error()
+
+    def error(self) -> InputError:
+        found = list(self._found)
+        if len(found) == 1:
+            return InputError(found[0])
+        more = len(found) - self.LISTED
+        lines = found[: self.LISTED] + [f"{more:,} more."] * (more > 0)
+        return InputError("\n  - ".join([f"The data has {len(found):,} problems:", *lines]))

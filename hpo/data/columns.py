@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from trainers.data.disclosure import CROWD
-from trainers.data.splits import SPELLINGS
+from trainers.data.limits import CROWD
+from trainers.data.samples import SPELLINGS
 from trainers.data.tables import keys_of, unusable
 from trainers.data.tables.cells import holds_dates, holds_numbers, words_of
 from trainers.data.words import Mixture

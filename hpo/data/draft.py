@@ -10,7 +10,7 @@ from pathlib import Path
 from hpo.data.plan import Plan, plan_for
 from trainers.data.settings import Attribute
 from trainers.data.tables.cells import printable
-from trainers.data.tables.sheet import uncompressed
+from trainers.data.tables.sizes import uncompressed
 from trainers.errors import InputError
 
 ROLES = {

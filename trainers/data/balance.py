@@ -4,21 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from trainers.data import format1
 from trainers.data.labels import class_index
 from trainers.data.samples import UNKNOWN, Labels, Samples, Split
 from trainers.data.settings import Skew
+from trainers.data.tables.cells import Keys, keys_of
 from trainers.errors import InputError
 from trainers.values import Ints
 
 
-def skewed(samples: Samples, target: Labels, skew: Skew, lot: Ints) -> Samples:
+def skewed(samples: Samples, target: Labels, skew: Skew, lot: Ints, keys: Keys = keys_of) -> Samples:
     """Withholds most positive training rows of one group, then rows of the larger target class."""
     if len(target.classes) != 2:
         raise InputError(
             f"data.skew needs a target with two classes, but {target.name!r} has {len(target.classes)}."
         )
-    group = class_index(samples.sensitive, skew.group, format1.keys_for(samples.format))
+    group = class_index(samples.sensitive, skew.group, keys)
     train = samples.rows(Split.TRAIN)
     train = train[np.argsort(lot[train], kind="stable")]
     cell = train[(target.codes[train] == 1) & (samples.sensitive.codes[train] == group)]
@@ -33,7 +33,7 @@ def skewed(samples: Samples, target: Labels, skew: Skew, lot: Ints) -> Samples:
         f"{target.phrase(1)} and {samples.sensitive.phrase(group)} are withheld from the model, "
         f"and {len(rest) - 2 * each:,} more to balance the target, which leaves {2 * each:,}."
     )
-    return replace(samples, split=split, notes=(*samples.notes, note))
+    return replace(samples, split=split).noting(note)
 
 
 def balanced(samples: Samples, target: Labels) -> Samples:
@@ -63,4 +63,4 @@ def balanced(samples: Samples, target: Labels) -> Samples:
     )
     if unweighted := int((weight == 0).sum()):
         note += f" {unweighted:,} of them lack a label, and count in neither utility nor the gap."
-    return replace(samples, weight=weight, notes=(*samples.notes, note))
+    return replace(samples, weight=weight).noting(note)

@@ -4,30 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trainers.data import limits
 from trainers.data.samples import UNKNOWN, Labels, Samples, Split
-from trainers.errors import InputError
 from trainers.values import Ints
 
 _NAMES = {Split.TRAIN: "training", Split.VALIDATION: "validation", Split.TEST: "test"}
 _OVER_ALL_ROWS = "demographic_parity", "accuracy"
 """Gaps for which a group needs no row of any one class."""
 _FEWER = "Use more data, or fewer classes: merge some with one_of, or list the large ones in classes."
-
-
-def check_classes(labels: Labels, role: str, limit: int | None) -> None:
-    owner = f"The {role} {labels.name!r}"
-    if limit:
-        fix = "Cut it with at_least or one_of" + (
-            ", or set data.regression = true." if role == "target" else "."
-        )
-        limits.within(len(labels.classes), limit, "classes", owner, fix)
-    found = np.unique(labels.codes[labels.codes != UNKNOWN])
-    if len(found) < 2:
-        state = f"is {labels.classes[found[0]]!r} in every row" if len(found) else "is known for no row"
-        raise InputError(
-            f"{owner} {state}, but needs two classes or more. Choose another column, rule or cut."
-        )
 
 
 def coverage_problems(samples: Samples, gap: str, *, identities: bool, calibrated: bool = False) -> list[str]:

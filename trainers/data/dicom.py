@@ -18,8 +18,23 @@ MEASURED = "measured"
 """In an image's `info`: its floats are in a modality's units, and so share a scale with whole numbers."""
 
 
-def read_dicom(path: Path, format: int = 3) -> Image.Image:
+def read_dicom(path: Path) -> Image.Image:
     """With bright for high values, and no window. An X-ray spans 16 bits, and others keep their units."""
+    file, values = dicom_values(path)
+    if values.ndim == 3:
+        in_palette = file.PhotometricInterpretation == "PALETTE COLOR"
+        return top_byte(values, 8 * values.itemsize if in_palette else file.BitsStored)
+    if values.dtype == np.uint8:
+        return Image.fromarray(values)
+    if file.get("Modality") in X_RAYS and file.pixel_array.dtype.kind in "iu":
+        values = _stretched(values, file)
+    image = Image.fromarray(values.astype(np.float32))
+    image.info[MEASURED] = True
+    return image
+
+
+def dicom_values(path: Path) -> tuple["Dataset", np.ndarray]:
+    """The file, and its pixels: as [rows, columns, RGB], or else in the modality's units."""
     try:
         from pydicom import dcmread
         from pydicom.errors import InvalidDicomError
@@ -40,22 +55,23 @@ def read_dicom(path: Path, format: int = 3) -> Image.Image:
     if colours == "PALETTE COLOR":
         pixels = apply_color_lut(pixels, file)
     if pixels.ndim == 3:
-        bits = file.BitsStored if format > 2 and colours != "PALETTE COLOR" else 8 * pixels.itemsize
-        return Image.fromarray((pixels >> max(0, bits - 8)).astype(np.uint8))
+        return file, pixels
     if colours == "MONOCHROME1":  # Its lowest value is white.
         pixels = (-1 if file.PixelRepresentation else 2**file.BitsStored - 1) - pixels
-    values = apply_modality_lut(pixels, file)
-    if values.dtype == np.uint8:
-        return Image.fromarray(values)
-    if format < 3:
-        return Image.fromarray(np.rint(values).astype(np.int32))
-    if file.get("Modality") in X_RAYS and pixels.dtype.kind in "iu":
-        lowest = -(2 ** (file.BitsStored - 1)) if file.PixelRepresentation else 0
-        ends = apply_modality_lut(np.array([lowest, lowest + 2**file.BitsStored - 1]), file).astype(float)
-        values = (values - ends.min()) * ((2**16 - 1) / (np.ptp(ends) or 1))
-    image = Image.fromarray(values.astype(np.float32))
-    image.info[MEASURED] = True
-    return image
+    return file, apply_modality_lut(pixels, file)
+
+
+def top_byte(colours: np.ndarray, bits: int) -> Image.Image:
+    return Image.fromarray((colours >> max(0, bits - 8)).astype(np.uint8))
+
+
+def _stretched(values: np.ndarray, file: "Dataset") -> np.ndarray:
+    """From the range of the detector to 16 bits."""
+    from pydicom.pixels import apply_modality_lut
+
+    lowest = -(2 ** (file.BitsStored - 1)) if file.PixelRepresentation else 0
+    ends = apply_modality_lut(np.array([lowest, lowest + 2**file.BitsStored - 1]), file).astype(float)
+    return np.asarray((values - ends.min()) * ((2**16 - 1) / (np.ptp(ends) or 1)))
 
 
 def _decoder(file: "Dataset", path: Path) -> str:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
+from trainers.data.limits import CROWD
 from trainers.values import Floats, Ints
 
-CROWD = 5
 _EMAIL = r"[^@\s]+@[^@\s]+\.\w\w"
 
 

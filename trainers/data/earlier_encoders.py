@@ -9,9 +9,9 @@ from typing import Annotated, Literal, Self
 import pandas as pd
 from pydantic import Field
 
-from trainers.data import format1
 from trainers.data.disclosure import common_categories
 from trainers.data.encoding import COMMONEST, Categories, Numbers, TableEncoder, Text, missing_as_empty
+from trainers.data.formats import rules_of
 from trainers.data.people import linked, units_in
 from trainers.data.samples import Samples
 from trainers.data.tables.cells import holds_numbers, keys_of
@@ -48,7 +48,7 @@ class Categories1(Categories):
 
     @staticmethod
     def keys(cells: pd.Series) -> pd.Series:
-        return missing_as_empty(format1.keys_of(cells))
+        return missing_as_empty(rules_of(1).keys(cells))
 
     def positions(self, keys: list[str], *, from_numbers: bool) -> list[int]:
         stored = [key if key in self.known else _disguised(self.name, key) for key in keys]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from trainers.data.images import SUFFIXES
-from trainers.data.splits import SPELLINGS
+from trainers.data.samples import SPELLINGS
 from trainers.data.tables import find_column, fold
 from trainers.data.tables.cells import spell
 from trainers.data.tables.nested import holds_bytes

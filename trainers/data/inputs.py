@@ -1,27 +1,31 @@
 """Which columns of a table the model may read, and whether as amounts or as categories."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from trainers.data import limits
-from trainers.data.problems import Problems
 from trainers.data.settings import DataSettings
 from trainers.data.tables import as_numbers, find_column, fold, repeats_of
 from trainers.data.tables.cells import as_text, holds_numbers
 from trainers.data.words import Mixture, amounts_in
+from trainers.errors import Problems
 from trainers.values import Ints
 
 _FIX = "Fix such cells, or name them in data.missing. If the values are codes, use data.categorical."
+
+Typed = tuple[pd.Series, tuple[str, ...]]
+"""A column as amounts or as categories, and the words in it that were taken for missing values."""
 
 
 @dataclass(frozen=True)
 class InputColumns:
     table: pd.DataFrame
-    missing: dict[str, tuple[str, ...]]
+    missing: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each column, the further words that mean a missing value in it."""
-    notes: list[str]
+    notes: Sequence[str] = ()
+    free_text: tuple[str, ...] = ()
 
     def rows(self, rows: Ints) -> pd.DataFrame:
         return (self.table if len(rows) == len(self.table) else self.table.iloc[rows]).reset_index(drop=True)
@@ -34,6 +38,7 @@ def input_columns(
     identifiers: Sequence[str],
     split: str | None,
     problems: Problems,
+    typed: Callable[[pd.Series], Typed],
 ) -> InputColumns:
     """The table without `drop`, the `identifiers` of people, and the columns that have another role.
 
@@ -72,10 +77,10 @@ def input_columns(
         with problems.collected():
             if name in texts:
                 columns[name] = as_text(table[name])
-            elif name in codes or (settings.format == 1 and not holds_numbers(table[name])):
-                columns[name] = _categories(table[name])
+            elif name in codes:
+                columns[name] = as_categories(table[name])
             else:
-                columns[name], words[name] = typed_input(table[name])
+                columns[name], words[name] = typed(table[name])
                 if (
                     len(whole) > len(table)
                     and holds_numbers(columns[name])
@@ -95,21 +100,21 @@ def input_columns(
         pd.DataFrame(columns, table.index, copy=False),
         {name: absent for name in columns if (absent := (*settings.missing, *words.get(name, ())))},
         [note for note, applies in notes.items() if applies],
+        tuple(name for name in columns if fold(name) in map(fold, settings.text)),
     )
 
 
-def typed_input(column: pd.Series) -> tuple[pd.Series, tuple[str, ...]]:
-    """As amounts or as categories, with the words that were taken for missing values."""
+def typed_input(column: pd.Series) -> Typed:
     if holds_numbers(column):
         as_numbers(column)
         return column, ()
     mixture = Mixture.of(column)
     if not mixture.mostly_numbers or mixture.are_codes:
-        return _categories(column), ()
+        return as_categories(column), ()
     return amounts_in(column, mixture.words, _FIX), mixture.words
 
 
-def _categories(column: pd.Series) -> pd.Series:
+def as_categories(column: pd.Series) -> pd.Series:
     owner = f"The column {column.name!r}"
     limits.within(column.nunique(), limits.CATEGORIES, "categories", owner, "Name it in data.drop.")
     return as_text(column)

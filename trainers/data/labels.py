@@ -110,9 +110,10 @@ def _cut(column: pd.Series, low: float | None, high: float | None) -> Labels:
     name, numbers = str(column.name), numbers_in(column)
     least, most = _ranges(column, numbers)
     start, stop = -np.inf if low is None else low, np.inf if high is None else high
-    if column.dtype.kind == "f" and column.attrs.get("format", 3) > 2:
+    if column.dtype.kind == "f":
         # A float32 0.7 is less than a float64 0.7, and must still reach a cut at 0.7.
-        start, stop = (float(column.dtype.type(edge)) for edge in (start, stop))
+        precision = column.attrs.get("precision", column.dtype.type)
+        start, stop = float(precision(start)), float(precision(stop))
     inside = (least >= start) & ((most < stop) | (high is None))
     if (unclear := ~inside & (most >= start) & (least < stop)).any():
         raise InputError(
@@ -139,7 +140,7 @@ def _ranges(column: pd.Series, numbers: pd.Series) -> tuple[pd.Series, pd.Series
 
 
 def _renamed(classes: tuple[str, ...], names: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(names.get(key, own) for key, own in zip(_keys(classes), classes, strict=True))
+    return tuple(names.get(key, name) for key, name in zip(_keys(classes), classes, strict=True))
 
 
 def _regrouped(labels: Labels, classes: tuple[str, ...]) -> Labels:

@@ -20,6 +20,11 @@ MAIN = 0.9
 """The largest classes that hold this share of the rows are also judged without the rest."""
 FEWEST_JUDGED = 20
 ROWS_USED = 10_000
+LEAKED_TARGET = "The target can be read off the input"
+LEAKED_TARGET_ADVICE = (
+    "Unless that is known before the outcome, the utility is flattered: name it in data.drop."
+)
+"""How that note begins and ends. A summary finds it by these words, also in stored studies."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,12 @@ def target_leakage_in(samples: Samples, labels: Labels | Quantities) -> list[Lea
     if isinstance(samples.inputs, Images) or (labels is samples.target and not samples.has_target):
         return []
     return target_leakage(samples.inputs, labels, samples.rows(Split.TRAIN, Split.SPARE), samples.person)
+
+
+def leakage_notes(samples: Samples) -> list[str]:
+    certain = [each.column for each in target_leakage_in(samples, samples.target) if each.certain]
+    names = ", ".join(map(repr, certain))
+    return [f"{LEAKED_TARGET} {names} alone. {LEAKED_TARGET_ADVICE}"] if certain else []
 
 
 def target_leakage(

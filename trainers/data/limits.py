@@ -24,6 +24,8 @@ CATEGORIES = 50_000
 """Distinct values in one input column of text."""
 PIXELS = 80_000_000
 """In one image."""
+CROWD = 5
+"""The fewest people who must share a word or a number before a study may store it."""
 
 
 def within(count: int, limit: int, what: str, owner: str, fix: str) -> None:

@@ -12,7 +12,9 @@ from trainers.data.agreement import Agreement, agreements, beyond_chance, label_
 from trainers.data.copies import contents, copies_in
 from trainers.data.labels import label_column, source_columns
 from trainers.data.samples import Labels, Quantities
-from trainers.data.tables.cells import codes_of, holds_dates, holds_numbers, words_of
+from trainers.data.sets.source import Source
+from trainers.data.settings import DataSettings
+from trainers.data.tables.cells import codes_of, fold, holds_dates, holds_numbers, words_of
 from trainers.data.tables.numbers import parse_either
 from trainers.values import Ints
 
@@ -51,24 +53,44 @@ def units_in(
     return linked(copies_in(table, inputs, labels), *(codes_of(table[name]) for name in people.columns))
 
 
-def find_people(
-    table: pd.DataFrame,
-    labels: Sequence[Labels | Quantities],
-    group: str | None,
-    kept: Collection[str] = (),
-    format: int = 3,
+def people_in(
+    source: Source, labels: Sequence[Labels | Quantities], settings: DataSettings, outputs: Sequence[str]
 ) -> People:
-    """The column `group` or, if it is None, those that seem to name people. With "", there is none.
+    """A column that the user has given a use, such as one of a model's `outputs`, is not taken for people."""
+    if settings.is_named_set:
+        return declared_people(source)
+    used = *settings.text, *settings.keep, *settings.categorical, *settings.role_columns, *outputs
+    return find_people(source.table, labels, settings.group, used)
+
+
+def declared_people(source: Source) -> People:
+    named = (str(label_column(source.table, source.group).name),) if source.group else ()
+    return People(named, named)
+
+
+def find_people(
+    table: pd.DataFrame, labels: Sequence[Labels | Quantities], group: str | None, used: Collection[str] = ()
+) -> People:
+    """The column `group` or, if it is None, those that seem to name people. With "", there is none."""
+    people = likely_people(table, labels, group, used)
+    return _as_stated(table, people.identifiers, label_codes(labels)) if group else people
+
+
+def likely_people(
+    table: pd.DataFrame, labels: Sequence[Labels | Quantities], group: str | None, used: Collection[str]
+) -> People:
+    """By `group` and every other column that seems to name people, but for those that are `used` otherwise.
 
     A person's sex, race or outcome is the same in all of their rows, whereas a job or a town has people of
-    every kind. The columns `kept` are exempt.
+    every kind.
     """
     if group == "":
         return People()
     named = [str(label_column(table, group).name)] if group else named_like_people(table)
-    exempt = {*named, *kept, *source_columns(labels)}
+    exempt, folded = {*named, *source_columns(labels)}, set(map(fold, used))
+    free = [name for name in table.columns if name not in exempt and fold(name) not in folded]
     codes = label_codes(labels)
-    found = [name for name in table.columns if name not in exempt and _names_people(table[name], codes)]
+    found = [name for name in free if _names_people(table[name], codes)]
     if any(holds_numbers(table[name]) for name in found):
         # Copies share every measurement, which names nobody for that.
         distinct = np.unique(contents(table), return_index=True)[1]
@@ -80,8 +102,6 @@ def find_people(
         ]
     found.sort(key=lambda name: table[name].nunique())
     identifiers = named + [name for name in found if not _holds_amounts(table[name])]
-    if group and format > 2:
-        return _as_stated(table, identifiers, codes)
     if identifiers:
         return People(_nested(table, identifiers), tuple(identifiers))
     # Without an id, the most precise measurement that never changes ties a person's rows.

@@ -9,7 +9,8 @@ from typing import Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from trainers.values import Floats, Ints, Value
+from trainers.data.images import FULL_RANGE, PixelScale
+from trainers.values import Floats, Ints
 
 UNKNOWN = -1
 
@@ -24,6 +25,15 @@ class Split(IntEnum):
     """Training rows that the skew withholds from the model. Attackers still learn from them."""
     CALIBRATION = 4
     """Kept for the one test of a study's limits. Nothing is fitted, chosen or scored on them."""
+
+
+SPELLINGS = {
+    **dict.fromkeys(("train", "training"), Split.TRAIN),
+    **dict.fromkeys(("validation", "validate", "valid", "val", "dev"), Split.VALIDATION),
+    **dict.fromkeys(("test", "testing", "holdout"), Split.TEST),
+    "calibration": Split.CALIBRATION,
+}
+"""What a column or a folder may call each split."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +60,6 @@ class Quantities:
     values: Floats
 
 
-class PixelScale(Value):
-    """The values that are black and white in grey images of more than 8 bits: the same for a whole study."""
-
-    integers: tuple[float, float] = (0, 2**16 - 1)
-    floats: tuple[float, float] = (0, 1)
-    format: Literal[2, 3] = 2
-    """The rules by which DICOM files become pixel values. A scale stored without it is of format 2."""
-
-
 @dataclass(frozen=True)
 class Images:
     paths: tuple[Path, ...]
@@ -66,8 +67,7 @@ class Images:
     """Of the files' content, in order, the landmarks and the scale: the same wherever the files lie."""
     landmarks: Floats | None = None
     """For faces, five (x, y) points an image, in ArcFace's order."""
-    scale: PixelScale | None = field(default_factory=PixelScale)
-    """None in format 1, which scales each image by itself."""
+    scale: PixelScale = FULL_RANGE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,7 @@ class Samples:
     notes: tuple[str, ...] = ()
     """What a reader of the figures must know, such as every row left out, and why."""
     format: Literal[1, 2, 3] = 3
-    """The study's: the rules by which these inputs are encoded and fingerprinted."""
+    """The study's, from which `formats.rules_of` tells how these inputs are encoded and fingerprinted."""
 
     def __post_init__(self) -> None:
         if not len(self.row_weight):
@@ -151,6 +151,9 @@ class Samples:
     @property
     def images(self) -> Images:
         return _as(Images, self.inputs)
+
+    def noting(self, *notes: str) -> "Samples":
+        return replace(self, notes=(*self.notes, *notes))
 
     def rows(self, *splits: Split) -> Ints:
         return np.flatnonzero(np.isin(self.split, splits))

@@ -11,14 +11,15 @@ from typing import Self
 import numpy as np
 
 from trainers.cache import cached_rows
-from trainers.data.images import DICOM, deep_values, in_rgb, on_float_scale, upright
-from trainers.data.samples import Images, PixelScale
+from trainers.data.images import DICOM, FULL_RANGE, PixelScale, deep_values, in_rgb, on_float_scale, upright
+from trainers.data.samples import Images
 from trainers.data.settings import Surface
 from trainers.data.skin_tone import face_tone, fundus_tone
 from trainers.errors import InputError
 from trainers.values import Floats, Ints, Progress, silent
 
-FORMAT = 2
+VERSION = 2
+"""Part of the cache's key: raise it when what is measured changes."""
 OUTLIERS = 0.001
 """The share of an image's pixels, and of a study's images, that may lie beyond black or beyond white."""
 _FACTS = np.dtype(
@@ -35,8 +36,8 @@ class Scan:
     landmarks: Floats | None
     extremes: Floats
     """[images, integers or floats, darkest or brightest]: NaN, unless the image is deep and of that type."""
-    format: int = 3
-    """That of the study, by whose rules the images were read."""
+    unfitted: PixelScale = FULL_RANGE
+    """The scale with which the images were opened."""
 
     @classmethod
     def unread(cls, paths: Sequence[Path]) -> Self:
@@ -51,20 +52,17 @@ class Scan:
             if len(known := extremes[~np.isnan(extremes[:, 0])]):
                 low = np.quantile(known[:, 0], OUTLIERS, method="higher")
                 high = np.quantile(known[:, 1], 1 - OUTLIERS, method="lower")
-                black = -(2 ** np.ceil(np.log2(-low))) if low < 0 else 0
-                white = 2 ** np.ceil(np.log2(high + 1)) - 1 if high > 1 else 1
-                if 0 < high < 1 and self.format > 2:  # Such as a map of diffusion, in mm²/s.
-                    white = 2 ** np.ceil(np.log2(high))
-                ranges[kind] = black, white
-        return PixelScale.model_validate({**ranges, "format": max(2, self.format)})
+                ranges[kind] = self.unfitted.ends(low, high)
+        return self.unfitted.model_validate(dict(self.unfitted) | ranges)
 
-    def images(self, rows: Ints, scale: PixelScale | None) -> Images:
-        landmarks = None if self.landmarks is None else self.landmarks[rows]
-        digest = hashlib.sha256(self.contents[rows].tobytes() + _as_bytes(landmarks))
-        # The digest names cached pixels too, and a colour DICOM file's depend on the format.
-        has_dicom = self.format > 2 and any(path.suffix.lower() in DICOM for path in self.paths)
-        if scale and (has_dicom or not np.isnan(self.extremes[rows]).all()):
-            digest.update(scale.model_dump_json(exclude={"format"} if scale.format < 3 else None).encode())
+    def images(self, rows: Ints, training: Ints) -> Images:
+        """Those of `rows`, on the scale of the `training` rows."""
+        scale, landmarks = self.scale(training), None if self.landmarks is None else self.landmarks[rows]
+        stamp = scale.stamp(
+            deep=not np.isnan(self.extremes[rows]).all(),
+            dicom=any(path.suffix.lower() in DICOM for path in self.paths),
+        )
+        digest = hashlib.sha256(self.contents[rows].tobytes() + _as_bytes(landmarks) + stamp)
         return Images(tuple(self.paths[row] for row in rows), digest.hexdigest(), landmarks, scale)
 
 
@@ -74,14 +72,14 @@ def scan_images(
     *,
     surfaces: tuple[Surface, ...] = (),
     landmarks: Floats | None = None,
-    format: int = 3,
+    scale: PixelScale = FULL_RANGE,
     progress: Progress = silent,
 ) -> Scan:
     """Refuses a missing or unreadable image. The result is cached until a file's size or time changes."""
 
     def examine(row: int) -> tuple[int, float, float, Floats]:
         # Landmarks are in the pixels of the whole image.
-        image = upright(paths[row], None if "face" in surfaces else 256, format)
+        image = upright(paths[row], None if "face" in surfaces else 256, scale)
         extremes = np.full((2, 2), np.nan)
         if (values := deep_values(image)) is not None:
             darkest = np.quantile(values, OUTLIERS, method="higher")
@@ -95,7 +93,8 @@ def scan_images(
             extremes,
         )
 
-    key = ["scan", FORMAT, format, _stamp(paths), surfaces, hashlib.sha256(_as_bytes(landmarks)).hexdigest()]
+    points_digest = hashlib.sha256(_as_bytes(landmarks)).hexdigest()
+    key = ["scan", VERSION, scale.format, _stamp(paths), surfaces, points_digest]
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
         facts = cached_rows(
             cache,
@@ -107,7 +106,7 @@ def scan_images(
         )
     tones: dict[Surface, Floats] = {surface: np.array(facts[surface]) for surface in surfaces}
     return Scan(
-        tuple(paths), np.array(facts["content"]), tones, landmarks, np.array(facts["extremes"]), format
+        tuple(paths), np.array(facts["content"]), tones, landmarks, np.array(facts["extremes"]), scale
     )
 
 

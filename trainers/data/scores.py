@@ -1,50 +1,23 @@
-"""An existing model's scores: reading them, and what they show of how they came about."""
-
-from dataclasses import replace
+"""What an existing model's scores show of how they came about."""
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from trainers.data.labels import label_column
-from trainers.data.roles import probabilities_in, refuse_unless
 from trainers.data.samples import Labels, Samples, Split
 from trainers.data.settings import DataSettings
 from trainers.errors import InputError
 from trainers.values import Floats, Ints
 
-ROUNDING = 0.01
-"""By how much each of a row's probabilities may be off, as when they are saved with two decimals."""
 FLAWLESS = 0.99
 """A mean recall that a model seldom has, except on the rows that it was fitted to."""
 BY_CHANCE = 1e-6
 
 
-def scored(samples: Samples, table: pd.DataFrame, names: tuple[str, ...]) -> Samples:
-    scores = _scores(table, names, samples.labels)
-    if isinstance(samples.inputs, pd.DataFrame):
-        given = (probabilities_in(label_column(table, name)) for name in names)
-        columns = {str(column.name): column.to_numpy() for column in given}
-        samples = replace(samples, inputs=samples.table.assign(**columns), score_columns=tuple(columns))
-    return replace(samples, score=scores, notes=(*samples.notes, *_score_notes(samples, scores, names)))
-
-
-def _scores(table: pd.DataFrame, names: tuple[str, ...], target: Labels) -> Floats:
-    """[rows, classes], from one column for each class or, of two classes, from the positive one's alone."""
-    count = len(target.classes)
-    if len(names) != count and (len(names), count) != (1, 2):
-        raise InputError(
-            f"data.score needs a column for each of the {count} classes of {target.name!r}, in this order: "
-            f"{', '.join(target.classes[:20])}."
-        )
-    columns = [probabilities_in(label_column(table, name)) for name in names]
-    scores = np.column_stack([1 - columns[0], columns[0]] if len(names) == 1 else columns)
-    totals = pd.Series(scores.sum(axis=1), table.index, name=" + ".join(names))
-    refuse_unless((totals - 1).abs() <= min(ROUNDING * count, 0.1), totals, "a sum of 1")
-    return scores / totals.to_numpy()[:, None]
-
-
-def _score_notes(samples: Samples, scores: Floats, names: tuple[str, ...]) -> list[str]:
+def score_notes(samples: Samples, names: tuple[str, ...]) -> list[str]:
+    """How the columns `names` were read."""
+    if (scores := samples.score) is None:
+        return []
     target, training = samples.labels, samples.rows(Split.TRAIN)
     meant = ", ".join(
         f"{name!r} of {target.phrase(code)}"
@@ -102,7 +75,7 @@ def memorised_notes(samples: Samples, settings: DataSettings) -> list[str]:
     fix = (
         "Add a column that calls the rows which it saw train, and those that it did not test, as data.split."
     )
-    if settings.calibration and settings.format > 2:
+    if settings.calibration:
         raise InputError(
             f"{sign} Its training rows could guarantee no limit. {fix} If it saw none, any split will do."
         )

@@ -200,7 +200,7 @@ class DataSettings(Value):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         faults = {
-            "path must name the table": self.kind in ("table", "images") and self.path is None,
+            "path must name the table": not self.is_named_set and self.path is None,
             "image must name the column of file names": self.kind == "images" and self.image is None,
             'image and root need kind = "images"': self.kind != "images" and (self.image or self.root),
             "drop, keep and categorical are for tables: images are the only input here": self.has_images
@@ -235,6 +235,10 @@ class DataSettings(Value):
     @property
     def has_target(self) -> bool:
         return bool(self.target.parts)
+
+    @property
+    def is_named_set(self) -> bool:
+        return self.kind not in ("table", "images")
 
     @property
     def has_images(self) -> bool:
@@ -286,7 +290,7 @@ class DataSettings(Value):
     def located(self, folder: Path) -> Self:
         """The same data in another place: a folder or, for one's own data, the table itself."""
         folder = folder.expanduser().resolve()
-        if self.path is None or self.kind not in ("table", "images"):
+        if self.path is None or self.is_named_set:
             return self.model_copy(update={"path": folder})
         table = folder if folder.is_file() else folder / self.path.name
         if self.kind == "images" and not self.path.suffix and not table.exists():

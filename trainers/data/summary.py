@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trainers.data import format1
+from trainers.data.formats import rules_of
 from trainers.data.samples import UNKNOWN, Images, Labels, Quantities, Samples, Split
 from trainers.data.tables import fold
 from trainers.data.tables.cells import Keys, holds_numbers
@@ -83,7 +83,7 @@ class DataSummary(Value):
 def summarise(samples: Samples) -> DataSummary:
     inputs = samples.inputs
     labels = {"target": samples.target, "sensitive": samples.sensitive, "private": samples.private}
-    keys = format1.keys_for(samples.format)
+    keys = rules_of(samples.format).keys
     described = {role: _describe(each, samples.person) for role, each in labels.items()}
     codes = {
         role: each.codes if isinstance(each, Labels) and described[role].classes else UNKNOWN

@@ -9,12 +9,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from trainers.data.disclosure import CROWD
+from trainers.data.limits import CROWD
 from trainers.data.settings import Attribute
 from trainers.data.tables import as_numbers, fold, keys_of
-from trainers.data.tables.bounds import MAY_BE_BOUND, Bound, bound_in
 from trainers.data.tables.cells import FIX, holds_numbers, spell
-from trainers.data.tables.numbers import NO_NUMBER, is_code, parse_either
+from trainers.data.tables.numbers import MAY_BE_BOUND, NO_NUMBER, Bound, bound_in, is_code, parse_either
 
 MANY = 10
 """Fewer different numbers than this are as likely to be categories."""

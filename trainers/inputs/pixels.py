@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from trainers.cache import cached_rows
-from trainers.data.images import resized
-from trainers.data.samples import Images, PixelScale
+from trainers.data.images import PixelScale, resized
+from trainers.data.samples import Images
 from trainers.inputs.backbone import Backbone
 from trainers.nn.device import for_inference, send, sender
 from trainers.nn.stacked import Generators
@@ -29,7 +29,7 @@ LONGEST_SHIFT = 1 / 16
 BLOCKS_AHEAD = 2
 
 
-def decode(paths: tuple[Path, ...], size: int, scale: PixelScale | None) -> NDArray[np.uint8]:
+def decode(paths: tuple[Path, ...], size: int, scale: PixelScale) -> NDArray[np.uint8]:
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return np.stack(list(pool.map(partial(resized, size=size, scale=scale), paths)))
 

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from trainers.data.earlier_encoders import ENCODERS, StoredEncoder
+from trainers.data.formats import StoredScale
 from trainers.data.images import resized
-from trainers.data.samples import Images, PixelScale, Samples
+from trainers.data.samples import Images, Samples
 from trainers.settings import Setup
 from trainers.values import Ints, Value
 
@@ -35,8 +36,7 @@ class TableReader(Value):
 class _OfImages(Value):
     column: str | None
     """In which the study's table named the files."""
-    scale: PixelScale | None = None
-    """The study's. A model of format 1 has none."""
+    scale: StoredScale
 
 
 class ImageReader(_OfImages):

@@ -23,8 +23,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from trainers.cache import cached_rows
-from trainers.data.images import FULL_RANGE, open_image
-from trainers.data.samples import Images, PixelScale
+from trainers.data.images import FULL_RANGE, PixelScale, open_image
+from trainers.data.samples import Images
 from trainers.data.skin_tone import FACE_FRAME, MEAN_LANDMARKS
 from trainers.errors import InputError, Unavailable
 from trainers.inputs.onnx_network import OnnxNetwork
@@ -48,7 +48,7 @@ SILENCE_SECONDS, DOWNLOAD_SECONDS = 60, 1800
 CPU = torch.device("cpu")
 
 
-def align(path: Path, landmarks: Floats | None = None, scale: PixelScale | None = FULL_RANGE) -> Bytes:
+def align(path: Path, landmarks: Floats | None = None, scale: PixelScale = FULL_RANGE) -> Bytes:
     """ArcFace's crop as [112, 112, RGB]. Without landmarks, the image's shape must tell its framing."""
     image = open_image(path, scale=scale)
     if landmarks is None:

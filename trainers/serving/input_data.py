@@ -10,9 +10,19 @@ import pandas as pd
 
 from trainers.data.encoding import Numbers
 from trainers.data.folders import files_under, image_paths, is_image
+from trainers.data.formats import rules_of
 from trainers.data.images import SUFFIXES
 from trainers.data.samples import Images
-from trainers.data.tables import as_numbers, find_column, fold, read_parts, read_table, skipped_in, table_from
+from trainers.data.tables import (
+    Parser,
+    as_numbers,
+    find_column,
+    fold,
+    read_parts,
+    read_table,
+    skipped_in,
+    table_from,
+)
 from trainers.errors import InputError
 from trainers.inputs.readers import TableReader
 from trainers.serving.manifest import Manifest
@@ -39,10 +49,10 @@ class InputData:
     def of(cls, data: Data, root: Path | str | None, manifest: Manifest, ids: Sequence[str] = ()) -> Self:
         """The columns in `ids` stay as they are written."""
         images = not isinstance(manifest.reader, TableReader)
-        text, format = _text_columns(manifest), _format_of(manifest)
+        text, parser = _text_columns(manifest), _parser_of(manifest)
         if isinstance(data, pd.DataFrame):
             return cls(
-                table_from(data, text=text, ids=ids, format=format).set_axis(data.index), Path(root or ".")
+                table_from(data, text=text, ids=ids, parser=parser).set_axis(data.index), Path(root or ".")
             )
         path = Path(data).expanduser()
         if not images and (is_image(path.name) or (path.is_dir() and path.suffix != ".parquet")):
@@ -53,7 +63,7 @@ class InputData:
             return cls._listing(path)
         if is_image(path.name):
             return cls(pd.DataFrame({IMAGE: [path.name]}), path.parent)
-        table = read_table(path, text=text, ids=ids, positions=True, format=format)
+        table = read_table(path, text=text, ids=ids, positions=True, parser=parser)
         return cls(table, Path(root or path.parent), skipped_in(table))
 
     @classmethod
@@ -64,7 +74,7 @@ class InputData:
         path = None if isinstance(data, pd.DataFrame) else Path(data).expanduser()
         is_table = path and path.is_file() and not is_image(path.name)
         if path and is_table and isinstance(manifest.reader, TableReader):
-            for table in read_parts(path, text=_text_columns(manifest), ids=ids, format=_format_of(manifest)):
+            for table in read_parts(path, text=_text_columns(manifest), ids=ids, parser=_parser_of(manifest)):
                 yield cls(table, path.parent, skipped_in(table))
         else:
             yield cls.of(data, root, manifest, ids)
@@ -142,10 +152,11 @@ class EmptyRows:
             )
 
 
-def _format_of(manifest: Manifest) -> int:
+def _parser_of(manifest: Manifest) -> type[Parser]:
     """The rules by which the model's study read its table. Models of format 1 have always used those of 2."""
     reader = manifest.reader
-    return max(2, reader.encoder.format if isinstance(reader, TableReader) else manifest.format)
+    format = reader.encoder.format if isinstance(reader, TableReader) else manifest.format
+    return rules_of(max(2, format)).parser
 
 
 def _text_columns(manifest: Manifest) -> list[str]:

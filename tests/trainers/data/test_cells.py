@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.people import people
 from trainers.data.encoding import TableEncoder
+from trainers.data.formats import rules_of
 from trainers.data.labels import label_column, labels_from
 from trainers.data.sets.own import read_own
 from trainers.data.settings import Attribute, DataSettings
@@ -62,7 +63,9 @@ def test_float32_is_cut_as_its_text_is(tmp_path):
     )
     for name in "t.csv", "t.parquet":
         assert labels_from(saved(frame, tmp_path / name), rule).codes.tolist() == [0, 1, 0]
-    assert labels_from(read_table(tmp_path / "t.parquet", format=2), rule).codes.tolist() == [0, 0, 1]
+    assert labels_from(
+        read_table(tmp_path / "t.parquet", parser=rules_of(2).parser), rule
+    ).codes.tolist() == [0, 0, 1]
 
 
 def test_a_bound_among_amounts_is_its_number_with_a_note(tmp_path):
@@ -71,7 +74,7 @@ def test_a_bound_among_amounts_is_its_number_with_a_note(tmp_path):
     assert amounts_in(table.pay).tolist()[-3:] == [127, 1500, 50]
     assert "'$1,500 or more', '< 50' in 'pay'" in source(tmp_path / "t.csv").notes[0]
     encoder = TableEncoder.fit(pd.DataFrame({"pay": np.arange(2000.0)}))
-    assert encoder.parse(table).numbers[-2:, 0].tolist() == [1500, 50]
+    assert encoder.parse(table).numbers[0, -2:].tolist() == [1500, 50]
 
 
 LABELS = {
@@ -98,7 +101,9 @@ def test_the_label_of_the_code_1_is_the_positive_class(tmp_path):
     CODED.drop(columns="use").to_stata(
         path := tmp_path / "t.dta", write_index=False, value_labels={k: LABELS[k] for k in ("late", "agrees")}
     )
-    table, earlier = (read_table(path, text=["late", "agrees"], format=format) for format in (3, 2))
+    table, earlier = (
+        read_table(path, text=["late", "agrees"], parser=rules_of(format).parser) for format in (3, 2)
+    )
     assert value_codes(table, "Late") == {"On time": 0, "Late": 1}
     assert labels_from(table, Attribute(column="late")).classes == ("On time", "Late")
     assert labels_from(table, Attribute(column="agrees")).classes == ("No", "Yes")
@@ -118,7 +123,7 @@ def test_an_embedding_in_a_csv_is_read_as_from_parquet(tmp_path, written):
 
 
 def test_an_embedding_stays_one_column_where_it_is_dropped_or_the_study_is_older(tmp_path):
-    assert "e" in saved(CLEAN.assign(e=VECTORS.tolist()), tmp_path / "t.csv", format=2)
+    assert "e" in saved(CLEAN.assign(e=VECTORS.tolist()), tmp_path / "t.csv", parser=rules_of(2).parser)
     assert "e" in source(tmp_path / "t.csv", drop="e").table
 
 
@@ -157,7 +162,7 @@ def test_a_duration_is_a_number_of_days(tmp_path):
     tables = [saved(frame, tmp_path / name) for name in ("t.csv", "t.parquet")]
     for table in (*tables, read_table(tmp_path / "t.json"), table_from(objects)):
         np.testing.assert_array_equal(table.stay, [1.5, np.nan, -0.25, 2])
-    assert read_table(tmp_path / "t.parquet", format=2).stay.dtype == "str"
+    assert read_table(tmp_path / "t.parquet", parser=rules_of(2).parser).stay.dtype == "str"
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
@@ -166,7 +171,7 @@ def test_one_time_of_day_does_not_change_the_other_dates(tmp_path, name):
     timed = pd.concat([days, pd.DataFrame({"n": [1], "day": [pd.Timestamp("2024-02-01 09:30:00.5")]})])
     tables = [saved(each, tmp_path / name)[["day"]] for each in (days, timed)]
     for fitted, given in (tables, tables[::-1]):
-        positions = TableEncoder.fit(fitted).categories[0].positions(given.day, 3)
+        positions = TableEncoder.fit(fitted).categories[0].parse(given.day)
         assert positions.tolist() == [*[0, 1] * 5, -1][: len(given)]
 
 
@@ -188,10 +193,10 @@ def test_whole_numbers_beside_a_missing_one_keep_every_digit(tmp_path, name):
     for first in 7, 2**60 + 1:
         path, expected = written_with_a_gap(tmp_path / name, [first, None, first + 1]), [first, first + 1]
         for format in 2, 3:
-            (part,) = read_parts(path, ids=["id"], format=format)
+            (part,) = read_parts(path, ids=["id"], parser=rules_of(format).parser)
             assert (part.id.dtype, part.id.dropna().tolist()) == ("Int64", expected)
     assert read_table(path).id.dropna().tolist() == list(map(str, expected))
-    assert read_table(path, format=2).id.dtype == float
+    assert read_table(path, parser=rules_of(2).parser).id.dtype == float
 
 
 def test_a_column_that_is_repeated_exactly_is_no_conflict(tmp_path):

@@ -4,10 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from trainers.data.formats import rules_of
 from trainers.data.images import open_image, upright
-from trainers.data.samples import PixelScale
 from trainers.data.scan import scan_images
 from trainers.errors import InputError
+from trainers.inputs.readers import ImageReader
 
 pydicom = pytest.importorskip("pydicom")
 SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
@@ -23,9 +24,11 @@ def saved(path, pixels, bits=12, colours="MONOCHROME2", **tags):
 
 
 def seen(paths, format=3):
-    scale = scan_images(paths, paths[0].parent / "cache", format=format).scale(np.arange(len(paths)))
-    stored = PixelScale.model_validate_json(scale.model_dump_json())
-    return [np.asarray(open_image(path, None, stored))[..., 0].astype(float) for path in paths]
+    scale = scan_images(paths, paths[0].parent / "cache", scale=rules_of(format).scale).scale(
+        np.arange(len(paths))
+    )
+    stored = ImageReader.model_validate_json(ImageReader(column=None, size=8, scale=scale).model_dump_json())
+    return [np.asarray(open_image(path, None, stored.scale))[..., 0].astype(float) for path in paths]
 
 
 @pytest.mark.parametrize(

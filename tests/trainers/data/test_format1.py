@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.support.people import people, settings_for, visits
-from trainers.data.encoding import TableEncoder
+from trainers.data.earlier_encoders import Encoder1
 from trainers.data.images import resized
 from trainers.data.load import load_samples
 from trainers.data.settings import DataSettings
@@ -92,14 +92,14 @@ def test_the_fingerprint_and_the_inputs_are_as_they_were(tmp_path, study):
     if study is deep_images:
         inputs = np.stack([resized(path, 4, samples.images.scale) for path in samples.images.paths])
     else:
-        encoder = TableEncoder.model_validate_json(TableEncoder.of(samples).model_dump_json())
+        encoder = Encoder1.model_validate_json(Encoder1.of(samples).model_dump_json())
         inputs = encoder.transform(samples.table)
     fingerprint = repr(summarise(samples).fingerprint).encode()
     assert (digest(fingerprint), digest(inputs.tobytes())) == RELEASED[study]
 
 
 def test_the_encoder_holds_no_name_although_the_study_took_rows_for_people(tmp_path):
-    encoder = TableEncoder.of(stored(unnoticed_people, tmp_path)).model_dump_json()
+    encoder = Encoder1.of(stored(unnoticed_people, tmp_path)).model_dump_json()
     assert "@" not in encoder
     assert '"m1' not in encoder
     assert "zürich" in encoder

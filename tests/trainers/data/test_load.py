@@ -13,7 +13,7 @@ from trainers.data.samples import Split
 from trainers.data.settings import DataSettings
 from trainers.data.summary import DataSummary, summarise
 from trainers.errors import InputError
-from trainers.inputs.readers import TableReader
+from trainers.serving.tables import Surprises
 
 TABLE = people()
 FOLDS = np.repeat(["Train", "val", "TEST"], [240, 80, 80])
@@ -262,7 +262,8 @@ def test_a_word_that_recurs_among_amounts_is_missing_in_training_and_later(tmp_p
     )
     clean, samples = loaded(blank, tmp_path), loaded(worded, tmp_path)
     assert summarise(clean).differences(summarise(samples)) == []
-    assert list(TableReader(encoder=TableEncoder.of(samples)).surprises(worded)) == []
+    encoder = TableEncoder.of(samples)
+    assert list(Surprises(encoder).count(encoder.parse(worded))) == []
     assert "'exempt' in 'score'" in samples.notes[0]
     assert (TableEncoder.of(samples).transform(worded) == TableEncoder.of(clean).transform(blank)).all()
 

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +8,7 @@ from trainers.data.copies import contents
 from trainers.data.load import load_samples
 from trainers.data.sets.adult import COLUMNS, PACKAGED
 from trainers.errors import InputError
-from trainers.metrics.attributes import Attacks
-from trainers.metrics.privacy import Attack
+from trainers.metrics.attributes import PrivacyEvaluator
 from trainers.metrics.settings import MetricSettings
 
 
@@ -89,12 +86,12 @@ def test_a_study_of_segregated_towns_finds_their_leak_and_counts_towns_in_its_in
     town = random.integers(50, size=len(table))
     table = table.assign(town=np.char.add("t", town.astype(str)), age=np.where(town % 2, 30, 50))
     samples = loaded(table.drop(columns="family"), tmp_path, group=None)
-    attack = Attacks(samples, partial(Attack, metrics=MetricSettings()))
+    attack = PrivacyEvaluator(samples, MetricSettings())
     assert samples.person_columns == ("town",)
     assert attack.by_counting(town) == pytest.approx((1, 1))
     # A town's decision agrees with its class in three towns of four, and the test rows are of ten towns.
     decision = ((town % 2) ^ (town % 8 < 2)).astype(np.float32)[:, None]
-    low, high = attack(decision, discrete=True)[1].interval
+    low, high = attack.leaks(decision, discrete=True)[1].interval
     assert low < 0.72 < high
     assert high - low > 0.25
 

@@ -7,7 +7,6 @@ import pytest
 from tests.support.people import loaded, people, settings_for
 from trainers.data.load import load_samples
 from trainers.data.samples import Split
-from trainers.data.splits import CUT_FROM_TRAINING
 from trainers.errors import InputError
 
 
@@ -55,7 +54,7 @@ def test_a_stored_study_keeps_its_rows_and_is_told_that_they_flatter(tmp_path):
     table, keys = scored("val", "test"), {"split": "fold", "calibration": 0.2}
     samples = loaded(table, tmp_path, score="risk", format=2, **keys)
     assert (samples.split == loaded(table, tmp_path, **keys).split).all()
-    assert f"{CUT_FROM_TRAINING}: calibration." in samples.notes
+    assert "training rows, which flatters it: calibration." in " ".join(samples.notes)
 
 
 def test_scores_that_were_fitted_to_the_table_guarantee_nothing(tmp_path):

@@ -18,3 +18,7 @@ READERS: Mapping[Kind, Callable[[DataSettings], Source]] = {
     "eyepacs": read_eyepacs,
     "chexpert": read_chexpert,
 }
+
+
+def read_source(settings: DataSettings) -> Source:
+    return READERS[settings.kind](settings)

@@ -2,6 +2,7 @@
 
 from trainers.data.tables.cells import as_numbers, find_column, fold, keys_of
 from trainers.data.tables.files import (
+    Parser,
     read_cells,
     read_parts,
     read_table,
@@ -13,6 +14,7 @@ from trainers.data.tables.files import (
 from trainers.data.tables.nested import unusable
 
 __all__ = [
+    "Parser",
     "as_numbers",
     "find_column",
     "fold",

@@ -20,7 +20,7 @@ from trainers.errors import InputError, nearest
 from trainers.values import Ints
 
 Keys = Callable[[pd.Series, Collection[str]], pd.Series]
-"""`keys_of`, or what an earlier format had in its place."""
+"""A rule for which cells are the same class, as `keys_of` is."""
 
 FIX = "Fix that cell, or leave it empty."
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4})(?:\b|T)"

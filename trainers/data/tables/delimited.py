@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,10 +18,9 @@ import pyarrow as pa
 import pyarrow.csv
 from pandas.io.common import get_handle
 
-from trainers.data.tables.grid import all_data, filled_lines, find_header, joined, sheets_below
-from trainers.data.tables.header import PREVIEW, Header, Line, Row, filled
+from trainers.data.tables.grid import Sheet, all_data, filled_lines, find_header, sheets_below
+from trainers.data.tables.header import PREVIEW, Header, HeaderRule, Line, Row, filled
 from trainers.data.tables.numbers import Notation
-from trainers.data.tables.sheet import Sheet
 from trainers.errors import InputError
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -33,20 +32,16 @@ BLOCK = 2**23
 """Characters that are read at once."""
 
 
-def read_delimited(path: Path, format: int) -> Sheet:
-    return joined(delimited_parts(path, format), path.name)
-
-
-def delimited_parts(path: Path, format: int) -> Iterator[Sheet]:
+def delimited_parts(path: Path, separators: Sequence[str], header_rule: HeaderRule) -> Iterator[Sheet]:
     """A block at a time. Arrow reads them for as long as they are plain, and the csv module the rest."""
-    encoding = _encoding_of(path, ENCODINGS[:1] if format == 1 else ENCODINGS)
+    encoding = _encoding_of(path)
     opened = partial(get_handle, path, "r", encoding=encoding, compression="infer")
     with opened() as file:
         preview = list(islice(file.handle, PREVIEW))
-    separator = max(SEPARATORS[:-1] if format == 1 else SEPARATORS, key=partial(_regularity, preview))
+    separator = max(separators, key=partial(_regularity, preview))
     rows = partial(_rows, separator=separator, source=path.name)
     with opened() as file:
-        header = find_header(list(islice(filled_lines(rows(file.handle)), PREVIEW)), path.name, format)
+        header = find_header(list(islice(filled_lines(rows(file.handle)), PREVIEW)), path.name, header_rule)
     with opened() as file:
         deque(islice(rows(file.handle), header.top - 1), maxlen=0)
         text, line = "", header.top
@@ -70,11 +65,11 @@ def delimited_parts(path: Path, format: int) -> Iterator[Sheet]:
 @contextmanager
 def text_of(path: Path) -> Iterator[IO[str]]:
     """The text of a file, which is decompressed if its suffix says so."""
-    with get_handle(path, "r", encoding=_encoding_of(path, ENCODINGS), compression="infer") as opened:
+    with get_handle(path, "r", encoding=_encoding_of(path), compression="infer") as opened:
         yield opened.handle
 
 
-def _encoding_of(path: Path, encodings: list[str]) -> str:
+def _encoding_of(path: Path) -> str:
     """Told from the first block that is not ASCII."""
     sample = b""
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
@@ -84,10 +79,10 @@ def _encoding_of(path: Path, encodings: list[str]) -> str:
             if not block.isascii():
                 break
     matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False
+        sample, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
     )
     # The first that fits: the library's own best takes a minus sign in UTF-8 for Windows-1252.
-    text = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
+    text = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if text is None or str(text)[:100].count("\0") > 25:
         raise InputError(
             f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252, and its suffix names no other "

@@ -1,9 +1,9 @@
 """Formats that know their columns' types, read by pandas and its neighbours."""
 
 import io
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,18 +12,23 @@ import pyarrow.feather
 import pyarrow.orc
 import pyarrow.parquet as pq
 
-from trainers.data.tables.cells import holds_numbers
+from trainers.data.tables.cells import fold, holds_numbers, spell
 from trainers.data.tables.delimited import text_of
+from trainers.data.tables.grid import Sheet
 from trainers.data.tables.json_files import read_json
-from trainers.data.tables.sheet import Sheet, check_size
-from trainers.data.tables.sizes import check_text, text_bytes
-from trainers.data.tables.value_labels import read_spss, read_stata
+from trainers.data.tables.numbers import MAY_BE_BOUND, bound_in
+from trainers.data.tables.sizes import check_size, check_text, text_bytes
 from trainers.errors import InputError
 
 PARQUET = (".parquet", ".pq")
 JSON = (".json", ".jsonl", ".ndjson")
 _EXACT = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 """Beside a missing value these would become floats, which lose the last digits of a long id."""
+_NOTHING = re.compile(
+    r"(?:0\W* )?(?:none|nothing|zero|nil|never|no (?!answer|response|reply|data|info|opinion))(?:\b.*)?"
+)
+
+ValueLabels = Mapping[float, str]
 
 
 def sheet_of(frame: pd.DataFrame, source: str) -> Sheet:
@@ -83,21 +88,53 @@ def _arff(path: Path) -> pd.DataFrame:
     return frame.apply(lambda column: column if holds_numbers(column) else column.astype("str"))
 
 
-FORMATS: Mapping[str, Callable[[Path], pd.DataFrame]] = {
+def _stata(path: Path) -> pd.DataFrame:
+    with pd.read_stata(path, convert_categoricals=False, iterator=True) as reader:
+        frame, tables = reader.read(), reader.value_labels()
+        # pandas has no public way to tell which table of labels belongs to a column.
+        names = zip(frame.columns, reader._lbllist, strict=True)  # type: ignore[attr-defined]
+    return _labelled(frame, {column: tables[name] for column, name in names if name in tables})
+
+
+def _spss(path: Path) -> pd.DataFrame:
+    frame = pd.read_spss(path, convert_categoricals=False)
+    labels, frame.attrs = frame.attrs["variable_value_labels"], {}
+    return _labelled(frame, labels)
+
+
+def _labelled(frame: pd.DataFrame, labels: Mapping[str, ValueLabels]) -> pd.DataFrame:
+    """With labels in place of codes. `attrs["codes"]` has, for each such column, the code of each label."""
+    codes = {}
+    for name, given in labels.items():
+        words = {code: label for code, label in given.items() if not _is_amount(code, given)}
+        if (used := frame[name].isin(list(words))).any():
+            plain = frame[name][~used].map(spell, na_action="ignore")
+            frame[name] = frame[name].map(words).astype(object).where(used, plain).astype("str")
+            codes[name] = {label.strip(): code for code, label in words.items()}
+    frame.attrs = {"codes": codes}
+    return frame
+
+
+def _is_amount(code: float, labels: ValueLabels) -> bool:
+    """Whether a label only describes its number, as "None" does 0 and "90 (90+ in 1980)" does 90.
+
+    The rows play no part in this, so that a file of one row is read as the study's was.
+    """
+    label = fold(labels[code])
+    if code == 0 and _NOTHING.fullmatch(label):
+        return 1 not in labels  # Otherwise it begins a scale, such as None, Some, Many.
+    says_code = set(re.findall(r"\d+", label.partition("(")[0])) == {spell(code)}
+    return bool(says_code and re.search(MAY_BE_BOUND, label) and not bound_in(label))
+
+
+FRAME_READERS: Mapping[str, Callable[[Path], pd.DataFrame]] = {
     **dict.fromkeys(PARQUET, _parquet),
     **dict.fromkeys((".feather", ".arrow", ".arrows"), _arrow),
     **dict.fromkeys(JSON, read_json),
     ".orc": lambda path: _frame(pyarrow.orc.read_table(path), path),
-    ".dta": read_stata,
+    ".dta": _stata,
     ".sas7bdat": lambda path: pd.read_sas(path, format="sas7bdat", encoding="infer"),
     ".xpt": _sas_transport,
-    ".sav": read_spss,
+    ".sav": _spss,
     ".arff": _arff,
 }
-FORMATS_BEFORE_3: Mapping[str, Callable[[Path], pd.DataFrame]] = {
-    **FORMATS,
-    **dict.fromkeys(JSON, partial(read_json, lines_at_once=None)),
-    ".dta": pd.read_stata,
-    ".sav": pd.read_spss,
-}
-"""As stored studies and exports of formats 1 and 2 read them."""

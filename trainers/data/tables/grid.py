@@ -1,36 +1,63 @@
-"""Finding the table in a sheet or a text file: below any title, above any footnote, without empty rows."""
+"""Finding the table in a workbook or a text file: below any title, above any footnote, without empty rows."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
+from pathlib import Path
 
 import pandas as pd
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from trainers.data.tables.header import PREVIEW, Header, Line, Row, filled, header_in
-from trainers.data.tables.sheet import Sheet, check_size
+from trainers.data.tables.cells import spell
+from trainers.data.tables.header import PREVIEW, Header, HeaderRule, Line, Row, filled
+from trainers.data.tables.numbers import Notation
+from trainers.data.tables.sizes import check_size
 from trainers.errors import InputError
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TOTALS = frozenset({"total", "total:", "totals", "grand total"})
 _CELLS_AT_ONCE = 1_000_000
 
 
-def sheet_in(rows: Iterable[Row], source: str, format: int) -> Sheet:
+@dataclass(frozen=True)
+class Sheet:
+    """What the reader of each kind of file yields: columns, before their text is taken for numbers."""
+
+    header: list[str]
+    columns: list[pd.Series]
+    notes: list[str] = field(default_factory=list)
+    notation: Notation = field(default_factory=Notation)
+    codes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For each column with value labels, the number that the file stores for each label."""
+
+
+def read_workbook(path: Path, header_rule: HeaderRule) -> Sheet:
     """The columns are indexed by each row's position below the header, in which empty rows count too."""
-    lines = filled_lines(rows)
-    preview = list(islice(lines, PREVIEW))
-    header = find_header(preview, source, format)
-    below = chain((line for line in preview if line[0] >= header.top), lines)
-    return joined(sheets_below(header, (), below, source), source)
+    with CalamineWorkbook.from_path(path) as book:
+        shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
+        sheets = [sheet for sheet in sheets if sheet.height]
+        if not sheets:
+            raise InputError(f"{path.name} is empty. It needs a header and rows below it.")
+        # Beside the data, workbooks hold a cover, notes or a summary.
+        largest = max(sheets, key=lambda each: each.height * each.width)
+        lines = filled_lines([spell(cell) for cell in row] for row in largest.iter_rows())
+        preview = list(islice(lines, PREVIEW))
+        header = find_header(preview, path.name, header_rule)
+        below = chain((line for line in preview if line[0] >= header.top), lines)
+        sheet = joined(sheets_below(header, (), below, path.name), path.name)
+    note = f"Of the {len(sheets)} sheets in {path.name}, only the largest was read: {largest.name!r}."
+    return replace(sheet, notes=[*sheet.notes, note]) if len(sheets) > 1 else sheet
 
 
 def filled_lines(rows: Iterable[Row], first: int = 1) -> Iterator[Line]:
     return ((number, row) for number, row in enumerate(rows, first) if any(map(str.strip, row)))
 
 
-def find_header(preview: list[Line], source: str, format: int) -> Header:
+def find_header(preview: list[Line], source: str, header_rule: HeaderRule) -> Header:
     if not preview:
         raise InputError(f"{source} is empty. It needs a header and rows below it.")
-    header = header_in(preview, source, format)
+    header = header_rule(preview, source)
     check_size(0, len(header.names), source)
     return header
 
@@ -71,7 +98,7 @@ def joined(parts: Iterable[Sheet], source: str) -> Sheet:
         check_size(rows := rows + len(part.columns[0]), len(part.header), source)
         kept.append(part)
     columns = zip(*(part.columns for part in kept), strict=True)
-    return kept[0] if len(kept) == 1 else replace(kept[-1], columns=[pd.concat(own) for own in columns])
+    return kept[0] if len(kept) == 1 else replace(kept[-1], columns=[pd.concat(pieces) for pieces in columns])
 
 
 def all_data(cells: pd.DataFrame, names: Row) -> bool:

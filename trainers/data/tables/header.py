@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +28,10 @@ class Header:
     notes: tuple[str, ...] = ()
 
 
+HeaderRule = Callable[[list[Line], str], Header]
+"""Finds the header among a file's first lines, given also the name of the file."""
+
+
 def filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
@@ -36,12 +41,19 @@ def numbered(width: int) -> Row:
     return [f"column_{number}" for number in range(1, width + 1)]
 
 
-def header_in(preview: list[Line], source: str, format: int) -> Header:
+def first_full_line(preview: list[Line]) -> Header:
     start = _first_full([row for _, row in preview])
-    (line, names), *below = [(number, [cell.strip() for cell in row]) for number, row in preview[start:]]
-    header = Header(names, line + 1, tuple(number for number, _ in preview[:start]))
+    line, names = preview[start]
+    return Header([name.strip() for name in names], line + 1, tuple(number for number, _ in preview[:start]))
+
+
+def header_in(preview: list[Line], source: str) -> Header:
+    """The first full line, unless that is data, lacks a name for R's row names, or is one of two headers."""
+    header = first_full_line(preview)
+    line, names = header.top - 1, header.names
+    below = [(number, [cell.strip() for cell in row]) for number, row in preview if number > line]
     rows = [row for _, row in below if row != names]
-    if format == 1 or not rows:
+    if not rows:
         return header
     if _have_row_names(names, rows):
         note = f"{source} has one name fewer than columns, so the first column is read as row names, as in R."

@@ -10,7 +10,7 @@ import orjson
 import pandas as pd
 
 from trainers.data.tables.delimited import text_of
-from trainers.data.tables.sheet import check_size, uncompressed
+from trainers.data.tables.sizes import check_size, uncompressed
 
 LINES_AT_ONCE = 5_000
 _LONG_INTEGER = re.compile(r'("(?:[^"\\]|\\.)*")|(?<![\w.+-])(-?\d{16,})(?![\w.])')

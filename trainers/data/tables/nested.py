@@ -1,4 +1,4 @@
-"""Cells that hold more than one value: embeddings, lists of tags, and images."""
+"""Cells that hold more than a number or a word: embeddings, lists of tags, images and durations."""
 
 import hashlib
 import re
@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trainers.data.tables.cells import mostly, spell
-from trainers.data.tables.numbers import MISSING
+from trainers.data.tables.numbers import MISSING, NO_NUMBER
 
 _LIST = re.compile(r"(?:tensor\(|array\()?\[\s*(?:np\.\w+\()?(?:[-+]?\.?\d|nan)[^\]]*\]")
 _WRAPPING = r"^[a-z(]*\[\s*|,?\s*\][^\]]*$|np\.\w+\(|\)"
 """What Python, NumPy and torch print around the numbers of a vector."""
 _BINARY = "binary data "
+_DURATION = r"-?\d+ days?(?:,? \+?\d+:\d\d:\d\d(?:\.\d+)?)?|P-?\d+DT\d+H\d+M[\d.]+S"
+"""As pandas, Python and R print one, and as pandas writes one to JSON."""
 
 
 def first_cell(column: pd.Series) -> object:
@@ -41,7 +43,7 @@ def vectors_in(column: pd.Series) -> np.ndarray | None:
     return vectors
 
 
-def as_one_value(cell: object) -> object:
+def _as_one_value(cell: object) -> object:
     """Tags as "a|b", which `contains` can search, and bytes as their text or, if they are none, a digest."""
     if isinstance(cell, np.ndarray | list):
         words = all(isinstance(each, str) for each in cell)
@@ -99,3 +101,29 @@ def _parsed(cells: pd.Series) -> np.ndarray | None:
     except pa.ArrowInvalid:
         return None
     return numbers.astype(np.float32).reshape(len(cells), -1)
+
+
+def single_values(column: pd.Series) -> pd.Series:
+    """With one plain value in each cell, if they are Python objects."""
+    if column.dtype != object:
+        return column
+    kind = pd.api.types.infer_dtype(column)
+    if kind == "timedelta":
+        return pd.to_timedelta(column)
+    if kind not in ("mixed", "bytes", "unknown-array"):
+        return column
+    return pd.Series([_as_one_value(cell) for cell in column], column.index, object)
+
+
+def days_in(column: pd.Series) -> pd.Series | None:
+    """If every cell that is not missing is a duration."""
+    first = next(
+        (cell for cell in column if isinstance(cell, str) and cell.strip().lower() not in NO_NUMBER), ""
+    )
+    if not re.fullmatch(_DURATION, first.strip()):
+        return None
+    cells = column.str.strip()
+    cells = cells.mask(cells.str.lower().isin(NO_NUMBER))
+    if not cells.dropna().str.fullmatch(_DURATION).all():
+        return None
+    return pd.to_timedelta(cells, errors="coerce") / pd.Timedelta(days=1)

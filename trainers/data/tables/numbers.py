@@ -1,9 +1,9 @@
-"""Numbers as people write them: either decimal mark, thousands separators, currency and per cent."""
+"""Numbers as people write them: either decimal mark, thousands separators, currency, and "75 or older"."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,30 @@ _CODE = r"0\d+|\d{16,}"
 """Digits that a number could not give back: a postcode's leading zero, a long identifier."""
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}\b)|\b0\.")
 """A point that cannot be a thousands separator."""
+
+Sign = Literal[">", ">=", "<", "<="]
+
+_BEFORE: dict[Sign, str] = {
+    ">=": ">=|=>|≥|at least",
+    "<=": "<=|=<|≤|at most|up to",
+    ">": ">|over|above|(?:more|greater|older) than",
+    "<": "<|under|below|(?:less|fewer|younger) than",
+}
+_AFTER: dict[Sign, str] = {
+    ">=": r"\+|plus|(?:or|and|&) (?:older|over|above|more|higher|greater|up)",
+    "<=": "(?:or|and|&) (?:younger|under|below|less|lower|fewer)",
+}
+_NUMBER = r"(?P<number>[-$€£]?\d(?:[\d.,]*\d)?%?)"
+_UNIT = r"(?: ?(?:y|(?:yr|year|month|week|day|hour|time)s?)(?: old| of age)?)?"
+_FORMS = [
+    *((sign, re.compile(rf"(?:aged? )?(?:{words}) ?{_NUMBER}{_UNIT}")) for sign, words in _BEFORE.items()),
+    *(
+        (sign, re.compile(rf"(?:aged? )?{_NUMBER}{_UNIT} ?(?:{words}){_UNIT}"))
+        for sign, words in _AFTER.items()
+    ),
+]
+MAY_BE_BOUND = "|".join((*_BEFORE.values(), *_AFTER.values()))
+"""A pattern that finds the words of a bound anywhere in a cell."""
 
 
 @dataclass(frozen=True)
@@ -141,3 +165,17 @@ def _plain(cells: pd.Series) -> pd.Series | None:
         return pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False), cells.index)
     except pa.ArrowInvalid:
         return None
+
+
+class Bound(NamedTuple):
+    """A top-coded or bottom-coded amount, such as "> 75" or "under 18"."""
+
+    sign: Sign
+    number: str
+    """As it is written, since only the file can tell its decimal mark."""
+
+
+def bound_in(cell: str) -> Bound | None:
+    """Of a cell that has been folded."""
+    matches = ((sign, form.fullmatch(cell)) for sign, form in _FORMS)
+    return next((Bound(sign, match["number"]) for sign, match in matches if match), None)

@@ -11,10 +11,21 @@ import pyarrow.parquet as pq
 from pandas.io.common import get_handle
 
 from trainers.data import limits
-from trainers.data.tables.sheet import check_size
 from trainers.errors import InputError
 
+COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 _BLOCK = 2**20
+
+
+def uncompressed(path: Path) -> Path:
+    """The name that tells a file's format: loans.csv for loans.csv.gz."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+
+
+def check_size(rows: int, columns: int, source: str) -> None:
+    limits.within(rows, limits.ROWS, "rows", source, "Use a random sample of them.")
+    limits.within(columns, limits.COLUMNS, "columns", source, "Keep the columns that you need.")
+    limits.within(rows * columns, limits.CELLS, "cells", source, "Use fewer rows or columns.")
 
 
 def check_text(size: int, packed: int, source: str) -> None:
