@@ -94,7 +94,9 @@ class Influence(Value):
 
     values: tuple[float, ...]
     sizes: tuple[float, ...]
-    """How many people of equal weight each figure rests on."""
+    """How many independent units of equal weight each figure rests on: people, or clusters of them."""
+    trials: tuple[float, ...]
+    """How many independent observations each figure is worth. A large cluster may be worth several."""
     errors: str
     """[figures, blocks] as float32, in base64: each block's share of each figure's sampling error."""
 

@@ -46,6 +46,8 @@ class Means:
     """The share of each cell's weight that the sample may lack. It is 0 if units weigh the same."""
     influence: Floats | None = field(default=None, kw_only=True)
     """[cells, BLOCKS]: each block's share of each mean's sampling error."""
+    rows: Floats | None = field(default=None, kw_only=True)
+    """How many rows of equal weight each cell is worth."""
 
     @classmethod
     def of(cls, values: Floats, cells: Ints, weights: Floats, units: Ints) -> Self:
@@ -55,6 +57,7 @@ class Means:
         share = weights / total[cells]
         error = share * (values - value[cells])
         influence = np.bincount(cells * BLOCKS + block_of(units), error, len(value) * BLOCKS).astype(float)
+        row_size = 1 / np.bincount(cells, share**2)
         unit, distinct = pd.factorize(units)
         if len(distinct) == len(units):
             covariance = np.diag(np.bincount(cells, error**2).astype(float))
@@ -65,7 +68,13 @@ class Means:
         np.maximum.at(heaviest, cells, share)
         # The heaviest unit's excess, and more of it the longer the tail: set by simulating lognormal weights.
         unsampled = (heaviest - 1 / size).clip(0) * (1 + np.log(np.bincount(cells) / size))
-        return cls(value, covariance, size, unsampled=unsampled, influence=influence.reshape(-1, BLOCKS))
+        influence = influence.reshape(-1, BLOCKS)
+        return cls(value, covariance, size, unsampled=unsampled, influence=influence, rows=row_size)
+
+    @property
+    def trials(self) -> Floats:
+        """How many observations each mean rests on."""
+        return self.size if self.rows is None else self.rows
 
     @property
     def correlation(self) -> Floats:

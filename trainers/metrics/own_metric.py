@@ -37,6 +37,10 @@ class Stretched(Means):
     rates: Rates
     stretch: Floats
 
+    @property
+    def trials(self) -> Floats:
+        return self.rates.trials
+
     def margins(self, tail: float) -> tuple[Floats, Floats]:
         below, above = self.rates.margins(tail)
         return below * self.stretch, above * self.stretch

@@ -8,6 +8,7 @@ variance of a difference is then the sum of the squared differences of those sha
 import base64
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import scipy
@@ -21,15 +22,19 @@ MOST_COMPARED = 256
 
 
 def of_cells(means: Means) -> Influence | None:
-    return None if means.influence is None else influence(means.value, means.size, _errors(means))
+    if means.influence is None:
+        return None
+    return influence(means.value, means.size, means.trials, _errors(means))
 
 
 def of_mean(means: Means, scale: float = 1) -> Influence | None:
     """Of the plain mean of the cells, whose error counts `scale` times."""
     if means.influence is None:
         return None
-    size = len(means.size) ** 2 / (1 / means.size).sum()
-    return influence(means.value.mean(keepdims=True), np.array([size]), scale * _errors(means).mean(0))
+    # The cells may share their units, so only those of the smallest are counted.
+    value, size = means.value.mean(keepdims=True), means.size.min(keepdims=True)
+    trials = len(means.value) ** 2 / (1 / means.trials).sum(keepdims=True)
+    return influence(value, size, trials, scale * _errors(means).mean(0))
 
 
 def of_gap(kinds: Sequence[Means]) -> tuple[Influence, ...]:
@@ -37,9 +42,9 @@ def of_gap(kinds: Sequence[Means]) -> tuple[Influence, ...]:
     return tuple(filter(None, map(of_cells, kinds))) if few else ()
 
 
-def influence(values: Floats, sizes: Floats, errors: Floats) -> Influence:
+def influence(values: Floats, sizes: Floats, trials: Floats, errors: Floats) -> Influence:
     packed = base64.b64encode(errors.astype("<f4").tobytes()).decode()
-    return Influence(values=tuple(values), sizes=tuple(sizes), errors=packed)
+    return Influence(values=tuple(values), sizes=tuple(sizes), trials=tuple(trials), errors=packed)
 
 
 def pack_decisions(predicted: Ints) -> str:
@@ -50,9 +55,40 @@ def unpack_decisions(packed: str) -> Ints:
     return np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<i2")
 
 
+@dataclass(frozen=True)
+class _Estimates:
+    """Some figures, unpacked. A difference of two rests on no more than the smaller does."""
+
+    values: Floats
+    errors: Floats
+    """[figures, blocks]"""
+    sizes: Floats
+    trials: Floats
+
+    @classmethod
+    def of(cls, *stored: Influence) -> "_Estimates":
+        errors = np.frombuffer(b"".join(base64.b64decode(each.errors) for each in stored), "<f4")
+        values, sizes, trials = np.hstack([(each.values, each.sizes, each.trials) for each in stored])
+        return cls(values, errors.reshape(-1, BLOCKS).astype(float), sizes, trials)
+
+    def __getitem__(self, index: Ints) -> "_Estimates":
+        return _Estimates(self.values[index], self.errors[index], self.sizes[index], self.trials[index])
+
+    def __sub__(self, other: "_Estimates") -> "_Estimates":
+        sizes, trials = np.minimum(self.sizes, other.sizes), np.minimum(self.trials, other.trials)
+        return _Estimates(self.values - other.values, self.errors - other.errors, sizes, trials)
+
+    def above_zero(self, tail: float) -> Bools:
+        """As in McNemar's test, the variance is that of no difference, and one trial's worth is taken off."""
+        freedom = (self.sizes - 1).clip(1, BLOCKS - 1)
+        variance = np.square(self.errors).sum(1) * (freedom + 1) / freedom + self.values**2 / self.trials
+        statistic = (self.values - 1 / self.trials) / np.sqrt(variance + TINY)
+        return statistic > scipy.special.stdtrit(freedom, 1 - tail)
+
+
 def exceeds(first: Influence, second: Influence, tail: float) -> bool:
     """Whether the only figure of `first` is clearly above that of `second`."""
-    return bool(_above_zero(_terms(first) - _terms(second), min(*first.sizes, *second.sizes), tail).all())
+    return bool((_Estimates.of(first) - _Estimates.of(second)).above_zero(tail).all())
 
 
 def wider(first: tuple[Influence, ...], second: tuple[Influence, ...], tail: float) -> bool:
@@ -60,17 +96,15 @@ def wider(first: tuple[Influence, ...], second: tuple[Influence, ...], tail: flo
 
     Beating them all needs no correction, but the widest was picked among all pairs, which share the risk.
     """
-    (ours, our_sizes), (theirs, their_sizes) = _differences(first), _differences(second)
-    widest = ours[:, 0].argmax()
-    sizes = np.minimum(our_sizes[widest], their_sizes)
-    return bool(_above_zero(ours[widest] - theirs, sizes, 2 * tail / len(ours)).all())
+    ours, theirs = _differences(first), _differences(second)
+    widest = ours[ours.values.argmax(keepdims=True)]
+    return bool((widest - theirs).above_zero(2 * tail / len(ours.values)).all())
 
 
 def falls_below_least(before: Influence, after: Influence, tail: float) -> bool:
     """Whether some figure of `after` is clearly below the least of `before`."""
-    least = int(np.argmin(before.values))
-    sizes = np.minimum(before.sizes[least], after.sizes)
-    return bool(_above_zero(_terms(before)[least] - _terms(after), sizes, tail).any())
+    old, new = _Estimates.of(before), _Estimates.of(after)
+    return bool((old[old.values.argmin(keepdims=True)] - new).above_zero(tail).any())
 
 
 def _errors(means: Means) -> Floats:
@@ -79,22 +113,8 @@ def _errors(means: Means) -> Floats:
     return means.influence * (1 + means.unsampled * np.sqrt(means.size))[:, None]
 
 
-def _terms(figures: Influence) -> Floats:
-    """[figures, 1 + blocks]: each value, and then its errors. Differences of figures are those of these."""
-    errors = np.frombuffer(base64.b64decode(figures.errors), "<f4").reshape(len(figures.values), BLOCKS)
-    return np.c_[figures.values, errors]
-
-
-def _differences(kinds: tuple[Influence, ...]) -> tuple[Floats, Floats]:
-    """The terms of each ordered pair of groups in each kind of rate, and the size of its smaller group."""
-    terms, sizes = np.array([_terms(kind) for kind in kinds]), np.array([kind.sizes for kind in kinds])
-    first, second = np.nonzero(1 - np.eye(terms.shape[1]))
-    differences = (terms[:, first] - terms[:, second]).reshape(-1, 1 + BLOCKS)
-    return differences, np.minimum(sizes[:, first], sizes[:, second]).ravel()
-
-
-def _above_zero(terms: Floats, sizes: Floats | float, tail: float) -> Bools:
-    """As in McNemar's test, the variance is that of no difference, and one person's worth is taken off."""
-    difference, errors = terms[:, 0], terms[:, 1:]
-    variance = np.square(errors).sum(1) * BLOCKS / (BLOCKS - 1) + difference**2 / sizes
-    return (difference - 1 / sizes) / np.sqrt(variance + TINY) > scipy.special.stdtrit(BLOCKS - 1, 1 - tail)
+def _differences(kinds: tuple[Influence, ...]) -> _Estimates:
+    """Of each ordered pair of groups, in each kind of rate."""
+    rates, groups = _Estimates.of(*kinds), len(kinds[0].values)
+    first, second = np.nonzero(np.kron(np.eye(len(kinds)), 1 - np.eye(groups)))
+    return rates[first] - rates[second]

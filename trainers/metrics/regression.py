@@ -137,9 +137,11 @@ class RegressionEvaluator:
     def _utility_influence(self, utility: float, moments: Floats) -> Influence:
         """What R² loses without each block of people."""
         without = _explained(moments.sum(1) - _sums(moments, block_of(self.units), BLOCKS))
-        people = np.bincount(combined(self.units), self.weight)
-        size = people.sum() ** 2 / np.square(people).sum()
-        return paired.influence(np.array([utility]), np.array([size]), utility - without)
+        units, rows = (
+            np.array([weights.sum() ** 2 / np.square(weights).sum()])
+            for weights in (np.bincount(combined(self.units), self.weight), self.weight)
+        )
+        return paired.influence(np.array([utility]), units, rows, utility - without)
 
     def _gap_interval(self, gap: float, means: Means, left_out: Floats) -> Interval:
         """The groups' means are uncertain, and so is the deviation in which their gap is counted."""

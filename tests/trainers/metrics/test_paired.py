@@ -1,0 +1,39 @@
+"""Two classifiers on the same rows, where the rows fall into a few clusters or a group is rare."""
+
+import numpy as np
+import pytest
+
+from tests.support.planted import samples
+from trainers.metrics import paired
+from trainers.metrics.decisions import Evaluator
+from trainers.metrics.settings import MetricSettings
+
+ROWS = 2000
+
+
+def compared(target, group, *decisions, **options):
+    rows = samples(target, group, target, **options)
+    evaluator = Evaluator(rows, np.arange(len(target)), MetricSettings(utility="accuracy", gap="tpr"))
+    return [evaluator.measure(predicted * 1).paired for predicted in decisions]
+
+
+def test_a_large_loss_in_each_of_ten_districts_is_clear():
+    random = np.random.default_rng(0)
+    target, group = random.integers(2, size=(2, ROWS))
+    luck, district = random.random(ROWS), np.arange(ROWS) % 10
+    decisions = (target & (luck < np.where(group, 0.8, rate)) for rate in (0.75, 0.55))
+    before, after = compared(target, group, *decisions, person=district)
+    assert paired.exceeds(before.utility, after.utility, 0.025)
+    assert paired.wider(after.compared, before.compared, 0.025)
+    assert paired.falls_below_least(before.merited, after.merited, 0.05)
+
+
+@pytest.mark.parametrize("districts", [4, 10])
+def test_models_that_differ_by_district_but_not_overall_are_seldom_told_apart(districts):
+    random, district, told = np.random.default_rng(0), np.arange(ROWS) % districts, 0
+    for _ in range(200):
+        target, group = random.integers(2, size=(2, ROWS))
+        right = random.random(ROWS) < 0.7 + random.normal(0, 0.08, (2, districts))[:, district]
+        first, second = compared(target, group, *np.where(right, target, 1 - target), person=district)
+        told += paired.exceeds(first.utility, second.utility, 0.05)
+    assert told <= 16  # 10 are allowed for, and 17 has a chance of 2%
