@@ -19,6 +19,8 @@ from trainers.values import Bools, Floats, Ints
 
 MOST_COMPARED = 256
 """Rates that a trial stores for its gap. With more classes and groups, gaps are compared by intervals."""
+FIRM_TRIALS, LARGE_FALL = 30, 0.03
+"""A rate that rests on so many trials can set the floor, and such a fall in it counts without a test."""
 
 
 def of_cells(means: Means) -> Influence | None:
@@ -102,9 +104,15 @@ def wider(first: tuple[Influence, ...], second: tuple[Influence, ...], tail: flo
 
 
 def falls_below_least(before: Influence, after: Influence, tail: float) -> bool:
-    """Whether some figure of `after` is clearly below the least of `before`."""
+    """Whether some group's rate both fell and ended below the floor: the least firm rate of `before`.
+
+    A rare group's rate may be near 0 by chance, and would set a floor that no other could fall below.
+    """
     old, new = _Estimates.of(before), _Estimates.of(after)
-    return bool((old[old.values.argmin(keepdims=True)] - new).above_zero(tail).any())
+    firm, fall = old.trials >= FIRM_TRIALS, old - new
+    floor = (old.values[firm] if firm.any() else old.values).min()
+    fell = fall.above_zero(tail) | (firm & (fall.values >= LARGE_FALL))
+    return bool((fell & (new.values < floor)).any())
 
 
 def _errors(means: Means) -> Floats:

@@ -37,3 +37,24 @@ def test_models_that_differ_by_district_but_not_overall_are_seldom_told_apart(di
         first, second = compared(target, group, *np.where(right, target, 1 - target), person=district)
         told += paired.exceeds(first.utility, second.utility, 0.05)
     assert told <= 16  # 10 are allowed for, and 17 has a chance of 2%
+
+
+@pytest.mark.parametrize(
+    ("positives", "before", "after", "levels_down"),
+    [
+        pytest.param((300, 400, 4), (160, 280, 0), (100, 135, 0), True, id="a rare group sets no floor"),
+        pytest.param((300, 400, 4), (160, 280, 2), (160, 220, 1), False, id="a rare group loses one"),
+        pytest.param((300, 400, 20), (160, 280, 10), (160, 220, 0), True, id="a rare group loses all"),
+        pytest.param((300, 400, 4), (160, 280, 0), (170, 230, 0), False, id="a fall to above the floor"),
+        pytest.param((50, 400), (26, 280), (24, 220), True, id="a large fall that the test misses"),
+        pytest.param((100, 400), (52, 280), (51, 220), False, id="a small and unclear fall"),
+        pytest.param((25, 25), (20, 22), (8, 9), True, id="every group is rare"),
+    ],
+)
+def test_levelling_down(positives, before, after, levels_down):
+    """For each group: how many merit the outcome, and how many of them get it before and after."""
+    group = np.arange(len(positives)).repeat(positives)
+    rank = np.concatenate([np.arange(count) for count in positives])
+    decisions = (np.r_[rank < np.take(given, group), 0] for given in (before, after))
+    old, new = compared(np.r_[np.ones(len(group), int), 0], np.r_[group, 0], *decisions)
+    assert paired.falls_below_least(old.merited, new.merited, 0.05) == levels_down
