@@ -185,3 +185,5 @@ class References(Value):
     """The baseline releasing its decision alone, at many thresholds: the threshold sweep."""
     decision: Result | None = None
     """A classifier's baseline if it released its decision alone: what a discrete release is compared with."""
+    weights: tuple[str, ...] = ()
+    """If `data.weight` is given, that of the rows in `Paired.decisions`: float16, in base64."""

@@ -21,6 +21,7 @@ from trainers.metrics.decisions import Evaluator, Fairness
 from trainers.metrics.figures import figures
 from trainers.metrics.folds import held_out
 from trainers.metrics.leak import Leak
+from trainers.metrics.paired import pack_weights
 from trainers.metrics.regression import RegressionEvaluator
 from trainers.metrics.settings import MetricSettings
 from trainers.recipe import Release
@@ -232,7 +233,14 @@ class Classification(Task):
         baseline = baseline | {"z": decided[:, None], "score": decided}
         decision = self.evaluate(baseline, Release("the decision alone", discrete=True), seed=0)
         references = super().references(baseline, views, guesses)
-        return references.model_copy(update={"decision": decision, "sweep": self._sweep(baseline)})
+        return references.model_copy(
+            update={"decision": decision, "sweep": self._sweep(baseline), "weights": self._test_weights()}
+        )
+
+    def _test_weights(self) -> tuple[str, ...]:
+        evaluator = self.evaluators[Split.TEST]
+        weights = self.samples.row_weight[evaluator.rows]
+        return tuple(pack_weights(weights[rows]) for rows in evaluator.members) if np.ptp(weights) else ()
 
     def _attacker_on_label(self) -> list[float]:
         return self.privacy.by_counting(self.samples.labels.codes)

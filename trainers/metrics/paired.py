@@ -57,6 +57,17 @@ def unpack_decisions(packed: str) -> Ints:
     return np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<i2")
 
 
+def pack_weights(weights: Floats) -> str:
+    return base64.b64encode((weights / weights.max()).astype("<f2").tobytes()).decode()
+
+
+def changed_shares(after: str, before: str, weights: str | None) -> tuple[float, float]:
+    """Of one group's packed decisions, the shares that move to a later class and to an earlier one."""
+    moves = unpack_decisions(after) - unpack_decisions(before)
+    weight = np.frombuffer(base64.b64decode(weights), "<f2").astype(float) if weights else None
+    return float(np.average(moves > 0, weights=weight)), float(np.average(moves < 0, weights=weight))
+
+
 @dataclass(frozen=True)
 class _Estimates:
     """Some figures, unpacked. A difference of two rests on no more than the smaller does."""

@@ -1,12 +1,17 @@
 """Two classifiers on the same rows, where the rows fall into a few clusters or a group is rare."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.support.planted import samples
+from trainers.data.samples import Split
 from trainers.metrics import paired
 from trainers.metrics.decisions import Evaluator
 from trainers.metrics.settings import MetricSettings
+from trainers.recipe import Release
+from trainers.tasks import Classification
 
 ROWS = 2000
 
@@ -58,3 +63,20 @@ def test_levelling_down(positives, before, after, levels_down):
     decisions = (np.r_[rank < np.take(given, group), 0] for given in (before, after))
     old, new = compared(np.r_[np.ones(len(group), int), 0], np.r_[group, 0], *decisions)
     assert paired.falls_below_least(old.merited, new.merited, 0.05) == levels_down
+
+
+def test_changed_decisions_are_counted_by_weight():
+    random = np.random.default_rng(0)
+    target, group, first, second = random.integers(2, size=(4, ROWS))
+    weight = random.lognormal(size=ROWS) * (1 + 5 * (second > first))
+    rows = replace(samples(target, group, target, weight=weight), row_weight=weight)
+    task, test = Classification(rows, MetricSettings(), lambda: first[:, None]), rows.split == Split.TEST
+    references = task.references({"prediction": first}, guesses=first)
+    after = task.evaluate({"prediction": second, "z": second[:, None]}, Release("it", discrete=True), seed=0)
+    packed = zip(
+        after.paired.decisions, references.decision.paired.decisions, references.weights, strict=True
+    )
+    for code, of_group in enumerate(packed):
+        members = weight * (test & (group == code))
+        wanted = [np.average(moved, weights=members) for moved in (second > first, second < first)]
+        assert paired.changed_shares(*of_group) == pytest.approx(wanted, abs=1e-3)
