@@ -167,7 +167,8 @@ class Evaluator:
         if self.own_gap:
             gap = np.ptp([self.own_gap(own) for own in self._by_group(predicted)])
         else:
-            gap = np.ptp(groups.compared(self.metrics.gap), axis=-1).max()
+            with np.errstate(invalid="ignore"):  # A group may lack a class that the gap does not need.
+                gap = np.ptp(groups.compared(self.metrics.gap), axis=-1).max()
         return self._utility(overall, predicted, scores, slice(None)), float(gap)
 
     def measure(self, predicted: Ints, scores: Floats | None = None, *, tuned: bool = False) -> Fairness:
