@@ -4,8 +4,8 @@ import math
 from typing import Literal
 
 from hpo.config.definition import Definition
-from hpo.front.guarantee import rounded_up
 from trainers.data.samples import Samples
+from trainers.display import rounded_up
 from trainers.metrics.calibration import Calibration, Reach
 from trainers.values import Value
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from hpo.config.file import StudyFile
-from hpo.front.words import gap_name, utility_name
+from hpo.front.objectives import gap_name, utility_name
 from hpo.measuring.outputs import OutputColumns, feature_columns, is_discrete
 from hpo.measuring.page import write_page
 from trainers.data.load import Measured, measured_samples

@@ -6,9 +6,9 @@ from functools import partial
 from trainers.data.population import attacked
 from trainers.data.samples import Samples, Split
 from trainers.data.settings import Attribute
+from trainers.display import as_html, in_brief, tables_of
 from trainers.inputs.readers import TableReader
 from trainers.inputs.sparse import encoded
-from trainers.notebook import as_html, in_brief, tables_of
 from trainers.results import Figures
 from trainers.serving.manifest import Manifest
 from trainers.tasks import Task, task_class
