@@ -119,7 +119,10 @@ def export_marks(folder: Path, format: int, *, attacked: bool, discrete: bool) -
         if reason := origin.withdrawal(gap=gap, attacker=attacker, tested_earlier=True):
             marks.insert(0, f"The guarantee of the study's limits in its card is withdrawn: {reason}.")
     if re.search(r"^- .* is unknown", card, re.MULTILINE) and (guarantee or (attacked and discrete)):
-        marks.append("What its card guarantees of everyone covers only people whose labels are known.")
+        marks.append(
+            "What its card guarantees of everyone covers only people whose labels are known and, where its "
+            "study lists classes, among those."
+        )
     if attacked and (format == 1 or not discrete):
         marks.append("An earlier release measured the attackers' figures in its card, which may be too low.")
     rows, people = splits.get("test", (0, 0))

@@ -88,7 +88,7 @@ def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequen
     counts = pd.Series(sizes, labels.classes)
     commonest = counts.sort_values(ascending=False, kind="stable")
     remark = _counted(commonest.items())
-    every = choice(remark + "; any other value counts as unknown" * bool(classes), classes=classes)
+    every = choice(remark + "; people with any other value are left out" * bool(classes), classes=classes)
     if len(counts) <= 2:
         return Choices(every, every, every)
     # Of the classes that are too small, a rare outcome is the largest, and the strays follow.
@@ -101,7 +101,7 @@ def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequen
     if len(large) == len(counts):
         return Choices(every, every, two)
     return Choices(
-        every, choice(f"{remark}; the small classes count as unknown", classes=tuple(large.index)), two
+        every, choice(f"{remark}; people of the small classes are left out", classes=tuple(large.index)), two
     )
 
 

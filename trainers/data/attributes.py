@@ -1,6 +1,6 @@
 """The target and the attributes of a table's rows, and which rows can be used at all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from trainers.data import limits
-from trainers.data.labels import Tones, label_column, labels_from, numbers_in
+from trainers.data.labels import Tones, label_column, labels_from, numbers_in, unlisted_rows
 from trainers.data.roles import weights_in
-from trainers.data.samples import UNKNOWN, Labels, Quantities
+from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples
 from trainers.data.sets.source import Source
 from trainers.data.settings import Attribute, DataSettings
 from trainers.data.tables.cells import Keys
 from trainers.data.words import without_missing
 from trainers.errors import InputError, Problems
+from trainers.values import Bools
 
 Trained = Sequence[tuple[Attribute, tuple[str, ...]]]
 """The classes that a model was trained with, if they are known. They keep their codes; others are refused."""
@@ -48,9 +49,9 @@ class Labeller:
             with problems.collected():
                 label_column(source.table, name)
         with problems.collected():
-            target = self._target(source.table)
-            unknown = target.codes == UNKNOWN if isinstance(target, Labels) else np.isnan(target.values)
-            source = source.without(unknown, f"their {target.name!r} is unknown")
+            index = source.table.index
+            for why, rows in self._without_label(source.table, self._target(source.table)).items():
+                source = source.without(source.table.index.isin(index[rows]), f"their {why}")
         if settings.weight:
             with problems.collected():
                 weightless = weights_in(source.table, settings.weight) == 0
@@ -70,6 +71,24 @@ class Labeller:
 
     def probes(self, table: pd.DataFrame, tones: Tones) -> tuple[Labels, ...]:
         return tuple(self._attribute(table, probe, "probed", tones) for probe in self.settings.probes)
+
+    def left_out_notes(self, table: pd.DataFrame, samples: Samples) -> Iterator[str]:
+        """On the rows that are kept, but that the gap or an attack cannot count."""
+        figures = (samples.sensitive, "the gap"), *((private, "the attack") for private in samples.privates)
+        for labels, figure in figures:
+            for why, rows in self._without_label(table, labels).items():
+                if rows.any():
+                    yield f"{why} for {rows.sum():,} of the rows, which {figure} leaves out."
+
+    def _without_label(self, table: pd.DataFrame, labels: Labels | Quantities) -> dict[str, Bools]:
+        """The rows that lack one, each under one reason: a class that is not listed, or a missing value."""
+        if isinstance(labels, Quantities):
+            return {f"{labels.name!r} is unknown": np.isnan(labels.values)}
+        found, others = {}, labels.codes == UNKNOWN
+        if labels.attribute and others.any():
+            for why, rows in unlisted_rows(table, labels.attribute, self.keys):
+                found[why], others = rows & others, others & ~rows
+        return found | {f"{labels.name!r} is unknown": others}
 
     def _target(self, table: pd.DataFrame) -> Labels | Quantities:
         target = self.settings.target

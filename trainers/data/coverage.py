@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trainers.data.samples import UNKNOWN, Labels, Samples, Split
+from trainers.data.samples import Labels, Samples, Split
 from trainers.values import Ints
 
 _NAMES = {Split.TRAIN: "training", Split.VALIDATION: "validation", Split.TEST: "test"}
@@ -52,17 +52,6 @@ def _lacking(samples: Samples, gap: str, *, identities: bool, calibrated: bool) 
     if target is not None and gap not in _OVER_ALL_ROWS:
         del splits["training"]
         yield from _empty_cells(target, samples.sensitive, splits)
-
-
-def unknown_notes(samples: Samples) -> list[str]:
-    return [
-        f"{labels.name!r} is unknown for {count:,} of the rows, which {measure} leaves out."
-        for labels, measure in (
-            (samples.sensitive, "the gap"),
-            *((private, "the attack") for private in samples.privates),
-        )
-        if (count := (labels.codes == UNKNOWN).sum())
-    ]
 
 
 def _empty_cells(target: Labels, sensitive: Labels, splits: dict[str, Ints]) -> Iterator[str]:

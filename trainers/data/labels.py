@@ -1,23 +1,22 @@
 """From a table's columns to classes, as an `Attribute` says."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from trainers.data.samples import UNKNOWN, Labels, Quantities
+from trainers.data.samples import JOINT, UNKNOWN, Labels, Quantities
 from trainers.data.settings import Attribute, Surface
 from trainers.data.tables import find_column, fold, keys_of, repeats_of
 from trainers.data.tables.cells import Keys, printable, spell
 from trainers.data.words import amounts_in, bounds_in, without_any_word
 from trainers.errors import InputError, nearest
-from trainers.values import Floats
+from trainers.values import Bools, Floats
 
 DARK: Mapping[Surface, float] = {"face": 28, "fundus": 19}
 """Edges of the ITA scale of Kinyanjui et al., in degrees."""
-JOINT = " & "
 
 Tones = Mapping[Surface, Floats]
 
@@ -38,12 +37,22 @@ def labels_from(
         return Labels("none", np.zeros(len(frame), np.int64), ("all",))
     if attribute.each:  # They are attacked anew, so their codes need not be a trained model's.
         each = [labels_from(frame, one, None, tones, keys) for one in attribute.each]
-        return replace(_combined(each), each=tuple(each))
+        return replace(_combined(each), each=tuple(each), attribute=attribute)
     parts = [_part(frame, part, tones or {}, keys, strict=classes is None) for part in attribute.parts]
     if classes is not None and attribute.is_rule:
-        return Labels(parts[0].name, parts[0].codes, classes)
+        return Labels(parts[0].name, parts[0].codes, classes, attribute=attribute)
     labels = parts[0] if len(parts) == 1 else _combined(parts)
-    return labels if classes is None else _recoded(labels, classes)
+    return replace(labels if classes is None else _recoded(labels, classes), attribute=attribute)
+
+
+def unlisted_rows(frame: pd.DataFrame, attribute: Attribute, keys: Keys) -> Iterator[tuple[str, Bools]]:
+    """For each part that lists its `classes`: a phrase for having another, and the rows that do."""
+    for part in attribute.parts:
+        if part.classes and part.column:
+            column = label_column(frame, part.column)
+            has_class = _part(frame, part, {}, keys, strict=False).codes != UNKNOWN
+            has_value = keys(column, part.named).notna().to_numpy()
+            yield f"{column.name!r} is not {part.listed}", has_value & ~has_class
 
 
 def class_index(labels: Labels, name: str, keys: Keys = keys_of) -> int:

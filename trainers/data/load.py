@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from trainers.data.attributes import Labeller, Trained
 from trainers.data.balance import balanced, skewed
-from trainers.data.coverage import coverage_problems, unknown_notes
+from trainers.data.coverage import coverage_problems
 from trainers.data.formats import rules_of
 from trainers.data.inputs import InputColumns, input_columns
 from trainers.data.leakage import leakage_notes
@@ -161,7 +161,7 @@ def _build(
         notes=(*source.notes, *columns.notes, *placed.notes),
         format=settings.format,
     )
-    samples = samples.noting(*unknown_notes(samples))
+    samples = samples.noting(*labeller.left_out_notes(table, samples))
     if settings.weight:
         with problems.collected():
             samples = weighted(samples, rules.weights(table, settings.weight), settings.weight)

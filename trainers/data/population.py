@@ -1,30 +1,47 @@
-"""Whom a figure speaks of. A label is seldom missing at random, so nothing is claimed of those without it."""
+"""Whom a figure speaks of: nobody who lacks a label, or whose class the study does not list."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from trainers.data.samples import UNKNOWN, Samples
+from trainers.data.samples import JOINT, UNKNOWN, Labels, Quantities, Samples
+from trainers.data.settings import Attribute
 
 
-def covered(target: str, notes: Sequence[str], incomplete: dict[str, str]) -> str:
-    """Such as "people whose age is known", or "" if the figures leave nobody out.
+def covered(target: Attribute, notes: Sequence[str], incomplete: Mapping[str, Attribute | None]) -> str:
+    """Such as "people whose race is Black or White", or "" if the figures leave nobody out.
 
-    `incomplete` maps each figure to the attribute that it needs and some rows lack, or to "".
-    Rows without a target are dropped as the table is read, and only the `notes` tell of them.
+    `incomplete` maps each figure to the attribute that it needs, if some rows have no class of that.
+    Rows without a class of the target are dropped as the table is read, and only the `notes` tell of them.
     """
-    dropped = any(f"left out because their {target!r} is unknown" in note for note in notes)
-
-    def people(attribute: str) -> str:
-        names = [*[target] * dropped, *filter(None, [attribute])]
-        verb = "are" if len(names) > 1 else "is"
-        return f"people whose {' and '.join(names)} {verb} known" if names else ""
-
-    each = {figure: people(attribute) for figure, attribute in incomplete.items()}
-    if len(set(each.values())) < 2:
-        return next(iter(each.values()), "")
-    return " and ".join(f"{whom or 'everyone'} ({figure})" for figure, whom in each.items())
+    target = Attribute.model_validate(target)
+    incomplete = {
+        figure: Attribute.model_validate(each) if each else None for figure, each in incomplete.items()
+    }
+    names = *target.columns, JOINT.join(target.columns)
+    reasons = [f"left out because their {name!r} is ".casefold() for name in names]
+    dropped = target.parts if any(why in note.casefold() for why in reasons for note in notes) else ()
+    people = {}
+    for figure, attribute in incomplete.items():
+        if attribute and attribute.each:
+            people |= {f"{figure} on {one.title}": _whose(*dropped, *one.parts) for one in attribute.each}
+        else:
+            people[figure] = _whose(*dropped, *(attribute.parts if attribute else ()))
+    if len(set(people.values())) < 2:
+        return next(iter(people.values()), "")
+    return " and ".join(f"{whom or 'everyone'} ({figure})" for figure, whom in people.items())
 
 
 def attacked(samples: Samples) -> str:
     """Those whom the attackers' figures and the certificate cover."""
-    name = samples.private.name if (samples.private.codes == UNKNOWN).any() else ""
-    return covered(samples.target.name, samples.notes, {"the attacker": name})
+    private = _attribute_of(samples.private) if (samples.private.codes == UNKNOWN).any() else None
+    return covered(_attribute_of(samples.target), samples.notes, {"the attacker": private})
+
+
+def _whose(*parts: Attribute) -> str:
+    known = list(dict.fromkeys(part.column or "skin tone" for part in parts if not part.classes))
+    conditions = [f"{' and '.join(known)} {'are' if len(known) > 1 else 'is'} known"] if known else []
+    conditions += dict.fromkeys(f"{part.column} is {part.listed}" for part in parts if part.classes)
+    return f"people whose {' and whose '.join(conditions)}" if conditions else ""
+
+
+def _attribute_of(labels: Labels | Quantities) -> Attribute:
+    return (isinstance(labels, Labels) and labels.attribute) or Attribute(column=labels.name)

@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 
 from trainers.data.images import FULL_RANGE, PixelScale
+from trainers.data.settings import Attribute
 from trainers.values import Floats, Ints
 
 UNKNOWN = -1
+JOINT = " & "
+"""Between the names of combined attributes, and of their classes."""
 
 _T = TypeVar("_T")
 
@@ -45,6 +48,8 @@ class Labels:
     classes: tuple[str, ...]
     each: tuple["Labels", ...] = ()
     """If these are the combinations of several private attributes: those."""
+    attribute: Attribute | None = None
+    """The rule by which they were read."""
 
     def phrase(self, code: int) -> str:
         """One class in words, such as "sex = 'Female'" or "age ≥ 40"."""

@@ -23,7 +23,7 @@ class Attribute(Value):
     contains: str | None = Field(default=None, min_length=1)
     """Matched at the start of a word, so that "male" is not found in "female"."""
     classes: tuple[str, ...] | None = Field(default=None, min_length=2)
-    """Only these classes, in this order; any other value counts as unknown."""
+    """Only these classes, in this order. People of any other are left out of the label's figure."""
     names: dict[str, str] | None = Field(default=None, min_length=1)
     """What to call coded classes. Codes with the same name are one class."""
     skin_tone: Surface | None = None
@@ -98,6 +98,12 @@ class Attribute(Value):
         listed = list(dict.fromkeys((self.names or {}).get(v, v) for v in self.one_of or self.classes or ()))
         shown = ", ".join(listed[:5]) + ", …" * (len(listed) > 5)
         return f"{self.column} ({shown}{' or other' * bool(self.one_of)})" if listed else f"{self.column}"
+
+    @property
+    def listed(self) -> str:
+        """Its `classes` in words, such as "Black or White"."""
+        *others, last = dict.fromkeys((self.names or {}).get(name, name) for name in self.classes or ("",))
+        return f"{', '.join(others)} or {last}" if others else last
 
     @property
     def named(self) -> tuple[str, ...]:
