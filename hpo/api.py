@@ -12,10 +12,10 @@ from hpo.config.frames import save_arrays, save_dataset, save_study
 from hpo.config.request import Request
 from hpo.config.search import Mode
 from hpo.front.front import Front
+from hpo.machine import take_share
 from hpo.run import clean as cleaning
 from hpo.run import launch as launching
 from hpo.run import worker
-from hpo.run.sharing import own_gpu, worker_slot
 from hpo.run.status import Status
 from hpo.study import stored
 from hpo.workspace import Workspace
@@ -298,7 +298,7 @@ def work(
     `workers` is how many share the study, and `wait` the seconds to wait for a database that is not up.
     """
     request = _request(study, options)
-    with worker_slot() as slot, own_gpu(slot):
+    with take_share():
         done = worker.work(request, Workspace(storage, wait=wait), progress, workers, callback)
     return Study(done.name, storage=storage, data=request.data)
 

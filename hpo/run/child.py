@@ -9,9 +9,9 @@ import time
 from typing import Literal
 
 from hpo.config.file import StudyFile
+from hpo.machine import take_share
 from hpo.run.outages import is_outage
 from hpo.run.ranks import Ranks
-from hpo.run.sharing import worker_slot
 from hpo.run.worker import join, serve
 from hpo.signals import exit_on_signals
 from hpo.study.memory import expected_bytes
@@ -76,7 +76,7 @@ def main() -> None:
         logging.getLogger(package).addHandler(reporter)
     threading.Thread(target=_leave_with_launcher, daemon=True).start()
     try:
-        with exit_on_signals(), worker_slot():
+        with exit_on_signals(), take_share(job.workers):
             study, samples = join(job.file, Workspace(wait=60), reporter.progress, job.workers)
             if job.lower_budget:
                 study.queue.lower_budget(job.file.search.trials)

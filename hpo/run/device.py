@@ -5,7 +5,7 @@ import os
 
 import torch
 
-from hpo.run.machine import visible_gpus
+from hpo.machine import visible_gpus
 from trainers.errors import Unavailable
 
 log = logging.getLogger(__name__)

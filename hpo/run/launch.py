@@ -44,7 +44,7 @@ def launch(
     # Whoever asks for one worker is promised a study that repeats.
     job = Job(file=file, workers=min(workers or default, useful), in_turn=workers == 1)
 
-    with display or Display() as shown, WorkerPool(workspace, machine) as pool:
+    with display or Display() as shown, WorkerPool(workspace) as pool:
         shown.say(f"Checking the data of {file.name}.")
         pool.start(job.model_copy(update={"lower_budget": lowers, "forgive": True}), slot=0)
         try:

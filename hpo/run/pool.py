@@ -12,14 +12,13 @@ from queue import SimpleQueue
 from typing import Self
 
 from hpo.run.child import STOP_SECONDS, Event, Job
-from hpo.run.machine import Machine
 from hpo.workspace import Workspace
 from trainers.errors import InputError
 
 
 class WorkerPool:
-    def __init__(self, workspace: Workspace, machine: Machine) -> None:
-        self._workspace, self._machine = workspace, machine
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._processes: dict[int, tuple[subprocess.Popen[bytes], threading.Thread]] = {}
         self.events: SimpleQueue[Event] = SimpleQueue()
 
@@ -62,7 +61,7 @@ class WorkerPool:
             process = subprocess.Popen(
                 # -P keeps a `storage` or `trainers` in the user's folder from shadowing ours.
                 [sys.executable, "-P", "-c", "from hpo.run.child import main; main()"],
-                env=os.environ | places | self._machine.share(slot, job.workers),
+                env=os.environ | places,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -19,9 +19,8 @@ import psutil
 
 from hpo.config.definition import Definition
 from hpo.front.records import Measured, measured
-from hpo.run.machine import visible_gpus
-from hpo.run.sharing import core_share, worker_count
-from hpo.study.memory import expected_bytes, free_bytes
+from hpo.machine import Machine, core_share, visible_gpus, worker_count
+from hpo.study.memory import expected_bytes
 from hpo.study.stored import trainer_of
 from trainers import plugins
 from trainers.context import Context
@@ -115,7 +114,7 @@ def spare_cores(definition: Definition, context: Context, workers: int) -> int:
     if any(map(plugins.is_given, (file.metrics.utility, file.metrics.gap, *file.metrics.attackers))):
         return 0
     # Half of the memory stays free, for the workers and for what the estimate leaves out.
-    room = free_bytes() // (2 * max(workers, worker_count()))
+    room = Machine.this().free_bytes // (2 * max(workers, worker_count()))
     features = FEATURE_BYTES * len(context.samples) if file.data.has_images else 0
     fitting = room // (expected_bytes(context.samples, context.reader) + features)
     return max(0, min(core_share() - 1, fitting, definition.population, MOST))

@@ -10,11 +10,11 @@ from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
 from hpo.config.request import Request
 from hpo.front.front import flat
+from hpo.machine import limit_threads
 from hpo.run.batches import batches
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.ranks import Ranks
 from hpo.run.scorers import Scorers, spare_cores
-from hpo.run.sharing import limit_threads
 from hpo.search.propose import Proposer
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.rescore import rescore

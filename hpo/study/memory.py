@@ -1,8 +1,6 @@
 """Roughly the memory that one worker needs for a study, and the refusal of a study that cannot fit."""
 
-import psutil
-
-from hpo.study.cgroups import memory_limits
+from hpo.machine import total_bytes
 from trainers.data.samples import Samples, Split
 from trainers.errors import InputError
 from trainers.inputs.readers import Reader, TableReader
@@ -29,15 +27,6 @@ def expected_bytes(samples: Samples, reader: Reader | None) -> int:
     # At different times, a method may copy the training rows, and the attackers hold four views of theirs.
     copied = max(len(samples.rows(Split.TRAIN)), 4 * min(rows, ATTACKED_ROWS, ATTACKED_VALUES // width))
     return round(LIBRARIES + inputs + ROW * rows + 4 * width * copied)
-
-
-def total_bytes() -> int:
-    """This machine's, or less within a container or a job."""
-    return min([psutil.virtual_memory().total, *(limit.total for limit in memory_limits())])
-
-
-def free_bytes() -> int:
-    return min([psutil.virtual_memory().available, *(limit.free for limit in memory_limits())])
 
 
 def require_room(needed: int) -> None:

@@ -132,19 +132,6 @@ def test_workers_that_keep_dying_end_the_launch_with_their_last_words(table, tmp
     assert ran.err.endswith("tiny-0.log. It ends: no driver\n")
 
 
-def test_cores_and_gpus_are_shared_out(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2, 5")
-    machine = Machine(cores=16, gpus=Machine.this().gpus, free_bytes=2**36)
-    assert machine.workers(finetunes=True) == 2
-    assert [tuple(machine.share(slot, 3).values()) for slot in range(3)] == [
-        ("5", "2", "expandable_segments:True"),
-        ("5", "5", "expandable_segments:True"),
-        ("5", "2", "expandable_segments:True"),
-    ]
-    assert machine.share(1, 2) == {"OMP_NUM_THREADS": "8", "CUDA_VISIBLE_DEVICES": "5"}
-
-
 @pytest.mark.parametrize(
     ("cores", "gigabytes", "finetunes", "workers"),
     [(2, 16, False, 2), (64, 256, False, 8), (8, 4, False, 2), (8, 1, False, 1), (8, 64, True, 1)],
