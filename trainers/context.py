@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from trainers.data.samples import Samples
 from trainers.inputs.readers import Reader
-from trainers.protocols import Inputs, Task
+from trainers.protocols import Inputs
 from trainers.settings import Setup
-from trainers.tasks import task_class
+from trainers.tasks import Task, task_class
 from trainers.values import Progress, silent
 
 if TYPE_CHECKING:

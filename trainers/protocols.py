@@ -8,7 +8,7 @@ A class that derives from one of these protocols inherits its defaults. Importin
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -17,16 +17,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainers.recipe import Recipe, Release
-from trainers.values import Floats, Ints, Outputs
+from trainers.values import Ints, Outputs
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from trainers.architectures import Architecture
-    from trainers.data.samples import Split
-    from trainers.metrics.decisions import Fairness
     from trainers.nn.stacked import Generators
     from trainers.results import References, Result
+    from trainers.tasks import Task
 
 
 class Inputs(Protocol):
@@ -67,34 +66,6 @@ class Model(Protocol):
         return concatenated([self.predict(block[0]) for block in inputs.blocks(rows)])
 
 
-class Task(Protocol):
-    """What is predicted, and how outputs are measured. It sees outputs and labels, never a method."""
-
-    def check(self) -> None:
-        """Raise an `InputError` if some figure could not be measured on these samples."""
-
-    def measure(
-        self, split: Split, outputs: Outputs, threshold: float | None
-    ) -> tuple[Fairness, dict[str, float]]:
-        """Utility and the gap, and further figures by name. `outputs` holds the rows of `split` alone."""
-
-    def evaluate(
-        self, outputs: Outputs, release: Release, seed: int, views: Mapping[str, Floats] | None = None
-    ) -> Result:
-        """All figures, from the outputs of every sample. Attackers get `z`, or each of the `views` of it."""
-
-    def guess_utility(self, split: Split) -> float:
-        """The best that can be had without looking at the input."""
-
-    def references(
-        self, baseline: Outputs, views: Mapping[str, Floats] | None = None, guesses: Ints | None = None
-    ) -> References:
-        """What models are judged against. Attackers get the inputs, or each of the `views` of them.
-
-        A method that has fitted such an attacker itself gives its `guesses`, and no other is trained.
-        """
-
-
 @dataclass(frozen=True)
 class Checkpoint:
     """All that is stored of a trial's model."""
@@ -124,10 +95,6 @@ class Trainer(Protocol):
     task: Task
     rows: Ints
     """All of the samples'."""
-    slow: bool = False
-    """Whether a trial may take hours. Then a worker holds one at a time, and saves it after each epoch."""
-    distributed: bool = False
-    """Whether every rank of a worker takes part in `fit`."""
 
     def stack_key(self, recipe: Recipe) -> Hashable:
         """Trials with equal keys are handed to `fit` together."""

@@ -12,7 +12,6 @@ from hpo.config.space import MethodSpace, spaces_of
 from trainers.data.settings import DataSettings
 from trainers.defaults import with_methods
 from trainers.errors import InputError, nearest
-from trainers.methods import BUILT_IN, STACKED
 from trainers.plugins import is_plugin
 from trainers.settings import Setup
 
@@ -72,15 +71,8 @@ class StudyFile(Setup):
         return self.model_dump(mode="json", exclude={"source"})
 
     @property
-    def stacks(self) -> bool:
-        """Whether some of its trials are small networks that train together."""
-        return not self.reads_pixels and not STACKED.isdisjoint(self.train.method)
-
-    @property
     def mostly_stacks(self) -> bool:
-        """Whether any other trials take only moments."""
-        others = (BUILT_IN.get(name) for name in self.train.method if name not in STACKED)
-        return self.stacks and all(method and method.quick for method in others)
+        return {space.cost for space in spaces_of(self, self.search).values()} - {"quick"} == {"stacked"}
 
 
 def _explain(errors: list[ErrorDetails]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 TASKS = {"pass": "verification", "san": "perturbation"}
 AIMS = {"san": {"alpha": "matching", "beta": "privacy"}, "debias": {"alpha": "fairness"}}
+TRAINED_BY_EPOCHS = "alternating", "debias", "pass", "san"
 TRAITS = {"postprocess": {"decides_by_estimates": True}, "matching": {"erases": True}}
 FINE_TUNING_DEFAULTS = {"search.lr": [3e-5, 1e-3], "search.adversary_lr": [3e-4, 3e-3], "train.epochs": 8}
 
@@ -31,7 +32,10 @@ def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
     stored["file"]["search"].pop("early_stopping", None)
     stored["file"].get("source", {}).pop("search.early_stopping", None)
     for name, space in stored["methods"].items():
-        space |= TRAITS.get(name, {})
+        cost = "quick" if space.pop("quick", False) else "single"
+        if name in TRAINED_BY_EPOCHS:
+            cost = "slow" if name == "san" or stored["file"]["model"]["finetune"] else "stacked"
+        space |= {"cost": cost, **TRAITS.get(name, {})}
     return stored
 
 

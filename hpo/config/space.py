@@ -5,7 +5,7 @@ from typing import Any
 from hpo.config.search import FIXED_IN_GRID, PARAMETERS, WEIGHTS, SearchSettings, unpenalised_value
 from trainers.errors import InputError
 from trainers.methods import method_named
-from trainers.methods.base import Method
+from trainers.methods.base import Cost, Method
 from trainers.methods.function import Function
 from trainers.ranges import Choice, Domain
 from trainers.recipe import Bottleneck
@@ -19,10 +19,9 @@ class MethodSpace(Value):
     parameters: dict[str, Domain]
     aims: dict[str, str]
     """What each weight pushes a model towards."""
+    cost: Cost
     function: bool = False
     """Whether the method is a user's function, whose checkpoints open without it."""
-    quick: bool = False
-    """Whether a trial takes only milliseconds."""
     repairs_score: bool = False
     decides_by_estimates: bool = False
     erases: bool = False
@@ -85,7 +84,7 @@ def _space(name: str, setup: Setup, search: SearchSettings) -> MethodSpace:
         parameters=parameters,
         aims=aims,
         function=isinstance(method, Function),
-        quick=method.quick,
+        cost=method.cost(setup),
         repairs_score=method.repairs_score,
         decides_by_estimates=method.decides_by_estimates,
         erases=method.erases,

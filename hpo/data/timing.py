@@ -24,7 +24,7 @@ def expected_seconds(file: StudyFile, samples: Samples, methods: Iterable[str], 
     epochs = file.train.epochs
     training, validation = len(samples.rows(Split.TRAIN)), len(samples.rows(Split.VALIDATION))
     trial = STEP * epochs * training / file.train.batch_size + ATTACK + ATTACK_ROW * len(samples)
-    quick = [method_named(name).quick for name in methods]
+    quick = [method_named(name).cost(file) == "quick" for name in methods]
     if any(quick):
         trial = QUICK * trial if all(quick) else (1 + QUICK) * trial / 2
     once = START

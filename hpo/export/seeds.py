@@ -18,7 +18,7 @@ def retrain(study: Study, context: Context, recipe: Recipe, seeds: int) -> list[
     trainer, progress = study.trainer(recipe.method, context), context.progress
     for stack in (list(alike) for _, alike in groupby(recipes, trainer.stack_key)):
         progress("Training other seeds", len(found), seeds)
-        if study.definition.methods[recipe.method].quick:
+        if study.definition.methods[recipe.method].cost == "quick":
             # All of such a trial's luck lies in what it shares with the others.
             trainer = study.trainer(recipe.method, context.afresh(stack[0].seed))
         for own, checkpoint in zip(stack, trainer.fit(stack), strict=True):

@@ -31,7 +31,7 @@ ERRORS = {
 class Job(Value):
     file: StudyFile
     workers: int
-    in_turn: bool = False
+    repeatable: bool = False
     lower_budget: bool = False
     forgive: bool = False
 
@@ -83,7 +83,7 @@ def main() -> None:
             if job.forgive:
                 study.queue.forgive()
             reporter.send(Event(kind="joined", total=expected_bytes(samples, study.definition.reader)))
-            serve(study, samples, Ranks(), reporter.progress, job.workers, in_turn=job.in_turn)
+            serve(study, samples, Ranks(), reporter.progress, job.workers, repeatable=job.repeatable)
     except (InputError, StorageError) as error:
         kind = next(kind for kind in type(error).__mro__ if kind.__name__ in ERRORS)
         if is_outage(error):  # Its cause does not reach the launcher.

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from hpo.front.objectives import objectives_of
@@ -15,6 +16,9 @@ from trainers.results import Objectives
 
 log = logging.getLogger(__name__)
 
+SNAPSHOT_SECONDS = 120.0
+"""The least time between two. On a GPU, writing one can take longer than an epoch."""
+
 
 class ClaimedTrial:
     """Bytes are stored before the database names them, and removed only once it no longer needs them."""
@@ -22,7 +26,7 @@ class ClaimedTrial:
     def __init__(self, claim: Claim, study: Study) -> None:
         self.number = claim.number
         self.recipe = study.definition.recipe(claim.attrs[RECIPE])
-        self.baseline = is_unpenalised(claim.attrs)
+        self.unpenalised = is_unpenalised(claim.attrs)
         self._claim, self._queue, self._artifacts = claim, study.queue, study.workspace.artifacts
         self._snapshot, self._objectives = claim.checkpoint, objectives_of(study.definition)
 
@@ -79,3 +83,23 @@ class ClaimedTrial:
                 elif time.monotonic() > deadline:
                     raise Unreachable(str(error)) from None
                 time.sleep(self._queue.grace / 6)
+
+
+class Snapshots:
+    """A slow trial is saved by the clock, and while its training goes on."""
+
+    def __init__(self, trial: ClaimedTrial) -> None:
+        self._trial, self._last = trial, time.monotonic()
+        self._writer = ThreadPoolExecutor(1, "snapshots")
+        self._writing: Future[bool] | None = None
+
+    def offer(self, snapshot: Callable[[], bytes]) -> None:
+        """After an epoch, and after `wait`."""
+        if time.monotonic() - self._last >= SNAPSHOT_SECONDS:
+            self._writing = self._writer.submit(self._trial.save, snapshot())
+            self._last = time.monotonic()
+
+    def wait(self) -> bool:
+        """Before anything else is stored for the trial. False if it has gone to another worker."""
+        with uninterrupted():
+            return self._writing is None or self._writing.result()

@@ -9,10 +9,12 @@ import time
 from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
 from hpo.config.request import Request
+from hpo.config.space import spaces_of
+from hpo.machine import Machine
 from hpo.run.child import ERRORS, Job
-from hpo.run.machine import Machine
 from hpo.run.pool import WorkerPool, cause_of_death
 from hpo.run.progress import Display, duration
+from hpo.run.schedule import Schedule
 from hpo.study.stored import Study
 from hpo.workspace import Workspace
 from storage import Queue
@@ -39,10 +41,11 @@ def launch(
         raise InputError(f"{workers} workers cannot run a study. Ask for 1 or more.")
     file = request.resolve(workspace.database)
     lowers = request.trials is not None or "search.trials" in request.settings
-    useful = _useful_workers(file, workspace.database.open(file.name), lowers=lowers)
-    default = machine.workers(finetunes=file.finetunes, stacks=file.mostly_stacks)
+    queue = workspace.database.open(file.name)
+    schedule = Schedule(file, Definition.of(queue).methods if queue else spaces_of(file, file.search))
+    useful, default = _useful_workers(file, queue, lowers=lowers), schedule.workers(machine)
     # Whoever asks for one worker is promised a study that repeats.
-    job = Job(file=file, workers=min(workers or default, useful), in_turn=workers == 1)
+    job = Job(file=file, workers=min(workers or default, useful), repeatable=workers == 1)
 
     with display or Display() as shown, WorkerPool(workspace) as pool:
         shown.say(f"Checking the data of {file.name}.")
@@ -106,11 +109,11 @@ class _Supervisor:
                     self._begin(event.total)
 
     def _begin(self, needed: int) -> None:
+        study = Study.open(self.job.file.name, self.workspace)
+        self.queue = queue = study.queue
         if self.machine:
-            file = self.job.file
-            fitting = self.machine.workers(finetunes=file.finetunes, stacks=file.mostly_stacks, each=needed)
+            fitting = Schedule(study.file, study.definition.methods).workers(self.machine, needed)
             self.job = self.job.model_copy(update={"workers": min(self.job.workers, fitting)})
-        self.queue = queue = Study.open(self.job.file.name, self.workspace).queue
         self.finished, workers = queue.counts().finished, self.job.workers
         if self.finished >= queue.budget:
             self.display.say(

@@ -1,36 +1,34 @@
 """One worker: it joins a study, and trains its trials until the study is at its budget."""
 
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
 from hpo.config.request import Request
 from hpo.front.front import flat
 from hpo.machine import limit_threads
-from hpo.run.batches import batches
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.ranks import Ranks
-from hpo.run.scorers import Scorers, spare_cores
+from hpo.run.schedule import Schedule
+from hpo.run.scoring import Scoring
 from hpo.search.propose import Proposer
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.rescore import rescore
 from hpo.study.stored import Study, trainer_of
 from hpo.workspace import Workspace
-from storage import TooManyFailures
+from storage import Claim, Queue
 from trainers.context import Context
 from trainers.data.samples import Samples, Split
-from trainers.errors import InputError
-from trainers.methods import STACKED
 from trainers.plugins import refusing_exit
+from trainers.protocols import Trainer
 from trainers.values import Progress, silent
 
-if TYPE_CHECKING:
-    from hpo.run.stacks import Runner
-
+LONGEST_PAUSE = 2.0
 
 Callback = Callable[[dict[str, Any]], object]
 """Given each trial that a worker completes, as a row of `Study.front(everything=True)`."""
@@ -51,11 +49,7 @@ def work(
     request = request if isinstance(request, Request) else Request(request)
     workspace, ranks = workspace or Workspace(), Ranks()
     if not ranks.leads:
-        file, definition, reader = ranks.listen()
-        context = Context(_samples(file, workspace, silent), file, reader, workspace.cache)
-        runner = _runner(definition, _on(ranks, context), ranks)
-        with limit_threads(context.samples):
-            runner.train_along()
+        _follow(ranks, workspace)
     with ranks.leading():
         study, samples = join(request.resolve(workspace.database), workspace, progress, workers)
         study.queue.forgive()
@@ -84,12 +78,9 @@ def serve(
     workers: int = 1,
     callback: Callback | None = None,
     *,
-    in_turn: bool = False,
+    repeatable: bool = False,
 ) -> None:
-    """`workers` is how many are known to share the study, though they may not have arrived yet.
-
-    With `in_turn`, each trial is scored before training goes on, so that no proposal depends on timing.
-    """
+    """`workers` is how many are known to share the study, though they may not have arrived yet."""
     queue, definition = study.queue, study.definition
     if queue.counts().finished >= queue.budget:
         return
@@ -100,38 +91,57 @@ def serve(
 
     context = _on(ranks, study.context(samples, progress))
     ranks.tell((study.file, definition, context.reader))
-    with queue.attending(), ExitStack() as ending:
-        scorers = None
-        if not in_turn and (cores := spare_cores(definition, context, workers)):
-            ending.callback((scorers := Scorers(cores)).close)
-        runner = _runner(definition, context, ranks)
-        runner = replace(runner, finished=finished, scorers=scorers, in_turn=in_turn)
-        ending.callback(runner.close)
-        ending.enter_context(_blaming_the_method(runner))
-        if scorers:
-            scorers.brief(definition, context)
+    schedule = Schedule(study.file, definition.methods, repeatable)
+    processes, thread = schedule.scorers(definition, context, workers), schedule.scores_in_thread(context)
+    with (
+        queue.attending(),
+        closing(Scoring(definition, context, thread=thread, processes=processes)) as scoring,
+    ):
+        from hpo.run.runner import Runner  # It imports torch, as the scorers are doing now.
+
+        runner = Runner(_trainers(definition, context), schedule, scoring, ranks, progress, finished)
+        if thread:
+            # Scoring needs them. Computing them traces the backbone, which patches every thread's modules.
+            with limit_threads(samples):
+                context.vectors.load()
         proposer = Proposer(definition, context.task.guess_utility(Split.VALIDATION))
-        limited = partial(limit_threads, samples, beside_gpu=runner.overlaps)
-        ending.enter_context(limited())  # for a trial that is scored between batches
-        for claims in batches(queue, proposer, runner.limit, workers, runner.idle):
-            held = [ClaimedTrial(claim, study) for claim in claims]
-            # Quick trials go first: the baseline and the reference attackers take longer than all of them.
-            held.sort(key=lambda trial: not definition.methods[trial.recipe.method].quick)
-            if scorers:  # But these should have the networks early, to score them meanwhile.
-                held.sort(key=lambda trial: trial.recipe.method not in STACKED)
-            with limited():
-                runner.run(held)
+        limited = partial(limit_threads, samples, beside_gpu=thread)
+        with runner.blaming_the_method(), limited():
+            for claims in batches(queue, proposer, schedule.claim_size, workers, runner.idle):
+                with limited():  # again, since workers come and go
+                    runner.run([ClaimedTrial(claim, study) for claim in claims])
 
 
-@contextmanager
-def _blaming_the_method(runner: "Runner") -> Iterator[None]:
-    """A study that stops over a method's unusable models has wrong input, and the exit status says so."""
-    try:
-        yield
-    except TooManyFailures as error:
-        if any(reason.rstrip(".") in str(error) for reason in runner.refusals):
-            raise InputError(str(error)) from None
-        raise
+def batches(
+    queue: Queue, proposer: Proposer, limit: int, workers: int = 1, idle: Callable[[float], None] = time.sleep
+) -> Iterator[list[Claim]]:
+    """Yield batches until the study is at its budget.
+
+    With nothing left to claim, a worker stays: a peer may yet fail, die or hand its trials back.
+    It calls `idle` with the most seconds to wait, and records there any trial that was being scored.
+    """
+    pause = 0.05
+    while True:
+        in_flight = proposer.in_flight(queue.counts().finished)
+        if claims := queue.claim(limit, in_flight=in_flight, propose=proposer, workers=workers):
+            yield claims
+            pause = 0.05
+            continue
+        if queue.counts().finished >= queue.budget:
+            return
+        idle(pause)
+        pause = min(1.5 * pause, LONGEST_PAUSE, queue.grace / 6)
+
+
+def _follow(ranks: Ranks, workspace: Workspace) -> None:
+    """On every rank but the first. It ends by exiting."""
+    from hpo.run.runner import train_along
+
+    file, definition, reader = ranks.listen()
+    context = _on(ranks, Context(_samples(file, workspace, silent), file, reader, workspace.cache))
+    trainers = _trainers(definition, context)
+    with limit_threads(context.samples):
+        train_along(trainers, ranks)
 
 
 def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Samples:
@@ -144,15 +154,9 @@ def _on(ranks: Ranks, context: Context) -> Context:
     return replace(context, make_accelerator=lambda: ranks.accelerator)
 
 
-def _runner(definition: Definition, context: Context, ranks: Ranks) -> "Runner":
-    from hpo.run.stacks import Runner
-
+def _trainers(definition: Definition, context: Context) -> dict[str, Trainer]:
     with limit_threads(context.samples), refusing_exit("Preparing the methods"):
         trainers = {name: trainer_of(name, definition, context) for name in definition.methods}
         for trainer in trainers.values():
             trainer.inputs.load()
-        runner = Runner(trainers, definition.methods, context.setup.train.epochs, ranks, context.progress)
-        if runner.overlaps:
-            # Scoring needs them. Computing them traces the backbone, which patches every thread's modules.
-            context.vectors.load()
-    return runner
+    return trainers

@@ -28,7 +28,7 @@ class Proposer:
         """`guess` is the utility of guessing, on validation rows."""
         self.definition, self.guess = definition, guess
         self.search, self.space = definition.file.search, Space(definition.methods)
-        self._quick = [name for name, space in definition.methods.items() if space.quick]
+        self._quick = [name for name, space in definition.methods.items() if space.cost == "quick"]
 
     def in_flight(self, finished: int) -> int | None:
         """A sampler learns only from finished trials, so at most one population runs at a time.

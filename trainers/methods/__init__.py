@@ -21,8 +21,6 @@ BUILT_IN: Mapping[str, Method] = {
     "debias": Debias(),
     "san": San(),
 }
-STACKED = {"alternating", "debias", "pass"}
-"""On fixed inputs their trials train together, and each is measured from its checkpoint alone."""
 
 
 def method_named(name: str) -> Method:

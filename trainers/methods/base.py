@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain, Range
@@ -18,6 +18,15 @@ WEIGHT = Range(0.01, 10, log=True)
 RATE = Range(1e-3, 1e-2, log=True)
 THRESHOLD = Range(0.2, 0.85)
 
+Cost = Literal["quick", "single", "stacked", "slow"]
+"""What a trial takes, from which a study's schedule follows.
+
+quick    milliseconds, once what the trials share is fitted. A search begins with many such trials.
+single   seconds, one trial at a time.
+stacked  seconds for all the trials of one `Trainer.stack_key`. Each is measured from its checkpoint alone.
+slow     up to hours. A worker holds one at a time, and stores its snapshots.
+"""
+
 
 class Method(Protocol):
     tasks: tuple[TaskKind, ...]
@@ -27,8 +36,6 @@ class Method(Protocol):
     """The keys and tables of a study file that it reads, besides [data], [metrics] and its parameters."""
     aims: Mapping[str, str] = {"alpha": "fairness", "beta": "privacy"}
     """What each weight pushes a model towards."""
-    quick: bool = False
-    """Whether a trial takes only milliseconds. A search begins with many such trials."""
     repairs_score: bool = False
     """Whether it adjusts the model in `data.score`. Its unpenalised trial is then that model."""
     decides_by_estimates: bool = False
@@ -38,6 +45,9 @@ class Method(Protocol):
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
         """What is searched, and where by default. A key of [search] replaces the domain of its name."""
+
+    def cost(self, setup: Setup) -> Cost:
+        return "single"
 
     def releases(self, bottleneck: Bottleneck) -> bool:
         """Whether it can train a model with this release."""
@@ -49,6 +59,13 @@ class Method(Protocol):
 
     def prepare(self, context: Context) -> Trainer:
         """It should be quick, since an export calls it too: what only `fit` needs can wait until then."""
+
+
+class EpochMethod(Method):
+    """One whose trainer is an `EpochTrainer`."""
+
+    def cost(self, setup: Setup) -> Cost:
+        return "slow" if setup.reads_pixels else "stacked"
 
 
 def classifier_parameters(setup: Setup) -> dict[str, Domain]:

@@ -7,7 +7,6 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-T = TypeVar("T")
 M = TypeVar("M", bound=nn.Module)
 
 
@@ -41,12 +40,10 @@ def for_inference(network: M, device: torch.device) -> M:
     return network.to(device, memory_format=layout)  # type: ignore[call-overload]
 
 
-def on_own_stream(work: Callable[[], T], device: torch.device) -> T:
+def use_scoring_stream(device: torch.device) -> None:
     """For a second thread, which would otherwise wait for a whole epoch each time that it reads a result."""
-    if device.type != "cuda":
-        return work()
-    with torch.cuda.stream(_stream(device, "scoring")):
-        return work()
+    if device.type == "cuda":
+        torch.cuda.set_stream(_stream(device, "scoring"))
 
 
 @cache

@@ -42,7 +42,7 @@ class ClassifierTrainer(EpochTrainer):
     def stem(self) -> nn.Module:
         stem, context, train = self.inputs.stem(), self.context, self.context.setup.train
         long = train.epochs * len(self.training) >= REPAYING_IMAGES
-        if not (self.slow and long and self._compiles and context.device.type == "cuda"):
+        if not (self.reads_pixels and long and self._compiles and context.device.type == "cuda"):
             return stem
         rows = torch.as_tensor(self.training[: train.batch_size][:: context.accelerator.num_processes])
         quick = compiled(stem, next(self.inputs.batches(rows[None, None], Generators([0])))[0])

@@ -36,14 +36,15 @@ class Best:
 
 
 class EpochTrainer(Trainer):
-    """A checkpoint holds the model's weights under `model.`, beside those of its adversaries."""
+    """Every rank of a worker takes part in `fit`.
 
-    distributed = True
+    A checkpoint holds the model's weights under `model.`, beside those of its adversaries.
+    """
 
     def __init__(self, context: Context) -> None:
         self.context, self.inputs, self.task = context, context.inputs, context.task
         self.rows, self.training = context.samples.rows(*Split), context.samples.rows(Split.TRAIN)
-        self.slow = context.setup.reads_pixels
+        self.reads_pixels = context.setup.reads_pixels
 
     @abstractmethod
     def stack(self, recipes: Sequence[Recipe]) -> Stack:
@@ -72,7 +73,7 @@ class EpochTrainer(Trainer):
         """For each recipe, the epoch of least validation loss; None if it diverged."""
         stack, resumed = self.stack(recipes), _resumed(snapshot) if snapshot else None
         # A user's backbone may draw or branch on the host at a step that no check of the first ones sees.
-        stack.replayable &= not (self.slow and is_plugin(self.context.setup.model.backbone))
+        stack.replayable &= not (self.reads_pixels and is_plugin(self.context.setup.model.backbone))
         start, kept = (resumed[0], {0: resumed[1]}) if resumed else (None, {})
         diverged: set[int] = set()
         for epoch in train(stack, self.context.setup.train, start):

@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from hpo.config.request import Request
-from hpo.run.machine import Machine
 from hpo.run.worker import work
 from hpo.study.stored import Study
 from hpo.workspace import Workspace
@@ -130,26 +129,3 @@ def test_workers_that_keep_dying_end_the_launch_with_their_last_words(table, tmp
     ran = hpo("launch", "--study", "tiny", "--workers", 1)
     assert (ran.status, ran.err.count("Starting another")) == (1, 5)
     assert ran.err.endswith("tiny-0.log. It ends: no driver\n")
-
-
-@pytest.mark.parametrize(
-    ("cores", "gigabytes", "finetunes", "workers"),
-    [(2, 16, False, 2), (64, 256, False, 8), (8, 4, False, 2), (8, 1, False, 1), (8, 64, True, 1)],
-)
-def test_the_default_number_of_workers_fits_the_machine(cores, gigabytes, finetunes, workers):
-    assert Machine(cores, (), gigabytes * 2**30).workers(finetunes=finetunes) == workers
-
-
-@pytest.mark.parametrize(
-    ("methods", "alone"),
-    [(["alternating", "postprocess"], True), (["alternating", "matching"], False), (["postprocess"], False)],
-)
-def test_a_card_gets_one_worker_unless_other_methods_are_slow(methods, alone):
-    assert Request("adult", settings={"train.method": methods}).resolve().mostly_stacks == alone
-
-
-def test_small_models_share_a_gpu_and_large_tables_get_fewer_workers():
-    machine = Machine(cores=16, gpus=("0",), free_bytes=2**34)
-    assert (machine.workers(finetunes=False), machine.workers(finetunes=True)) == (4, 1)
-    assert machine.workers(finetunes=False, each=2**33) == 2
-    assert machine.workers(finetunes=False, stacks=True) == 1

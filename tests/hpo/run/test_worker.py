@@ -10,9 +10,9 @@ import safetensors.torch
 import torch
 
 from hpo.config.request import Request
-from hpo.run import snapshots
+from hpo.run import claimed
 from hpo.run.claimed import ClaimedTrial
-from hpo.run.stacks import Runner
+from hpo.run.schedule import Schedule
 from hpo.run.worker import work
 from hpo.study.stored import Study
 from storage import ArtifactError, Artifacts, Counts, TooManyFailures
@@ -30,7 +30,7 @@ def table(tmp_path):
 
 @pytest.fixture(autouse=True)
 def _snapshots_after_every_epoch(monkeypatch):
-    monkeypatch.setattr(snapshots, "SECONDS", 0)
+    monkeypatch.setattr(claimed, "SNAPSHOT_SECONDS", 0)
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_a_trial_is_scored_while_the_next_trains_and_is_not_saved_within_minutes
     tmp_path, home, before_each_step, monkeypatch
 ):
     file, evaluate, next_trains = tiny_images(tmp_path), EpochTrainer.evaluate, threading.Event()
-    monkeypatch.setattr(snapshots, "SECONDS", 3600)
+    monkeypatch.setattr(claimed, "SNAPSHOT_SECONDS", 3600)
     monkeypatch.setattr(ClaimedTrial, "save", lambda *_: pytest.fail("a snapshot was taken"))
     in_turn = work(Request(file, name="in_turn")).front().records
 
@@ -148,7 +148,7 @@ def test_a_trial_is_scored_while_the_next_trains_and_is_not_saved_within_minutes
         assert next_trains.wait(60)
         return evaluate(*given)
 
-    monkeypatch.setattr(Runner, "overlaps", True)
+    monkeypatch.setattr(Schedule, "scores_in_thread", lambda *_: True)
     monkeypatch.setattr(EpochTrainer, "evaluate", late)
     before_each_step(lambda stack, _: stack.recipes[0] == in_turn[1].recipe and next_trains.set())
     overlapped = work(Request(file)).front().records
@@ -166,8 +166,8 @@ def test_a_trial_that_is_recorded_while_the_last_one_fails_is_still_told_of(tmp_
             monitor(Epoch(1, bytes))
         raise RuntimeError("it breaks")
 
-    monkeypatch.setattr(snapshots, "SECONDS", 3600)
-    monkeypatch.setattr(Runner, "overlaps", True)
+    monkeypatch.setattr(claimed, "SNAPSHOT_SECONDS", 3600)
+    monkeypatch.setattr(Schedule, "scores_in_thread", lambda *_: True)
     monkeypatch.setattr(EpochTrainer, "fit", failing_late)
     with pytest.raises(TooManyFailures):
         work(Request(tiny_images(tmp_path), settings={"search.alpha": 1}), callback=told.append)

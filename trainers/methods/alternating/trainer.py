@@ -19,7 +19,7 @@ from trainers.values import Ints
 class AlternatingTrainer(ClassifierTrainer):
     def stack_key(self, recipe: Recipe) -> Hashable:
         """A GPU pays for launching kernels, and a CPU for padding too: there, wide releases train apart."""
-        if self.slow:
+        if self.reads_pixels:
             return recipe
         features = self.context.setup.model.features if recipe.bottleneck.kind == "none" else 0
         return (

@@ -1,13 +1,13 @@
 """Adversarial debiasing (Zhang, Lemoine and Mitchell, 2018): one adversary reads the prediction."""
 
 from trainers.context import Context
-from trainers.methods.base import CLASSIFIER_SETTINGS, Method, classifier_parameters
+from trainers.methods.base import CLASSIFIER_SETTINGS, EpochMethod, classifier_parameters
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain
 from trainers.settings import Setup
 
 
-class Debias(Method):
+class Debias(EpochMethod):
     tasks = ("classification", "regression")
     default_for = ("regression",)
     settings = CLASSIFIER_SETTINGS

@@ -16,7 +16,7 @@ from trainers.training.labels import Weighted
 
 class DebiasTrainer(ClassifierTrainer):
     def stack_key(self, recipe: Recipe) -> Hashable:
-        return recipe if self.slow else (recipe.bottleneck, recipe.adversary_steps)
+        return recipe if self.reads_pixels else (recipe.bottleneck, recipe.adversary_steps)
 
 
 class DebiasClassifier(DebiasTrainer):

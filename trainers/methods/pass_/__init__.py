@@ -1,14 +1,14 @@
 """PASS (Dhar et al., 2021): a head on a frozen face recogniser learns what to leave out of its embedding."""
 
 from trainers.context import Context
-from trainers.methods.base import EPOCH_SETTINGS, RATE, WEIGHT, Method
+from trainers.methods.base import EPOCH_SETTINGS, RATE, WEIGHT, EpochMethod
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain
 from trainers.recipe import Bottleneck
 from trainers.settings import Setup
 
 
-class Pass(Method):
+class Pass(EpochMethod):
     tasks = default_for = ("verification",)
     settings = (*EPOCH_SETTINGS, "verification")
 

@@ -31,7 +31,7 @@ class PassTrainer(EpochTrainer):
         self.labels = Supervision(torch.tensor(identity, device=device), *attributes)
 
     def stack_key(self, recipe: Recipe) -> Hashable:
-        return recipe if self.slow else (recipe.bottleneck, recipe.adversary_steps)
+        return recipe.bottleneck, recipe.adversary_steps
 
     def stack(self, recipes: Sequence[Recipe]) -> PassStack:
         context, networks = self.context, self._networks(recipes)

@@ -2,7 +2,7 @@
 
 from trainers.context import Context
 from trainers.errors import InputError
-from trainers.methods.base import Method
+from trainers.methods.base import Cost, Method
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain, Range
 from trainers.recipe import Bottleneck
@@ -14,7 +14,6 @@ MOST_CLASSES, MOST_CELLS = 100, 500
 
 class Postprocess(Method):
     tasks = default_for = ("classification",)
-    quick = True
     repairs_score = decides_by_estimates = True
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
@@ -27,6 +26,9 @@ class Postprocess(Method):
         weights = {"alpha": Range(0.01, 1, log=True), "beta": Range(0.1, 2, log=True)}
         threshold = {} if setup.metrics.sets_threshold else {"threshold": Range(0.3, 0.8)}
         return {**weights, **release, **threshold}
+
+    def cost(self, setup: Setup) -> Cost:
+        return "quick"
 
     def releases(self, bottleneck: Bottleneck) -> bool:
         return bottleneck.kind == "decision" or (bottleneck.kind, bottleneck.width) == ("code", 1)

@@ -2,13 +2,13 @@
 
 from trainers.context import Context
 from trainers.errors import InputError
-from trainers.methods.base import EPOCH_SETTINGS, RATE, WEIGHT, Method
+from trainers.methods.base import EPOCH_SETTINGS, RATE, WEIGHT, EpochMethod
 from trainers.protocols import Trainer
 from trainers.ranges import Domain
 from trainers.settings import Setup
 
 
-class San(Method):
+class San(EpochMethod):
     tasks = ("perturbation",)
     settings = (*EPOCH_SETTINGS, "san")
     aims = {"alpha": "matching", "beta": "privacy"}

@@ -10,13 +10,15 @@ import torch
 from sklearn.tree import DecisionTreeClassifier
 
 import hpo
+from hpo import machine
 from hpo.config.request import Request
-from hpo.run import scorers, stacks
+from hpo.run import schedule, scoring
 from hpo.run.ranks import Ranks
-from hpo.run.stacks import Runner
+from hpo.run.schedule import Schedule
 from hpo.run.worker import join, serve, work
 from hpo.workspace import Workspace
 from tests.support.tiny import tiny_images, tiny_table
+from trainers.context import Context
 from trainers.values import silent
 
 GRID = {"search.mode": "grid", "search.grid": [0, 1], "search.grid_seeds": 1}
@@ -33,16 +35,21 @@ def table(tmp_path):
 @pytest.fixture
 def measured_here(monkeypatch):
     """The recipes that the worker's own process has measured. It has a GPU's name and a spare core."""
-    monkeypatch.setattr(scorers, "visible_gpus", lambda: ("0",))
-    monkeypatch.setattr(scorers, "core_share", lambda: 2)
-    recipes, measured = [], stacks.measured
+    monkeypatch.setattr(machine, "visible_gpus", lambda: ("0",))
+    monkeypatch.setattr(schedule, "core_share", lambda: 2)
+    recipes, measured = [], scoring.measured
 
     def noting(trainer, recipe, *given, **options):
         recipes.append(recipe)
         return measured(trainer, recipe, *given, **options)
 
-    monkeypatch.setattr(stacks, "measured", noting)
+    monkeypatch.setattr(scoring, "measured", noting)
     return recipes
+
+
+def scorers_of(worker):
+    """loky's trackers of semaphores are its children too."""
+    return [child for child in worker.children() if "LokyProcess" in " ".join(child.cmdline())]
 
 
 def figures(study):
@@ -58,39 +65,32 @@ def test_scorers_give_the_figures_that_the_worker_would(inputs, table, tmp_path,
         request = {"study": tiny_images(tmp_path), "frozen": True, "settings": settings}
     beside = work(Request(**request, name="beside"))
     assert not measured_here
-    assert not psutil.Process().children()
-    monkeypatch.setattr(scorers, "visible_gpus", tuple)
+    assert not scorers_of(psutil.Process())
+    monkeypatch.setattr(machine, "visible_gpus", tuple)
     assert figures(work(Request(**request, name="alone"))) == figures(beside)
     assert len(measured_here) == beside.queue.budget
 
 
-def test_the_worker_measures_what_a_dead_scorer_cannot(table, measured_here, monkeypatch):
-    brief = scorers.Scorers.brief
+@pytest.mark.parametrize(("scorers", "left_to_the_worker"), [(1, 3), (2, 0)])
+def test_a_dead_scorer_loses_no_trial(scorers, left_to_the_worker, table, measured_here, monkeypatch, caplog):
+    submit, killed = scoring.Scoring.submit, []
 
-    def killing(self, *given):
-        brief(self, *given)
-        self._all[0].process.kill()
+    def killing(*given):
+        submit(*given)
+        if not killed:
+            killed.append(scorers_of(psutil.Process())[0].kill())
 
-    monkeypatch.setattr(scorers.Scorers, "brief", killing)
-    counts = work(Request(table, trials=2, settings={"search.bottleneck": "decision"})).queue.counts()
-    assert (counts.complete, counts.failed, len(measured_here)) == (2, 0, 2)
+    monkeypatch.setattr(schedule, "core_share", lambda: scorers + 1)
+    monkeypatch.setattr(scoring.Scoring, "submit", killing)
+    counts = work(Request(table, trials=3, settings={"search.bottleneck": "decision"})).queue.counts()
+    assert (counts.complete, counts.failed, len(measured_here)) == (3, 0, left_to_the_worker)
+    assert f"{scorers - 1} are left" in caplog.text
 
 
-def test_a_dead_scorer_leaves_the_trials_to_the_living(table, measured_here, monkeypatch, caplog):
-    monkeypatch.setattr(scorers, "core_share", lambda: 3)
-    brief = scorers.Scorers.brief
-
-    def killing(self, *given):
-        self._all[0].process.kill()
-        brief(self, *given)
-
-    monkeypatch.setattr(scorers.Scorers, "brief", killing)
-    assert (
-        work(Request(table, trials=4, settings={"search.bottleneck": "decision"})).queue.counts().complete
-        == 4
-    )
-    assert not measured_here
-    assert "1 are left" in caplog.text
+def test_the_worker_measures_a_trial_that_fails_in_a_scorer(table, measured_here, monkeypatch):
+    monkeypatch.setattr(Context, "portable", lambda _: None)
+    counts = work(Request(table, trials=1, settings={"search.bottleneck": "decision"})).queue.counts()
+    assert (counts.complete, counts.failed, len(measured_here)) == (1, 0, 1)
 
 
 def test_an_attacker_that_only_the_worker_has_is_not_replaced_by_its_namesake(table, measured_here):
@@ -102,24 +102,27 @@ def test_an_attacker_that_only_the_worker_has_is_not_replaced_by_its_namesake(ta
 def test_a_worker_that_must_repeat_has_no_scorers(table, measured_here):
     workspace = Workspace()
     request = Request(table, trials=2, settings={"search.bottleneck": "decision"})
-    serve(*join(request.resolve(), workspace, silent), Ranks(), silent, in_turn=True)
+    serve(*join(request.resolve(), workspace, silent), Ranks(), silent, repeatable=True)
     assert len(measured_here) == 2
 
 
-def test_a_scorer_ends_with_a_worker_that_is_killed(table, monkeypatch):
+def test_no_process_and_no_copy_of_the_data_outlives_a_worker_that_is_killed(table, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     command = [sys.executable, "-m", "hpo", "worker", "--study", table, "--trials", "1000"]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as worker:
         try:
             assert any("on validation rows" in line for line in worker.stderr)
-            (scorer,) = worker.children()
+            children = worker.children(recursive=True)
+            assert len(scorers_of(worker)) == len(list(tmp_path.glob("fairfront-scorers-*"))) == 1
         finally:
             worker.kill()
     deadline = time.monotonic() + 30
-    while scorer.is_running() and scorer.status() != psutil.STATUS_ZOMBIE:
+    while any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children):
         assert time.monotonic() < deadline
         time.sleep(0.1)
+    assert not list(tmp_path.glob("fairfront-scorers-*"))
 
 
 @pytest.mark.cuda
@@ -129,5 +132,5 @@ def test_a_backbone_scored_on_another_stream_has_the_same_figures(tmp_path, monk
     beside = work(Request(**request, name="beside"))
     assert beside.queue.trials()[0].user_attrs["device"] == torch.cuda.get_device_name()
     assert "Training without" not in caplog.text
-    monkeypatch.setattr(Runner, "overlaps", False)
+    monkeypatch.setattr(Schedule, "scores_in_thread", lambda *_: False)
     assert figures(work(Request(**request, name="in_turn"))) == figures(beside)
