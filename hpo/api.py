@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from hpo.measuring.measurement import Measurement
     from hpo.run.kubernetes.job import Job
     from trainers.serving.evaluation import Evaluation as Evaluation
-    from trainers.serving.model import Model
+    from trainers.serving.model import ExportedModel
 
 Attribute = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
 """As in a study file: a column, a rule such as `{"column": "age", "at_least": 40}`, or a list of these."""
@@ -319,7 +319,7 @@ def kubernetes_job(
     return job_for(request, workers=workers, image=image, gpus=gpus, template=template)
 
 
-def load(folder: str | Path, runtime: Literal["onnx", "torch"] = "onnx") -> "Model":
+def load(folder: str | Path, runtime: Literal["onnx", "torch"] = "onnx") -> "ExportedModel":
     """An exported model, with `predict` and `evaluate`."""
     from trainers.serving.model import load
 

@@ -34,6 +34,8 @@ def runner(graph: bytes | Path, threads: int = 0) -> Run:
     # Between blocks the cores are needed for decoding images.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    # This check takes time in the square of the inputs, which are a table's columns. The runtime repeats it.
+    session._validate_input = lambda names: None
     inputs, outputs = ([each.name for each in ends] for ends in (session.get_inputs(), session.get_outputs()))
 
     def run(*blocks: NDArray[Any]) -> Outputs:

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from trainers.cache import cached_rows
 from trainers.context import Context
-from trainers.inputs.faces import Bytes
+from trainers.inputs.recogniser import Bytes
 from trainers.methods.san.step import distortion
 from trainers.methods.san.supervised import Genders, Loss, N, as_inputs, fit_supervised
 from trainers.models.perturber import Autoencoder, Perturber, Prototype, Reader

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from sklearn.metrics import roc_curve
 
-from trainers.inputs.faces import Bytes
+from trainers.inputs.recogniser import Bytes
 from trainers.metrics.pairs import Roc
 from trainers.results import Chart, Curve, Gallery
 from trainers.values import Floats, Ints

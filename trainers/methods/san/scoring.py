@@ -8,8 +8,7 @@ from torch import Tensor
 
 from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Split
-from trainers.inputs.faces import Bytes, embed_grey
-from trainers.inputs.recogniser import Recogniser
+from trainers.inputs.recogniser import Bytes, Recogniser, embed_grey
 from trainers.methods.san import exhibits
 from trainers.methods.san.auxiliary import AuxiliaryNetworks
 from trainers.methods.san.supervised import Genders, as_inputs, fit_supervised

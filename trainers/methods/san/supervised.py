@@ -10,8 +10,8 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainers.inputs.faces import Bytes
 from trainers.inputs.pixels import Pixels
+from trainers.inputs.recogniser import Bytes
 from trainers.metrics.folds import balance
 from trainers.nn.adam import Adam
 from trainers.recipe import Recipe

@@ -10,7 +10,7 @@ from trainers.architectures import Autoencoder
 from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Split
 from trainers.errors import Diverged
-from trainers.inputs.faces import grey_faces
+from trainers.inputs.recogniser import grey_faces
 from trainers.methods.san.auxiliary import AuxiliaryNetworks, train_auxiliary
 from trainers.methods.san.scoring import Scorer
 from trainers.methods.san.step import SanStack
