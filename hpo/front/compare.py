@@ -54,6 +54,17 @@ def verdict(key: Key, estimate: Estimate, reference: Estimate) -> Verdict:
     return by_intervals(key, estimate[1:], reference[1:])
 
 
+class Like(NamedTuple):
+    """A release to compare a leak with."""
+
+    results: list[Result]
+    """Under each seed."""
+    name: str = ""
+    """Empty if it is what the baseline releases."""
+    trial: int | None = None
+    """Whose it is, if not the baseline's."""
+
+
 class Baseline(NamedTuple):
     """The model trained for utility alone. In a grid that is the cell α = β = 0, over all of its seeds."""
 
@@ -88,35 +99,41 @@ class Baseline(NamedTuple):
     def estimate(self, key: Key, split: Split = "test") -> Estimate:
         return Estimate.spanning([record.result for record in self.records], key, split)
 
-    def like(self, record: Record) -> tuple[str, list[Result]]:
-        """The unpenalised release that compares with the model's, and its figures under each seed.
+    def like(self, record: Record) -> Like:
+        """The unpenalised release whose leak compares with the model's.
 
         Any model leaks less through its decision than through its features, with no training for privacy.
-        So a discrete release meets the baseline's decision, and features meet their own method's.
+        So a discrete release meets the baseline's decision, or a code its code, and features meet their own
+        method's.
         """
-        first, results = self.records[0], [seed.result for seed in self.records]
+        first, itself = self.records[0], Like([seed.result for seed in self.records])
         if record in self.records:
-            return first.result.releases, results
+            return itself
         if record.result.certificate:
-            return (
-                (self.decision.releases, [self.decision])
-                if self.decision
-                else (first.result.releases, results)
-            )
+            codes = record.recipe.bottleneck.kind == first.recipe.bottleneck.kind == "code"
+            if codes or not self.decision:
+                return itself
+            same = self.decision.releases == first.result.releases
+            return Like([self.decision], "" if same else "its decision alone")
         for other in self.unpenalised:
-            if other.recipe.method == record.recipe.method and other.result.releases != first.result.releases:
-                return f"{other.result.releases} (trial {other.trial})", [other.result]
-        return first.result.releases, results
+            alike = other is not record and other.recipe.method == record.recipe.method
+            if alike and other.result.releases != first.result.releases:
+                return Like([other.result], f"{other.result.releases} of trial {other.trial}", other.trial)
+        return itself
 
     def compare(self, record: Record, key: Key) -> tuple[Estimate, Verdict | None]:
-        """Its figure, and the verdict on the model if every seed agrees. None if the releases are unlike."""
+        """Its figure, and the verdict on the model. None if the releases are unlike."""
         results = [seed.result for seed in self.records]
         if key == "attacker_accuracy":
-            _, results = self.like(record)
+            results = self.like(record).results
             if bool(record.result.certificate) != bool(results[0].certificate or results[0] is self.decision):
                 return Estimate.spanning(results, key), None
-        verdicts = {on_same_rows(key, record.result, seed, self.confidence, self.chance) for seed in results}
-        return Estimate.spanning(results, key), verdicts.pop() if len(verdicts) == 1 else "unclear"
+        return Estimate.spanning(results, key), self.verdict(record, key, results)
+
+    def verdict(self, record: Record, key: Key, seeds: Sequence[Result]) -> Verdict:
+        """It is clear only if every seed agrees."""
+        verdicts = {on_same_rows(key, record.result, seed, self.confidence, self.chance) for seed in seeds}
+        return verdicts.pop() if len(verdicts) == 1 else "unclear"
 
     @property
     def groups(self) -> tuple[GroupFigures, ...]:

@@ -51,6 +51,7 @@ def cautions(front: Front, record: Record) -> Iterator[str]:
     yield from disclosures(front.definition, record)[1:]
     if baseline and record not in baseline.records:
         yield from _changes(front, record)
+        yield from _baselines_leak(front, record, baseline)
         yield from _threshold(front, record)
     if baseline:
         yield from _price(front, record, baseline)
@@ -101,6 +102,19 @@ def _changes(front: Front, record: Record) -> Iterator[str]:
         named.append(f"{up + down:.1%} of {who}{ways}")
     if named:
         yield f"Against the baseline, the decision changes for {'; '.join(named)}."
+
+
+def _baselines_leak(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:
+    """Features can leak less than unpenalised features, and still more than the model in use."""
+    if baseline.like(record).trial is None or "attacker_accuracy" not in objectives_of(front.definition):
+        return
+    seeds = [seed.result for seed in baseline.records]
+    leaks = {"better": "less", "worse": "more", "unclear": "neither clearly more nor less"}
+    yield (
+        f"The baseline itself releases {seeds[0].releases}, on which the attacker reaches "
+        f"{baseline.estimate('attacker_accuracy')}. This model leaks "
+        f"{leaks[baseline.verdict(record, 'attacker_accuracy', seeds)]}."
+    )
 
 
 def _price(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:

@@ -29,6 +29,8 @@ class Row(NamedTuple):
     verdict: Verdict | None
     """None where a comparison would mislead."""
     comparable: bool = True
+    against: str = ""
+    """The release that `baseline` was measured on, if the baseline releases something else."""
 
     @property
     def change(self) -> str:
@@ -76,7 +78,7 @@ class Summary:
 
     @property
     def baseline_releases(self) -> str:
-        return self.baseline.like(self.record)[0] if self.baseline else ""
+        return self.baseline.records[0].result.releases if self.baseline else ""
 
     @property
     def baseline_is(self) -> str:
@@ -187,6 +189,8 @@ class Summary:
         for row in self.rows:
             name = row.objective.name if short_names else row.objective.label
             rows.append([name, row.model.cell, row.baseline.cell if row.baseline else "", row.change])
+            if row.against:
+                rows.append(["compared with", "", row.against, ""])
         heading = ["", f"trial {self.record.trial}", f"baseline ({self.baseline_is})", ""]
         return [
             *map(Strong, (*self.front.notes, *self.warnings)),
@@ -205,8 +209,11 @@ class Summary:
         reference, found = self.baseline.compare(self.record, objective.key)
         if found is None:
             return Row(objective, estimate, reference, None, comparable=False)
+        against = self.baseline.like(self.record).name if objective.key == "attacker_accuracy" else ""
         flatters = found == "better" and not is_useful(self.front, self.record)
-        return Row(objective, estimate, reference, None if self.is_baseline or flatters else found)
+        return Row(
+            objective, estimate, reference, None if self.is_baseline or flatters else found, against=against
+        )
 
 
 def _sentence(text: str) -> str:

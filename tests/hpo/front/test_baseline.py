@@ -41,11 +41,21 @@ def test_features_leak_is_compared_with_unpenalised_features_and_utility_with_th
     model = Summary.of(front, 2)
     utility, _, leak = model.rows
     assert (utility.baseline.value, utility.change) == (0.9, "worse")
-    assert (leak.baseline.value, leak.change, model.baseline_releases) == (
-        0.8,
-        "better",
-        "32 features (trial 0)",
-    )
+    assert (leak.baseline.value, leak.change, leak.against) == (0.8, "better", "32 features of trial 0")
+    assert model.baseline_releases == "a decision"
+    assert any("reaches 0.600 (0.590–0.610). This model leaks more." in line for line in model.cautions)
+
+
+def test_no_trial_is_compared_with_itself():
+    leak = Summary.of(study([(0.86, 0.1, 0.8)] * 2, [(0.9, 0.1, 0.6)] * 2), 0).rows[2]
+    assert (leak.baseline.value, leak.change) == (0.6, "not comparable")
+
+
+def test_a_code_is_compared_with_the_baselines_code():
+    coded = DECIDED | {"bottleneck": "code 1x4"}
+    trials = [baseline((0.9, 0.1, 0.7), **coded), trial((0.9, 0.1, 0.65), **coded)]
+    leak = Summary.of(read(trials, decision=(0.9, 0.1, 0.6)).front, 1).rows[2]
+    assert (leak.baseline.value, leak.change, leak.against) == (0.7, "better", "")
 
 
 def test_a_baseline_with_parameters_of_the_users_own_is_not_called_utility_only():

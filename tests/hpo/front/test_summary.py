@@ -70,8 +70,9 @@ def test_a_model_that_only_guesses_is_never_the_fairest_nor_better():
 def test_a_decision_is_compared_with_the_baselines_decision_and_features_with_its_features():
     trials = [baseline(), decision((0.9, 0.2, 0.6)), trial((0.9, 0.2, 0.6))]
     decided, features = (summary(trials, number, decision=(0.9, 0.2, 0.605)) for number in (1, 2))
-    assert (decided.baseline_releases, decided.rows[2].baseline.value) == ("a decision", 0.605)
-    assert (features.baseline_releases, features.rows[2].baseline.value) == ("32 features", 0.8)
+    assert (decided.rows[2].against, decided.rows[2].baseline.value) == ("its decision alone", 0.605)
+    assert (features.rows[2].against, features.rows[2].baseline.value) == ("", 0.8)
+    assert decided.baseline_releases == features.baseline_releases == "32 features"
     assert (changes(decided)[2], changes(features)[2]) == ("no clear change", "better")
 
 
