@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from hpo.config.definition import Definition
 from hpo.config.request import Request
 from hpo.data.findings import Finding, findings
 from hpo.data.reach import Provable, provable
 from hpo.data.timing import expected_seconds
+from hpo.front.objectives import favourable_note
 from hpo.run.machine import Machine
 from hpo.run.progress import duration
 from hpo.study.memory import expected_bytes, require_room
@@ -28,6 +31,8 @@ class Check(Value):
     limits: tuple[Provable, ...]
     unprovable: str | None
     """Why the study's limits cannot be guaranteed at all, if it has such limits."""
+    favourable: str | None = Field(default=None, exclude=True)
+    """A sentence that names the class which is taken as the favourable outcome."""
     trials: int
     workers: int
     expected_seconds: int
@@ -57,7 +62,7 @@ class Check(Value):
         return [
             Items(f"{self.name}: {data.rows:,} rows", roles, bullet=""),
             _cells(data),
-            Items("Notes:", data.notes),
+            Items("Notes:", [*data.notes, *filter(None, [self.favourable])]),
             Items("Limits:", limits),
             Items("Look at these:", [finding.message for finding in self.findings]),
             ("" if self.findings else "Nothing doubtful was found. ") + _independence(data),
@@ -90,6 +95,7 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
         findings=tuple(findings(samples, identities=file.data.identities)),
         limits=tuple(provable(definition, samples)),
         unprovable=definition.unprovable if file.limits else None,
+        favourable=favourable_note(definition),
         trials=file.search.trials,
         workers=workers,
         expected_seconds=round(expected_seconds(settled, samples, definition.methods, at_once)),

@@ -5,11 +5,13 @@ from dataclasses import replace
 from statistics import median
 from typing import Literal, NamedTuple, Self
 
+from hpo.config.definition import Definition
 from hpo.front.front import Front
-from hpo.front.objectives import Key
+from hpo.front.objectives import Key, favourable_class
 from hpo.front.records import Record, beats_guessing
 from hpo.front.verdicts import HARM, Verdict, by_intervals, on_same_rows
 from trainers.display import Noted, figure, interval
+from trainers.plugins import is_plugin
 from trainers.results import Figures, GroupFigures, Objectives, Result, SweepPoint
 
 Split = Literal["validation", "test"]
@@ -161,35 +163,41 @@ def is_useful(front: Front, record: Record) -> bool:
     return all(beats_guessing(each.result.test, front.references.test) for each in (record, front.baseline))
 
 
-class Harm(NamedTuple):
+class Loss(NamedTuple):
     group: str
     rate: Rate
     before: float
     after: float
 
     @property
-    def loss(self) -> float:
+    def size(self) -> float:
         return self.after - self.before if self.rate == "fpr" else self.before - self.after
 
 
-def harms(before: Sequence[GroupFigures], after: Sequence[GroupFigures], gap: str) -> list[Harm]:
-    """For each group that lost, its greatest loss in utility or in a rate of the gap; the greatest first."""
-    rates: list[Rate] = ["utility"]
-    rates += ["tpr"] if gap != "accuracy" and gap != "fpr" else []
-    rates += ["fpr"] if gap != "accuracy" and gap != "tpr" else []
-    greatest = [
-        max(
-            (
-                Harm(old.name, rate, getattr(old, rate), getattr(new, rate))
-                for rate in rates
-                if getattr(old, rate) is not None
-            ),
-            key=lambda harm: harm.loss,
-            default=Harm(old.name, "utility", 0, 0),
-        )
-        for old, new in zip(before, after, strict=True)
+def losses(
+    before: Sequence[GroupFigures], after: Sequence[GroupFigures], rates: Sequence[Rate]
+) -> list[Loss]:
+    """For each group that lost, the first of `rates` that it lost in. They come by rate, the greatest first."""
+    found = []
+    for old, new in zip(before, after, strict=True):
+        pairs = ((rate, getattr(old, rate), getattr(new, rate)) for rate in rates)
+        changes = (Loss(old.name, *pair) for pair in pairs if None not in pair)
+        found += [loss for loss in changes if loss.size >= HARM][:1]
+    return sorted(found, key=lambda loss: (rates.index(loss.rate), -loss.size))
+
+
+def harmful_rates(definition: Definition) -> list[Rate]:
+    """Those in which a group's loss is harm. Getting the favourable outcome more often is none."""
+    metrics = definition.file.metrics
+    if definition.data.target.class_count == 2 and (wanted := favourable_class(definition)) is not None:
+        merited: Rate = "tpr" if wanted else "fpr"
+        # An accuracy can fall only by this rate, or by errors in people's favour.
+        return [merited, "utility"] if metrics.utility == "auc" or is_plugin(metrics.utility) else [merited]
+    rates: list[Rate] = ["tpr", "fpr"]
+    return [
+        *(rate for rate in rates if metrics.gap == rate or metrics.gap not in ("accuracy", *rates)),
+        "utility",
     ]
-    return sorted((harm for harm in greatest if harm.loss >= HARM), key=lambda harm: -harm.loss)
 
 
 def fooled(record: Record) -> bool:

@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from hpo.config.definition import Definition
 from hpo.config.search import WEIGHTS
+from trainers.data.samples import Labels
 from trainers.display import ARROWS, WORDS
+from trainers.metrics.decisions import _favourable
 from trainers.plugins import is_plugin
 from trainers.recipe import Recipe
 from trainers.settings import Setup
@@ -157,6 +161,26 @@ def _privacy(definition: Definition) -> Objective:
     return Objective(
         "attacker_accuracy", "Privacy", "attacker accuracy", "attacker’s balanced accuracy", scope, meaning
     )
+
+
+def favourable_class(definition: Definition) -> int | None:
+    """The class that people want, if the study classifies and has one."""
+    target = definition.data.target
+    if definition.file.task != "classification" or not target.classes:
+        return None
+    return _favourable(
+        Labels(target.name, np.empty(0, int), target.classes), definition.file.metrics.favourable
+    )
+
+
+def favourable_note(definition: Definition) -> str | None:
+    """It decides which models level down, so a wrong default must be seen."""
+    if definition.data.sensitive.class_count < 2 or (wanted := favourable_class(definition)) is None:
+        return None
+    outcome = f"“{definition.data.target.classes[wanted]}”"
+    if definition.file.metrics.favourable is None:
+        return f"{outcome} is taken as the favourable outcome; if it is the harm, set metrics.favourable."
+    return f"{outcome} is the favourable outcome, by metrics.favourable."
 
 
 def task_of(definition: Definition) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hpo.config.limits import Limits
 from hpo.front.choice import best, cautious, csr
 from hpo.front.front import Front
-from hpo.front.objectives import objectives_of
+from hpo.front.objectives import favourable_note, objectives_of
 from hpo.front.pareto_testing import headroom
 from hpo.front.records import Record
 from trainers.display import rounded_up
@@ -104,18 +104,7 @@ def _numbered(front: Front, trial: int) -> Pick:
 def _by_default(front: Front, record: Record) -> str:
     limits, guarantee = front.definition.file.limits, front.guarantee
     if not limits:
-        has = record.result.validation.measured
-        flaws = [
-            word
-            for name, word in (("fairness_gap", "no gap"), ("attacker_accuracy", "no leak"))
-            if name in has
-        ]
-        caveat = ", the gap being judged at its upper confidence limit" * ("fairness_gap" in has)
-        among = " among the models that do not level down" * any(map(front.levels_down, front.members))
-        return (
-            f"On validation rows it is the best compromise{among}: the nearest to the best utility with "
-            f"{' and '.join(flaws)}{caveat}."
-        )
+        return _as_compromise(front)
     if guarantee and front.withdrawal:
         return "The test of the study's limits picked it, though that test guarantees nothing."
     if guarantee and guarantee.trial == record.trial:
@@ -129,6 +118,19 @@ def _by_default(front: Front, record: Record) -> str:
     if limits.excess(cautious(record.result.validation)):
         return "No model is shown to meet the study's limits on validation rows, and it is the nearest."
     return within(front, limits).reason
+
+
+def _as_compromise(front: Front) -> str:
+    objectives = objectives_of(front.definition)
+    ideals = {"fairness_gap": "no gap", "attacker_accuracy": "no leak"}
+    ideal = " and ".join(words for key, words in ideals.items() if key in objectives)
+    among = " among the models that do not level down" * any(map(front.levels_down, front.members))
+    sentences = [
+        f"On validation rows it is the best compromise{among}: the nearest to the best utility with {ideal}.",
+        "The gap counts at its upper confidence limit." * ("fairness_gap" in objectives),
+        favourable_note(front.definition),
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _limits(front: Front, gap: float | None, attacker: float | None) -> Limits:

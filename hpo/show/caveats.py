@@ -1,13 +1,24 @@
 """What a model's figures do not show: what it estimates, who loses by it, and what else does as well."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from hpo.config.definition import Definition
 from hpo.front import earlier
 from hpo.front.choice import compromise
-from hpo.front.compare import AS_WELL, Baseline, fooled, harms, is_useful, matching_threshold, still_rising
+from hpo.front.compare import (
+    AS_WELL,
+    Baseline,
+    Loss,
+    fooled,
+    harmful_rates,
+    is_useful,
+    losses,
+    matching_threshold,
+    still_rising,
+)
 from hpo.front.front import Front
-from hpo.front.objectives import objectives_of
+from hpo.front.objectives import favourable_class, objectives_of
 from hpo.front.pick import Pick
 from hpo.front.records import Record
 from hpo.front.verdicts import changed_decisions
@@ -40,7 +51,7 @@ def warnings(front: Front, pick: Pick) -> Iterator[str]:
         yield "Attacker accuracy is still rising with more rows, so it may be too low."
     if pick.by_default and record is front.baseline and not definition.file.limits:
         yield from _passed_over(front, record)
-    if baseline and record not in baseline.records:
+    if baseline and record not in baseline.records and "fairness_gap" in objectives_of(definition):
         yield from _harm(definition, record, baseline)
     yield from disclosures(definition, record)[:1]
 
@@ -50,6 +61,8 @@ def cautions(front: Front, record: Record) -> Iterator[str]:
     test, baseline = record.result.test, Baseline.of(front)
     yield from disclosures(front.definition, record)[1:]
     if baseline and record not in baseline.records:
+        if "fairness_gap" in objectives_of(front.definition):
+            yield from _leniency(front.definition, record, baseline)
         yield from _changes(front, record)
         yield from _baselines_leak(front, record, baseline)
         yield from _threshold(front, record)
@@ -75,19 +88,27 @@ def _passed_over(front: Front, baseline: Record) -> Iterator[str]:
 
 def _harm(definition: Definition, record: Record, baseline: Baseline) -> Iterator[str]:
     """A gap also closes when the better-served group loses."""
-    objectives = objectives_of(definition)
-    if "fairness_gap" not in objectives:
-        return
-    rates = {"utility": objectives["utility"].name, "tpr": "TPR", "fpr": "FPR"}
-    lost = harms(baseline.groups, record.result.test.groups, definition.file.metrics.gap)
-    named, last = [], None
-    for harm in lost[:GROUPS_NAMED]:
-        rate = "" if harm.rate == last else f"{rates[harm.rate]} for "
-        named.append(f"{rate}“{harm.group}” {figure(harm.before)}→{figure(harm.after)}")
-        last = harm.rate
-    if lost:
+    if lost := losses(baseline.groups, record.result.test.groups, harmful_rates(definition)):
         who = "One group does" if len(lost) == 1 else f"{len(lost)} groups do"
-        yield f"{who} worse: {', '.join(named)}."
+        yield f"{who} worse: {_losses(definition, lost)}."
+
+
+def _leniency(definition: Definition, record: Record, baseline: Baseline) -> Iterator[str]:
+    """It also closes by errors in a group's favour."""
+    classes, wanted = definition.data.target.classes, favourable_class(definition)
+    if len(classes) != 2 or wanted is None:
+        return
+    if lost := losses(baseline.groups, record.result.test.groups, ["fpr" if wanted else "tpr"]):
+        yield f"More people are wrongly given “{classes[wanted]}”: {_losses(definition, lost)}."
+
+
+def _losses(definition: Definition, lost: Sequence[Loss]) -> str:
+    rates = {"utility": objectives_of(definition)["utility"].name, "tpr": "TPR", "fpr": "FPR"}
+    return ", ".join(
+        f"{rates[rate]} for "
+        + ", ".join(f"“{loss.group}” {figure(loss.before)}→{figure(loss.after)}" for loss in alike)
+        for rate, alike in groupby(lost[:GROUPS_NAMED], key=lambda loss: loss.rate)
+    )
 
 
 def _changes(front: Front, record: Record) -> Iterator[str]:

@@ -113,16 +113,23 @@ def test_limits_are_called_guaranteed_only_of_the_model_that_passed_their_test()
 
 
 @pytest.mark.parametrize(
-    ("women", "men", "harm"),
+    ("favourable", "women", "men", "harm", "leniency"),
     [
-        ((0.9, 0.9, 0.1), (0.9, 0.9, 0.1), None),
-        ((0.9, 0.7, 0.1), (0.9, 0.7, 0.1), "TPR for “men” 0.900→0.700."),
-        ((0.9, 0.9, 0.3), (0.9, 0.9, 0.1), "FPR for “women” 0.100→0.300."),
+        (None, (0.9, 0.9, 0.1), (0.9, 0.9, 0.1), "", ""),
+        (None, (0.9, 0.7, 0.1), (0.8, 0.7, 0.1), "TPR for “men” 0.900→0.700.", ""),
+        (None, (0.8, 0.9, 0.3), (0.9, 0.9, 0.1), "", "FPR for “women” 0.100→0.300."),
+        ("no", (0.9, 0.7, 0.1), (0.8, 0.7, 0.1), "", "TPR for “men” 0.900→0.700."),
+        ("no", (0.8, 0.9, 0.3), (0.9, 0.9, 0.1), "FPR for “women” 0.100→0.300.", ""),
     ],
 )
-def test_a_gap_that_closed_by_harming_a_group_is_told(women, men, harm):
-    told = summary([baseline(), trial((0.9, 0.02, 0.8), groups={"women": women, "men": men})]).warnings
-    assert [line.partition(": ")[2] for line in told] == ([harm] if harm else [])
+def test_harm_is_getting_the_favourable_outcome_less_often_on_merit(favourable, women, men, harm, leniency):
+    trials = [baseline(), trial((0.9, 0.02, 0.8), groups={"women": women, "men": men})]
+    model = summary(trials, settings={"metrics": {"gap": "tpr", "favourable": favourable}})
+    for lines, expected in (model.warnings, harm), (model.cautions, leniency):
+        assert "".join(str(line).partition(": ")[2] for line in lines) == expected
+    reason = pick(model.front).reason
+    assert f"“{favourable or 'yes'}” is " in reason
+    assert "metrics.favourable" in reason
 
 
 @pytest.mark.parametrize(("own", "beta", "fooled"), [(0.52, 1, True), (0.78, 1, False), (0.52, 0, False)])
