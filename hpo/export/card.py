@@ -168,6 +168,7 @@ class Card:
         )
         pages.filters |= {"figure": figure}
         definition, record = self.front.definition, self.pick.record
+        method = definition.methods[record.recipe.method]
         return pages.get_template(f"{CARD}.jinja").render(
             card=self,
             file=definition.file,
@@ -181,6 +182,7 @@ class Card:
             reference=self.front.references and self.front.references.test,
             tables={name: as_markdown(table) for name, table in self._tables.items()},
             attacker_tpr=ATTACKER_TPR,
+            cuts_score=record.recipe.bottleneck.kind != "decision" and not method.decides_by_estimates,
             manifest=self.manifest,
             kind=self.manifest.task,
         )

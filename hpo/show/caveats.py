@@ -157,7 +157,7 @@ def _threshold(front: Front, record: Record) -> Iterator[str]:
     figures = ", ".join(f"{each.word} {figure(getattr(point.test, each.key))}" for each in objectives)
     alone = "" if record.result.certificate else ", if its decision is all that you need"
     yield (
-        f"Moving the baseline’s threshold to {point.threshold:.2f} does as well, within {AS_WELL}"
+        f"Moving the baseline’s threshold to a probability of {point.threshold:.2f} does as well, within {AS_WELL}"
         f"{alone} ({figures})."
     )
 

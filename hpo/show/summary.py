@@ -86,7 +86,8 @@ class Summary:
         if not (record := self.front.baseline):
             return ""
         if is_users_model(record, self.front.definition):
-            return "your model"
+            cut = record.result.disclosure and record.result.disclosure.cut
+            return "your model" if cut is None else f"your model, cut at {cut:.3g}"
         parameters = record.recipe.parameters.items()
         settings = (f"{name} {value}" for name, value in parameters if name not in PARAMETERS)
         return ", ".join(settings) or "utility only"

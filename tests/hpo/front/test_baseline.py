@@ -5,6 +5,7 @@ import pytest
 from hpo.show.summary import Summary
 from tests.support.worked import baseline, read, trial
 from trainers.certificate import Certificate
+from trainers.disclosure import Disclosure
 
 DECIDED = {"bottleneck": "decision", "certificate": Certificate(best_on_sample=0.55, squared_weights=1e-4)}
 
@@ -32,6 +33,13 @@ def test_a_later_trial_does_not_move_it_but_is_said_to_beat_it():
 def test_it_is_the_users_own_model_even_if_a_refit_is_better():
     front = study([(0.9, 0.1, 0.8)] * 2, [(0.8, 0.1, 0.6)] * 2, settings={"data": {"score": "risk"}})
     assert (front.baseline.trial, Summary.of(front).baseline_is) == (1, "your model")
+
+
+def test_the_users_model_is_named_with_the_score_at_which_it_is_cut():
+    recipe, result = baseline(method="postprocess", **DECIDED)
+    cut = result.model_copy(update={"disclosure": Disclosure(cut=0.15625)})
+    front = read([(recipe, cut)], settings={"data": {"score": "risk"}}).front
+    assert Summary.of(front).baseline_is == "your model, cut at 0.156"
 
 
 def test_features_leak_is_compared_with_unpenalised_features_and_utility_with_the_best():

@@ -144,7 +144,7 @@ def test_an_adversary_that_was_only_fooled_is_told(own, beta, fooled):
 )
 def test_a_gain_that_a_moved_threshold_also_gives_is_told(point, as_well):
     told = summary([baseline(), trial((0.9, 0.1, 0.6))], sweep=[(point, point)]).cautions
-    assert any("threshold to 0.10 does as well" in line for line in told) == as_well
+    assert any("probability of 0.10 does as well" in line for line in told) == as_well
 
 
 def test_a_threshold_that_only_lies_within_wide_intervals_does_not_do_as_well():
