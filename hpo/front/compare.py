@@ -177,7 +177,7 @@ class Loss(NamedTuple):
 def losses(
     before: Sequence[GroupFigures], after: Sequence[GroupFigures], rates: Sequence[Rate]
 ) -> list[Loss]:
-    """For each group that lost, the first of `rates` that it lost in. They come by rate, the greatest first."""
+    """For each group, its loss in the first of `rates` that has one. By rate, and the greatest first."""
     found = []
     for old, new in zip(before, after, strict=True):
         pairs = ((rate, getattr(old, rate), getattr(new, rate)) for rate in rates)

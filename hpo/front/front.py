@@ -23,6 +23,9 @@ from hpo.front.verdicts import levels_down
 from trainers.results import Objectives, References
 from trainers.values import Bools
 
+RATE_TOLERANCE = 0.03
+"""How far a model's positive rate may lie from the baseline's, where the study fixes that rate."""
+
 
 def nondominated(points: Sequence[Objectives]) -> Bools:
     """Which points no other matches or beats in all three objectives. Of equal points, the first."""
@@ -97,10 +100,10 @@ class Front:
 
     @cached_property
     def qualified(self) -> list[Record]:
-        """The front among the models that do not level down. The baseline never does."""
+        """The front among the models that neither level down nor miss a fixed rate. The baseline is one."""
         assert self.baseline
         pool = {record.trial: record for record in (*self.candidates, self.baseline)}.values()
-        fit = [record for record in pool if not self.levels_down(record)]
+        fit = [record for record in pool if not (self.levels_down(record) or self.misses_rate(record))]
         return list(compress(fit, nondominated([record.result.validation for record in fit])))
 
     def levels_down(self, record: Record) -> bool:
@@ -109,6 +112,12 @@ class Front:
         if not self.baseline or groups < 2 or file.task not in ("classification", "verification"):
             return False
         return levels_down(record.result, self.baseline.result, file.metrics.confidence)
+
+    def misses_rate(self, record: Record) -> bool:
+        """A coarse code cannot be cut at `metrics.positive_rate`, and another rate closes gaps for free."""
+        if not (self.baseline and self.definition.file.metrics.positive_rate):
+            return False
+        return abs(positive_rate(record) - positive_rate(self.baseline)) > RATE_TOLERANCE
 
     @cached_property
     def candidates(self) -> tuple[Record, ...]:
@@ -126,7 +135,8 @@ class Front:
         """The models that the test of the study's limits would try, if it were made now."""
         if not self.definition.file.data.calibration:
             return []
-        return testing_order((record for record in self.candidates if record.checkpoint), self.definition)
+        fit = (record for record in self.candidates if record.checkpoint and not self.misses_rate(record))
+        return testing_order(fit, self.definition)
 
     @cached_property
     def shown(self) -> tuple[Record, ...]:
@@ -264,6 +274,12 @@ def _baseline_of(
 def is_users_model(record: Record, definition: Definition) -> bool:
     repairs = bool(definition.file.data.score) and earlier.chooses_baseline(definition)
     return repairs and record.unpenalised and definition.methods[record.recipe.method].repairs_score
+
+
+def positive_rate(record: Record) -> float:
+    """The share of validation rows that a classifier of two classes decides positive."""
+    groups = record.result.validation.groups
+    return float(np.average([g.extra["positive rate"] for g in groups], weights=[g.rows for g in groups]))
 
 
 def flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -128,6 +128,8 @@ def _as_compromise(front: Front) -> str:
     sentences = [
         f"On validation rows it is the best compromise{among}: the nearest to the best utility with {ideal}.",
         "The gap counts at its upper confidence limit." * ("fairness_gap" in objectives),
+        "Models that miss the study's positive rate are passed over."
+        * any(map(front.misses_rate, front.members)),
         favourable_note(front.definition),
     ]
     return " ".join(filter(None, sentences))

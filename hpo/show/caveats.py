@@ -17,7 +17,7 @@ from hpo.front.compare import (
     matching_threshold,
     still_rising,
 )
-from hpo.front.front import Front
+from hpo.front.front import Front, positive_rate
 from hpo.front.objectives import favourable_class, objectives_of
 from hpo.front.pick import Pick
 from hpo.front.records import Record
@@ -45,6 +45,11 @@ def warnings(front: Front, pick: Pick) -> Iterator[str]:
     if baseline and not is_useful(front, record):
         who = "This model" if is_useful(front, baseline.records[0]) else "The baseline"
         yield f"{who} is little or no better than guessing, so a small gap or leak is no gain."
+    if front.baseline and front.misses_rate(record):
+        yield (
+            f"Its gap is not comparable: it decides {positive_rate(record):.0%} of validation rows "
+            f"positive, and the baseline {positive_rate(front.baseline):.0%}."
+        )
     if front.guarantee and front.guarantee.trial is None:
         yield "No model passed the test of the study’s limits."
     if still_rising(record) and "attacker_accuracy" in objectives_of(definition):
@@ -104,11 +109,11 @@ def _leniency(definition: Definition, record: Record, baseline: Baseline) -> Ite
 
 def _losses(definition: Definition, lost: Sequence[Loss]) -> str:
     rates = {"utility": objectives_of(definition)["utility"].name, "tpr": "TPR", "fpr": "FPR"}
-    return ", ".join(
-        f"{rates[rate]} for "
-        + ", ".join(f"“{loss.group}” {figure(loss.before)}→{figure(loss.after)}" for loss in alike)
-        for rate, alike in groupby(lost[:GROUPS_NAMED], key=lambda loss: loss.rate)
-    )
+    parts = []
+    for rate, alike in groupby(lost[:GROUPS_NAMED], key=lambda loss: loss.rate):
+        groups = (f"“{loss.group}” {figure(loss.before)}→{figure(loss.after)}" for loss in alike)
+        parts.append(f"{rates[rate]} for {', '.join(groups)}")
+    return ", ".join(parts)
 
 
 def _changes(front: Front, record: Record) -> Iterator[str]:

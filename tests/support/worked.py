@@ -20,16 +20,17 @@ MARGIN = 0.01
 """Every interval reaches this far on both sides."""
 
 
-def figures(point, groups=None, **rest):
+def figures(point, groups=None, positive_rate=None, **rest):
     """`point` is utility, gap and attacker. By default the groups' TPRs lie the gap apart, below 0.9."""
     utility, gap, _ = point
     objectives = dict(zip(OBJECTIVES, point, strict=True))
     groups = groups or {"women": (utility, 0.9 - gap, 0.1), "men": (utility, 0.9, 0.1)}
+    rate = {} if positive_rate is None else {"positive rate": positive_rate}
     return Figures(
         **objectives,
         intervals={name: (value - MARGIN, value + MARGIN) for name, value in objectives.items()},
         groups=[
-            GroupFigures(name=name, rows=100, utility=own, tpr=tpr, fpr=fpr)
+            GroupFigures(name=name, rows=100, utility=own, tpr=tpr, fpr=fpr, extra=rate)
             for name, (own, tpr, fpr) in groups.items()
         ],
         attackers={"linear": point[2]},

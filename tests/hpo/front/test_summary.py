@@ -156,6 +156,18 @@ def test_a_threshold_that_only_lies_within_wide_intervals_does_not_do_as_well():
     assert not any("does as well" in line for line in told)
 
 
+@pytest.mark.parametrize(("rate", "recommended"), [(0.23, 1), (0.35, 2)])
+def test_a_model_that_misses_a_fixed_positive_rate_is_not_recommended(rate, recommended):
+    trials = [
+        baseline(positive_rate=0.21),
+        trial((0.9, 0.01, 0.55), positive_rate=rate),
+        trial((0.901, 0.1, 0.6), positive_rate=0.21),
+    ]
+    model = summary(trials, settings={"metrics": {"utility": "auc"}})
+    assert model.front.recommended.trial == recommended
+    assert ("decides 35% of validation rows positive" in str(model.warnings)) == (recommended == 2)
+
+
 def test_only_the_default_pick_has_its_bound_to_itself():
     front = read([baseline(), decision((0.89, 0.05, 0.55)), decision((0.7, 0.01, 0.5))]).front
     assert front.recommended.trial == 1
