@@ -16,9 +16,8 @@ from scipy.special import softmax
 from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
 from hpo.config.limits import Limits
-from hpo.front.choice import standing
+from hpo.front.choice import hypervolume, standing
 from hpo.front.front import Front
-from hpo.front.measures import hypervolume
 from hpo.front.pick import preferred
 from hpo.front.records import Record
 from hpo.study.calibrate import guarantee_of
