@@ -40,10 +40,19 @@ class LeakingColumn:
 
 
 def target_leakage_in(samples: Samples, labels: Labels | Quantities) -> list[LeakingColumn]:
-    """Judged on training rows, since users change their study in answer to it."""
+    """Judged without test rows, since users change their study in answer to it.
+
+    An existing model's scores are judged on validation rows, since it may have memorised the training rows.
+    """
     if isinstance(samples.inputs, Images) or (labels is samples.target and not samples.has_target):
         return []
-    return target_leakage(samples.inputs, labels, samples.rows(Split.TRAIN, Split.SPARE), samples.person)
+    scores, training = list(samples.score_columns), samples.rows(Split.TRAIN, Split.SPARE)
+    found = target_leakage(samples.inputs.drop(columns=scores), labels, training, samples.person)
+    if scores:
+        found += target_leakage(
+            samples.inputs[scores], labels, samples.rows(Split.VALIDATION), samples.person
+        )
+    return sorted(found, key=lambda each: -each.accuracy)
 
 
 def leakage_notes(samples: Samples) -> list[str]:

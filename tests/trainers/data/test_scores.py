@@ -71,6 +71,12 @@ def test_in_sample_scores_of_the_training_rows_are_pointed_out(tmp_path, seen):
     assert ("out-of-fold" in " ".join(samples.notes)) == bool(seen)
 
 
+@pytest.mark.parametrize("seen", [1000, 1800])
+def test_a_score_gives_the_target_away_only_if_it_does_so_on_unseen_rows(tmp_path, seen):
+    samples = loaded(scored("test", seen=seen), tmp_path, score="risk", split="fold")
+    assert ("read off the input 'risk'" in " ".join(samples.notes)) == (seen == 1800)
+
+
 def test_a_rounding_error_outside_0_to_1_is_no_other_probability(tmp_path):
     table = scored("test")
     table.loc[:1, "risk"] = 1 + 2e-7, -1e-9
