@@ -38,11 +38,12 @@ MODEL = """
 backbone = "resnet18"  # any timm name
 image_size = 128
 finetune = false       # true trains the backbone too, which wants a GPU"""
-REST = """
+METRICS = """
 [metrics]
 utility = "balanced_accuracy"  # or "accuracy", "tpr"
 gap = "equalised_odds"         # or "accuracy", "tpr", "fpr", "demographic_parity"
-
+"""
+SEARCH = """
 [train]
 # batch_size = 256
 # epochs = 8  # by default as many as suit the number of rows
@@ -127,7 +128,11 @@ def _lines(plan: Plan, table: Path, out: Path, guessed: set[str]) -> Iterator[st
     yield "# Further words for a missing value. A word that recurs among amounts is taken for one anyway."
     yield f"missing = {_toml(plan.missing)}" if plan.missing else '# missing = ["unknown", "-999"]'
     yield from [MODEL] if image else _input_lines(plan)
-    yield REST
+    yield METRICS.rstrip()
+    if len(classes := plan.choices["target"].labels.classes) == 2:
+        yield "# The outcome that people want (A GUESS). Where a positive is the harm, name the other class."
+        yield f"favourable = {_toml(classes[1])}"
+    yield SEARCH
 
 
 def _input_lines(plan: Plan) -> Iterator[str]:

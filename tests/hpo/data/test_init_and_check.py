@@ -81,6 +81,13 @@ def test_a_draft_is_valid_whatever_the_table_calls_things(tmp_path):
     assert tomllib.loads((tmp_path / "studies/one.toml").read_text())["data"]["path"] == "../my data (2).csv"
 
 
+def test_a_draft_guesses_that_the_positive_class_is_the_favourable_one():
+    people().to_csv("t.csv", index=False)
+    for target, favourable in ("outcome", "yes"), ("city", None):
+        drafted("t.csv", "--target", target, "--force")
+        assert Request("t.toml").resolve().metrics.favourable == favourable
+
+
 def test_a_strong_honest_input_is_not_dropped(tmp_path):
     table = people(2000)
     table["score"] = 2.6 * (table.outcome == "yes") + np.random.default_rng(1).normal(size=2000)
