@@ -1,4 +1,4 @@
-"""Studies of format 1 read their data as 85f61d5 did. The digests were made with it: never make them anew."""
+"""Stored studies read their data as their releases did. Those made the digests: never make them anew."""
 
 import hashlib
 
@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.support.people import people, settings_for, visits
-from trainers.data.earlier_encoders import Encoder1
+from trainers.data.earlier_encoders import ENCODERS
 from trainers.data.images import resized
 from trainers.data.load import load_samples
 from trainers.data.settings import DataSettings
@@ -68,13 +68,17 @@ def adult(folder):
 
 
 RELEASED = {
-    odd_cells: ("812b26607d1d", "9263edc4b32e"),
-    unnoticed_people: ("a690b8a9659a", "4a062f1d287c"),
-    patients_and_copies: ("a8ba316a1f72", "8caa9f04d628"),
-    fresh_ids: ("f8cc2ee9944e", "35ffbbd7af69"),
-    no_header: ("cd51c42e9943", "0658c9f7ed6c"),
-    deep_images: ("cc21c71ffb24", "aec1be3520ad"),
-    adult: ("662ad4a91495", "b9130ed140cf"),
+    (odd_cells, 1): ("812b26607d1d", "9263edc4b32e"),
+    (unnoticed_people, 1): ("a690b8a9659a", "4a062f1d287c"),
+    (patients_and_copies, 1): ("a8ba316a1f72", "8caa9f04d628"),
+    (fresh_ids, 1): ("f8cc2ee9944e", "35ffbbd7af69"),
+    (no_header, 1): ("cd51c42e9943", "0658c9f7ed6c"),
+    (deep_images, 1): ("cc21c71ffb24", "aec1be3520ad"),
+    (adult, 1): ("662ad4a91495", "b9130ed140cf"),
+    (unnoticed_people, 2): ("2d5194502c0f", "af54955f64fa"),
+    (patients_and_copies, 2): ("a8ba316a1f72", "babd940869b1"),
+    (fresh_ids, 2): ("70d4267a3744", "4cf59b4f6bb4"),
+    (deep_images, 2): ("50cc3c32b7e7", "f99648eca17c"),
 }
 
 
@@ -82,24 +86,24 @@ def digest(content):
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def stored(study, folder):
-    return load_samples(study(folder).model_copy(update={"format": 1}), folder / "cache")
+def stored(study, folder, format):
+    return load_samples(study(folder).model_copy(update={"format": format}), folder / "cache")
 
 
-@pytest.mark.parametrize("study", RELEASED)
-def test_the_fingerprint_and_the_inputs_are_as_they_were(tmp_path, study):
-    samples = stored(study, tmp_path)
+@pytest.mark.parametrize(("study", "format"), RELEASED)
+def test_the_fingerprint_and_the_inputs_are_as_they_were(tmp_path, study, format):
+    samples = stored(study, tmp_path, format)
     if study is deep_images:
         inputs = np.stack([resized(path, 4, samples.images.scale) for path in samples.images.paths])
     else:
-        encoder = Encoder1.model_validate_json(Encoder1.of(samples).model_dump_json())
+        encoder = ENCODERS[format].model_validate_json(ENCODERS[format].of(samples).model_dump_json())
         inputs = encoder.transform(samples.table)
     fingerprint = repr(summarise(samples).fingerprint).encode()
-    assert (digest(fingerprint), digest(inputs.tobytes())) == RELEASED[study]
+    assert (digest(fingerprint), digest(inputs.tobytes())) == RELEASED[study, format]
 
 
 def test_the_encoder_holds_no_name_although_the_study_took_rows_for_people(tmp_path):
-    encoder = Encoder1.of(stored(unnoticed_people, tmp_path)).model_dump_json()
+    encoder = ENCODERS[1].of(stored(unnoticed_people, tmp_path, 1)).model_dump_json()
     assert "@" not in encoder
     assert '"m1' not in encoder
     assert "zürich" in encoder
