@@ -13,20 +13,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from trainers.certificate import Certificate
 from trainers.data.samples import Images, Samples, Split
 from trainers.errors import Diverged, InputError
 from trainers.metrics.attributes import PrivacyEvaluator
-from trainers.metrics.decisions import Evaluator, Fairness
-from trainers.metrics.figures import figures
+from trainers.metrics.certificate import Certificate
+from trainers.metrics.decisions import Evaluator
 from trainers.metrics.folds import held_out
 from trainers.metrics.leak import Leak
 from trainers.metrics.paired import pack_weights
 from trainers.metrics.regression import RegressionEvaluator
-from trainers.metrics.settings import MetricSettings
-from trainers.recipe import Release
-from trainers.results import (
+from trainers.metrics.results import (
     Figures,
+    Intervals,
     Objectives,
     Paired,
     ReferenceFigures,
@@ -34,6 +32,9 @@ from trainers.results import (
     Result,
     SweepPoint,
 )
+from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility import Fairness
+from trainers.recipe import Release
 from trainers.settings import TaskKind
 from trainers.values import Floats, Ints, Outputs
 
@@ -86,7 +87,7 @@ class Task(ABC):
         for (split, (fairness, extra)), leak in zip(measured.items(), leaks, strict=True):
             if self.reports_retention and not discrete:
                 extra |= self._retention(split, parts[split]["z"])
-            found[split] = figures(fairness, leak, extra), _paired(fairness, leak)
+            found[split] = figures_of(fairness, leak, extra), _paired(fairness, leak)
         return found
 
     def certificate(self, released: Floats) -> Certificate | None:
@@ -384,6 +385,27 @@ def rows_of(outputs: Outputs, rows: Ints) -> Outputs:
 def _require_finite(outputs: Outputs) -> None:
     if not all(np.isfinite(values).all() for values in outputs.values()):
         raise Diverged("the model's output is not finite on some rows")
+
+
+def figures_of(fairness: Fairness, leak: Leak, extra: Mapping[str, float] = {}) -> Figures:
+    if leak.with_cell_weights is not None:
+        extra = {**extra, "attacker, cells weighted equally": leak.with_cell_weights}
+    by_attribute = {f"attacker on {name}": accuracy for name, accuracy in leak.by_attribute.items()}
+    return Figures(
+        utility=fairness.utility,
+        fairness_gap=fairness.gap,
+        attacker_accuracy=leak.accuracy,
+        intervals=Intervals(
+            utility=fairness.utility_interval,
+            fairness_gap=fairness.gap_interval,
+            attacker_accuracy=leak.interval,
+        ),
+        groups=fairness.groups,
+        attackers=leak.attackers,
+        attacker_tpr=leak.tpr if leak.attackers else None,
+        attacker_curve=leak.curve,
+        extra={**extra, **by_attribute},
+    )
 
 
 def _paired(fairness: Fairness, leak: Leak) -> Paired:

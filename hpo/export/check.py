@@ -7,7 +7,7 @@ import numpy as np
 
 from trainers.data.samples import Samples, Split
 from trainers.errors import InputError
-from trainers.results import Figures
+from trainers.metrics.results import Figures
 from trainers.serving.evaluation import task_of
 from trainers.serving.manifest import Manifest
 from trainers.serving.model import load

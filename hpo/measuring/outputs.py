@@ -14,7 +14,7 @@ from trainers.data.settings import Attribute
 from trainers.data.tables import as_numbers, fold, keys_of, value_codes
 from trainers.data.tables.cells import spell
 from trainers.errors import InputError
-from trainers.metrics.folds import combined
+from trainers.metrics.weights import combined
 from trainers.values import Floats, Ints, Outputs
 
 MOST_CODES, ROWS_A_CODE = 4096, 20

@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from trainers.certificate import Certificate
 from trainers.data.samples import Labels, Samples
-from trainers.metrics.certificate import certify_rows, code_numbers
+from trainers.metrics.certificate import Certificate, certify_rows, code_numbers
 from trainers.metrics.folds import held_out
 from trainers.metrics.leak import Leak
 from trainers.metrics.privacy import Attack
@@ -149,12 +148,3 @@ def _worst_view(leaks: Mapping[str, Leak]) -> Leak:
         for name, accuracy in leak.attackers.items()
     }
     return replace(max(leaks.values(), key=lambda leak: leak.accuracy), attackers=attackers)
-
-
-class Attacks(PrivacyEvaluator):
-    """The earlier form, until its last caller has gone."""
-
-    def __init__(self, samples: Samples, _: object) -> None:
-        super().__init__(samples, MetricSettings())
-
-    __call__ = PrivacyEvaluator.leaks

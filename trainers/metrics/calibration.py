@@ -10,9 +10,9 @@ from trainers.data.samples import UNKNOWN, Samples, Split
 from trainers.metrics.attributes import PrivacyEvaluator
 from trainers.metrics.certificate import certify_rows
 from trainers.metrics.decisions import Evaluator
-from trainers.metrics.folds import combined, one_each
 from trainers.metrics.intervals import Rates
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.weights import combined, one_each
 from trainers.values import Floats, Ints
 
 POWER = 0.8

@@ -1,7 +1,7 @@
 """Utility and the fairness gap of a classifier's decisions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,6 @@ from trainers.data.labels import class_index
 from trainers.data.samples import UNKNOWN, Labels, Samples
 from trainers.errors import InputError
 from trainers.metrics import paired
-from trainers.metrics.auc import auc, auc_interval, placement_rates
 from trainers.metrics.intervals import (
     Means,
     Rates,
@@ -21,9 +20,10 @@ from trainers.metrics.intervals import (
     widest_difference,
 )
 from trainers.metrics.own_metric import OwnMetric, Scored
+from trainers.metrics.results import GroupFigures, Influence, Interval, Paired
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility import Fairness as Fairness
 from trainers.plugins import is_plugin
-from trainers.results import GroupFigures, Influence, Interval, Paired
 from trainers.values import Bools, Floats, Ints
 
 ANY_CLASS = "accuracy", "demographic_parity"
@@ -90,16 +90,6 @@ class Counts:
 def counted_classes(rates: Floats) -> Floats:
     """Of two classes the positive one counts; of more, each does, against the rest."""
     return rates[..., 1:] if rates.shape[-1] == 2 else rates
-
-
-@dataclass(frozen=True)
-class Fairness:
-    utility: float
-    gap: float
-    utility_interval: Interval
-    gap_interval: Interval
-    groups: tuple[GroupFigures, ...]
-    paired: Paired = field(default_factory=Paired)
 
 
 class Evaluator:
@@ -332,3 +322,25 @@ def _defined(figure: float) -> float | None:
 
 def _ranking(predicted: Ints, scores: Floats | None) -> Floats:
     return predicted * 1.0 if scores is None else scores
+
+
+def auc(target: Ints, scores: Floats, weight: Floats) -> float:
+    return float(np.average(_placements(target, scores, weight), weights=weight * target))
+
+
+def placement_rates(target: Ints, scores: Floats, weight: Floats, units: Ints) -> Rates:
+    """For DeLong's interval. Each class's mean placement is the area, whose error is the sum of theirs."""
+    return Rates.of(_placements(target, scores, weight), target, weight, units)
+
+
+def auc_interval(placements: Rates, tail: float) -> Interval:
+    low, high = np.clip(2 * np.array(mean_interval(placements, tail)) - placements.value[1], 0, 1)
+    return float(low), float(high)
+
+
+def _placements(target: Ints, scores: Floats, weight: Floats) -> Floats:
+    """For each row, the share of the other class that it is rightly ranked against. A tie counts half."""
+    level = np.unique(scores, return_inverse=True)[1]
+    negative, positive = (np.bincount(level, weight * (target == label)) for label in (0, 1))
+    below, not_above = ((own.cumsum() - own / 2) / own.sum() for own in (negative, positive))
+    return np.where(target == 1, below[level], 1 - not_above[level])

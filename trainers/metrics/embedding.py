@@ -16,11 +16,11 @@ from torch.nn import functional as F
 from trainers.data.samples import UNKNOWN, Samples, Split
 from trainers.errors import InputError
 from trainers.metrics import paired
-from trainers.metrics.decisions import Fairness
-from trainers.metrics.folds import balance
 from trainers.metrics.intervals import Rates, gap_interval, mean_interval
+from trainers.metrics.results import GroupFigures, Paired
 from trainers.metrics.settings import MetricSettings
-from trainers.results import GroupFigures, Paired
+from trainers.metrics.utility import Fairness
+from trainers.metrics.weights import balance
 from trainers.values import Floats, Ints
 
 PROBE_FOLDS = 5

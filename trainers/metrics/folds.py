@@ -10,6 +10,9 @@ import pandas as pd
 
 from trainers.data.samples import UNKNOWN, Samples, Split
 from trainers.errors import InputError
+from trainers.metrics.weights import balance as balance
+from trainers.metrics.weights import combined as combined
+from trainers.metrics.weights import one_each
 from trainers.values import Bools, Floats, Ints, derive_seed
 
 CHECKING_SHARE = 0.12
@@ -17,29 +20,6 @@ PARTS = 5
 """Into how many a split is cut to be guessed from itself, where attackers are cheap or are run once."""
 UNSEEN = ", unseen rows"
 """Ends the name of an attacker who learnt only from rows that the model never trained on."""
-
-
-def balance(labels: Ints, weights: Floats | None = None) -> Floats:
-    """`weights`, scaled to a mean of 1 and an equal total for each class present; 0 for an unknown label."""
-    totals = np.bincount(labels + 1, weights).astype(float)
-    totals[0] = 0
-    scale = np.divide(len(labels), totals * np.count_nonzero(totals), where=totals > 0, out=0 * totals)
-    return scale[labels + 1] if weights is None else scale[labels + 1] * weights
-
-
-def combined(*columns: Ints | Floats) -> Ints:
-    """The same number, counted from 0, for rows that agree in every column."""
-    numbers = pd.factorize(columns[0], use_na_sentinel=False)[0]
-    for column in columns[1:]:
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        numbers = pd.factorize(numbers * len(values) + codes)[0]
-    return numbers
-
-
-def one_each(*columns: Ints) -> Floats:
-    """Weights that add up to 1 over the rows that agree in every column, such as a person's."""
-    member = combined(*columns)
-    return 1 / np.bincount(member)[member]
 
 
 @dataclass(frozen=True)

@@ -17,17 +17,32 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from trainers.binomial import TINY as TINY
-from trainers.binomial import clopper_pearson
-from trainers.results import Interval
 from trainers.values import Floats, Ints
 
+Interval = tuple[float, float]
+
+TINY = 1e-12
 PRIOR_UNITS = 2
 """A cell's variance is estimated as if it also held this many units of a cautious kind."""
 UNSAMPLED_DEVIATIONS = 2
 """How far from the mean of an unbounded value the units that a sample lacks are supposed to lie."""
 BLOCKS = 50
 """Units fall into so many random blocks, the same for every model, for paired comparisons."""
+
+
+def clopper_pearson(
+    rate: Floats, trials: Floats, tail: float, unsampled: Floats | float = 0.0
+) -> tuple[Floats, Floats]:
+    """How far the true rate may lie below `rate`, and above, but with probability `tail` each.
+
+    Each limit supposes one more trial that goes against the sample. Where weights are skewed, a further
+    share `unsampled` of the weight goes against it too, as in Fay and Feuer's (1997) limits.
+    """
+    hits, misses = (trials * rate).clip(TINY), (trials * (1 - rate)).clip(TINY)
+    against = 1 + trials * unsampled
+    low = scipy.special.betaincinv(hits, misses + against, tail)
+    high = scipy.special.betaincinv(hits + against, misses, 1 - tail)
+    return rate - low, high - rate
 
 
 def block_of(units: Ints) -> Ints:

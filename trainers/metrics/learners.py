@@ -115,23 +115,23 @@ def whiten(features: Floats, used: Ints, rows: Ints) -> tuple[Floats, Floats, Fl
 def _built_in(
     features: Floats, used: Ints, rows: Ints, seed: int, device: torch.device
 ) -> dict[str, Learner]:
-    from trainers.metrics import attackers, networks, trees  # which import torch
+    from trainers.metrics import attackers
 
     width, (standardised, white, variances) = features.shape[1], whiten(features, used, rows)
     leading, variances = np.ascontiguousarray(white[:, :MOST_AXES]), variances[:MOST_AXES]
     scarce = len(rows) < max(ROWS_A_FEATURE * width, attackers.KERNEL_ROWS * (width >= WIDE))
-    mlp = partial(networks.networks, leading, seed=seed, device=device)
+    mlp = partial(attackers.networks, leading, seed=seed, device=device)
     families: dict[str, Learner] = {
         "linear": _each(partial(attackers.linear, white, c=1.0)),
         "quadratic": _each(partial(attackers.quadratic, leading)),
-        TREES: partial(trees.boosted_trees, _kept_apart(standardised, features, used), seed=seed),
-        "MLP": partial(mlp, networks.quick(len(rows), width)),
+        TREES: partial(attackers.boosted_trees, _kept_apart(standardised, features, used), seed=seed),
+        "MLP": partial(mlp, attackers.quick(len(rows), width)),
     }
     if width >= WIDE:
         directions = _Computed(lambda places: _directions(leading[places]), leading.shape).kept_if_small()
         families["quadratic on directions"] = _each(partial(attackers.quadratic, directions))
     if width >= (WIDE if scarce else 3 * WIDE):
-        families[DEAR] = lambda folds: mlp(networks.thorough(len(rows)), [fold.by_rows() for fold in folds])
+        families[DEAR] = lambda folds: mlp(attackers.thorough(len(rows)), [fold.by_rows() for fold in folds])
     if scarce:
         # With many features and few rows, whitening only magnifies noise.
         unwhitened = leading * np.sqrt(variances / variances.mean()).astype(np.float32)

@@ -1,7 +1,8 @@
-"""The attacker who looks a continuous release up among those that it has seen.
+"""Attackers who look a release up among those that they have seen. They need no slow-loading library.
 
-A score of a few categorical inputs takes one value for each combination of them. It then identifies those
-inputs, though its size says nothing of the private attribute, and no smooth learner notices.
+A discrete release is simply counted. A continuous one may repeat too: a score of a few categorical inputs
+takes one value for each combination of them. It then identifies those inputs, though its size says nothing
+of the private attribute, and no smooth learner notices.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from trainers.metrics.counting import class_weights
-from trainers.metrics.folds import Fold, combined, gather
+from trainers.metrics.folds import Fold, gather
+from trainers.metrics.weights import combined
 from trainers.values import Floats, Ints
 
 LOOKUP = "look-up table"
@@ -23,6 +24,19 @@ STEPS = 8.0 ** np.arange(-7, 0)
 """In standard deviations: the grids on which values that differ by rounding noise may fall together."""
 DIRECTIONS, COLUMNS, MANY_VALUES = 4, 3, 32
 BLOCK = 4096
+
+
+def class_weights(codes: Ints, fold: Fold) -> Floats:
+    """[codes, classes]: the balanced weight of the known rows, rounded so that rounding breaks no tie."""
+    cells = codes[fold.known] * fold.classes + fold.labels
+    table = np.bincount(cells, fold.balanced, (codes.max() + 1) * fold.classes).astype(float)
+    return table.reshape(-1, fold.classes).round(6)
+
+
+def counting_table(codes: Ints, fold: Fold) -> Floats:
+    """For each code, how usual it is in each class: with enough rows, the best attacker."""
+    table = class_weights(codes, fold) + 1  # so that a rare code is no certainty
+    return (table / table.sum(1, keepdims=True)).take(codes[fold.guess], axis=0)
 
 
 def keys_of(released: Floats) -> list[Ints]:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from trainers import plugins
 from trainers.errors import InputError
-from trainers.metrics.folds import combined
 from trainers.metrics.intervals import Means, Rates
+from trainers.metrics.weights import combined
 from trainers.values import Floats, Ints
 
 JACKKNIFE_BLOCKS = 50

@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 
 from trainers.metrics.intervals import BLOCKS, TINY, Means
-from trainers.results import Influence
+from trainers.metrics.results import Influence
 from trainers.values import Bools, Floats, Ints
 
 MOST_COMPARED = 256

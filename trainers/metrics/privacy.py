@@ -7,17 +7,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from trainers.data.samples import Samples
 from trainers.metrics.certificate import code_numbers
-from trainers.metrics.counting import counting_table
-from trainers.metrics.folds import UNSEEN, Dealer, Fold, FoldPlan, FoldSets, balance, gather
+from trainers.metrics.folds import UNSEEN, Dealer, Fold, FoldPlan, FoldSets, gather
 from trainers.metrics.leak import Leak, Scoreboard, well_counted
 from trainers.metrics.learners import CHEAP, DEAR, ENSEMBLE, TREES, Learners, ensemble
-from trainers.metrics.lookup import LOOKUP, keys_of, tables
+from trainers.metrics.lookup import LOOKUP, counting_table, keys_of, tables
+from trainers.metrics.results import AttackerCurve
 from trainers.metrics.settings import MetricSettings
-from trainers.results import AttackerCurve
+from trainers.metrics.weights import balanced_accuracy as balanced_accuracy
 from trainers.values import Floats, Ints
 
 # torch, scikit-learn and LightGBM take seconds to import, and a release of few values needs none of them.
@@ -29,11 +27,6 @@ CURVE_SHARES = 0.25, 0.5
 
 Scores = dict[str, Floats]
 """By attacker, [samples, classes]. An attacker's name is its family and the suffix of its set of folds."""
-
-
-def balanced_accuracy(labels: Ints, guesses: Ints) -> float:
-    """The mean recall of the classes present, over the rows whose label is known."""
-    return float(np.mean(balance(labels) * (labels == guesses)))
 
 
 class Attack:
@@ -58,7 +51,7 @@ class Attack:
         self.boards = [Scoreboard(self.dealer, rows, metrics.confidence) for rows in self.plan.scored]
         self.further = {}
         if metrics.attackers:
-            from trainers.metrics.own_attackers import OwnAttacker
+            from trainers.metrics.attackers import OwnAttacker
 
             self.further = {name: OwnAttacker(name) for name in metrics.attackers}
 

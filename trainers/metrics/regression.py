@@ -5,8 +5,6 @@ import numpy as np
 from trainers.data.samples import UNKNOWN, Quantities, Samples
 from trainers.errors import InputError
 from trainers.metrics import paired
-from trainers.metrics.decisions import Fairness
-from trainers.metrics.folds import combined
 from trainers.metrics.intervals import (
     BLOCKS,
     TINY,
@@ -17,9 +15,11 @@ from trainers.metrics.intervals import (
     single_interval,
 )
 from trainers.metrics.own_metric import OwnMetric, Scored
+from trainers.metrics.results import GroupFigures, Influence, Interval, Paired
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility import Fairness
+from trainers.metrics.weights import combined
 from trainers.plugins import is_plugin
-from trainers.results import GroupFigures, Influence, Interval, Paired
 from trainers.values import Floats, Ints
 
 MOMENTS = ROWS, TARGET, SQUARED_TARGET, PREDICTION, ERROR, SQUARED_ERROR = range(6)

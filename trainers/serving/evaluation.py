@@ -9,7 +9,7 @@ from trainers.data.settings import Attribute
 from trainers.display import as_html, in_brief, tables_of
 from trainers.inputs.readers import TableReader
 from trainers.inputs.sparse import encoded
-from trainers.results import Figures
+from trainers.metrics.results import Figures
 from trainers.serving.manifest import Manifest
 from trainers.tasks import Task, task_class
 from trainers.values import Outputs

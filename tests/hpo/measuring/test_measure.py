@@ -12,7 +12,7 @@ from sklearn import metrics
 
 from hpo import InputError, measure
 from tests.support.command import hpo
-from trainers.results import Figures
+from trainers.metrics.results import Figures
 
 ROLES = {"target": "y", "sensitive": "race", "private": "old"}
 FLAGS = ["--target", "y", "--sensitive", "race", "--private", "age>=50", "--prediction", "decision"]

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom, binomtest
 
-from trainers.certificate import Certificate, Recalls
 from trainers.metrics import certificate
-from trainers.metrics.certificate import certify
+from trainers.metrics.certificate import Certificate, Recalls, certify
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ from trainers.data.samples import Split
 from trainers.metrics import learners
 from trainers.metrics.attributes import PrivacyEvaluator
 from trainers.metrics.leak import tpr_at
-from trainers.metrics.privacy import Attack, balanced_accuracy
+from trainers.metrics.privacy import Attack
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.weights import balanced_accuracy
 
 ROWS = 3000
 

@@ -3,8 +3,8 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import balanced_accuracy_score
 
+from trainers.metrics.attackers import TREE_COLUMNS, boosted_trees
 from trainers.metrics.folds import Fold
-from trainers.metrics.trees import COLUMNS, boosted_trees
 
 
 def fold_of(known, guess, labels):
@@ -58,7 +58,7 @@ def test_a_leak_on_unseen_rows_is_found_inside_one_bin_of_the_training_rows():
 
 def test_each_fold_chooses_its_own_columns():
     random, rows = np.random.default_rng(3), np.arange(3000)
-    labels, features = random.integers(2, size=len(rows)), random.normal(size=(len(rows), 3 * COLUMNS))
+    labels, features = random.integers(2, size=len(rows)), random.normal(size=(len(rows), 3 * TREE_COLUMNS))
     features[:1500, 5] += 4 * labels[:1500]
     features[1500:, -5] += 4 * labels[1500:]
     folds = [fold_of(own[:1200], own[1200:], labels) for own in np.split(rows, 2)]
@@ -68,7 +68,7 @@ def test_each_fold_chooses_its_own_columns():
 def test_folds_of_nearly_the_same_rows_share_no_choice_of_columns():
     """A neighbour's choice rests on the labels of the very rows that this fold guesses."""
     random, rows = np.random.default_rng(4), np.arange(2000)
-    labels, features = random.integers(2, size=len(rows)), random.normal(size=(len(rows), 3 * COLUMNS))
+    labels, features = random.integers(2, size=len(rows)), random.normal(size=(len(rows), 3 * TREE_COLUMNS))
     folds = [fold_of(rows[:-200], rows[-200:], labels), fold_of(rows[200:], rows[:200], labels)]
     together, alone = (boosted_trees(features, own, seed=0)[-1] for own in (folds, folds[1:]))
     assert np.array_equal(together, alone)
