@@ -1,4 +1,4 @@
-"""Which limits a study's calibration rows can prove, and how many rows its own would need."""
+"""Which limits a study's calibration rows can prove, and how many rows each limit would need."""
 
 import math
 from typing import Literal

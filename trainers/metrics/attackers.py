@@ -64,8 +64,8 @@ def quadratic(white: Floats, fold: Fold) -> Floats:
     """A Gaussian for each class. Erasing the classes' means leaves their covariances apart."""
     width, guessed, surprises = white.shape[1], white[fold.guess], []
     for label in fold.present:
-        own = fold.part(fold.labels == label)
-        rows, weights, prior = white[own.known], own.balanced.astype(np.float32), PRIOR_ROWS * width
+        members = fold.part(fold.labels == label)
+        rows, weights, prior = white[members.known], members.balanced.astype(np.float32), PRIOR_ROWS * width
         mean = weights @ rows / len(rows)
         rows -= mean
         rows *= np.sqrt(weights)[:, None]
@@ -80,8 +80,8 @@ def kernel_ridge(features: Floats, fold: Fold, *, device: torch.device) -> Float
     """With a Gaussian kernel. It finds a faint trace in many features, where other learners overfit."""
     fold = fold.at_most(KERNEL_ROWS).by_rows()
     x, guessed, ridge, wanted = (
-        torch.as_tensor(own.astype(np.float32), device=device)
-        for own in (
+        torch.as_tensor(array.astype(np.float32), device=device)
+        for array in (
             features[fold.known] * SHARPNESS**0.5,
             features[fold.guess] * SHARPNESS**0.5,
             RIDGE / fold.balanced,
@@ -169,7 +169,9 @@ def networks(
     def draw(parts: Sequence[Fold], count: int) -> Tensor:
         """[rows and their labels, folds, count], drawn equally often from every class."""
         chosen = (part.drawn(count, np.random.default_rng([seed, index])) for index, part in enumerate(parts))
-        drawn = [(part.known[own], part.labels[own]) for part, own in zip(parts, chosen, strict=True)]
+        drawn = [
+            (part.known[places], part.labels[places]) for part, places in zip(parts, chosen, strict=True)
+        ]
         return torch.as_tensor(np.stack(drawn, axis=1), device=device)
 
     def losses(batch: Tensor, noise: float = 0) -> Tensor:
@@ -197,9 +199,9 @@ def networks(
                 least = least.fmin(loss)
 
     def scores(index: int) -> Floats:
-        own = {name: weight[index : index + 1] for name, weight in best.items()}
+        weights = {name: weight[index : index + 1] for name, weight in best.items()}
         blocks = torch.as_tensor(folds[index].guess, device=device).split(4 * CHECKED_ROWS)
-        logits = [torch.func.functional_call(network, own, at(x, rows[None]))[0] for rows in blocks]
+        logits = [torch.func.functional_call(network, weights, at(x, rows[None]))[0] for rows in blocks]
         return log_softmax(torch.cat(logits).cpu().numpy(), axis=1)
 
     return [scores(index) for index in range(len(folds))]
@@ -213,7 +215,7 @@ def boosted_trees(standardised: Floats, folds: Sequence[Fold], *, seed: int) -> 
     for rows, columns, alike in _alike(standardised, folds):
         binned = lightgbm.Dataset(standardised[np.ix_(rows, columns)], params=settings)
         for fold in alike:
-            learning, checking = (_part(binned, rows, own) for own in fold.learning_and_checking())
+            learning, checking = (_part(binned, rows, part) for part in fold.learning_and_checking())
             model = lightgbm.train(settings, learning, MOST_ROUNDS, [checking], keep_training_booster=True)
             guessed = standardised[np.ix_(fold.guess, columns)]
             logits = np.asarray(model.predict(guessed, raw_score=True, num_threads=threads))
@@ -229,12 +231,12 @@ def _alike(standardised: Floats, folds: Sequence[Fold]) -> Iterator[tuple[Ints, 
     """
     rows, columns, run = np.sort(folds[0].known), _most_telling(standardised, folds[0]), [folds[0]]
     for fold in folds[1:]:
-        own, united = _most_telling(standardised, fold), np.union1d(rows, fold.known)
-        if np.array_equal(own, columns) and len(united) <= 1.25 * min(len(run[0].known), len(fold.known)):
+        telling, united = _most_telling(standardised, fold), np.union1d(rows, fold.known)
+        if np.array_equal(telling, columns) and len(united) <= 1.25 * min(len(run[0].known), len(fold.known)):
             rows, run = united, [*run, fold]
         else:
             yield rows, columns, run
-            rows, columns, run = np.sort(fold.known), own, [fold]
+            rows, columns, run = np.sort(fold.known), telling, [fold]
     yield rows, columns, run
 
 
@@ -252,11 +254,11 @@ def _most_telling(standardised: Floats, fold: Fold) -> Ints:
     fold = fold.at_most(RANKING_ROWS)
     members = (np.eye(fold.classes)[fold.labels].T * fold.balanced).astype(np.float32)
     x = standardised[fold.known]
-    apart = sum((members @ own).var(0) / (own.var(0) + 1e-9) for own in (x, np.abs(x)))
+    apart = sum((members @ values).var(0) / (values.var(0) + 1e-9) for values in (x, np.abs(x)))
     return np.sort(np.argsort(apart)[-TREE_COLUMNS:])
 
 
-class OwnAttacker:
+class CustomAttacker:
     """`name` is that of a classifier, or of a class or function that makes one when called."""
 
     def __init__(self, name: str) -> None:

@@ -85,6 +85,6 @@ def _reach_of_difference(sizes: Floats, risk: float) -> tuple[float, float]:
     worst = np.sort(errors)[:, -2:].T
     margins = scipy.special.ndtri(1 - risk) * np.hypot(*worst) + 2 * np.hypot(*worst**2)
     bounds = np.zeros(DRAWS)
-    for own, margin in zip(errors, margins, strict=True):
-        bounds = np.maximum(bounds, np.ptp(random.normal(0, own, (DRAWS, len(own))), axis=1) + margin)
+    for error, margin in zip(errors, margins, strict=True):
+        bounds = np.maximum(bounds, np.ptp(random.normal(0, error, (DRAWS, len(error))), axis=1) + margin)
     return float(margins.max()), float(np.quantile(bounds, POWER))

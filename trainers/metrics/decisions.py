@@ -10,6 +10,7 @@ from trainers.data.labels import class_index
 from trainers.data.samples import UNKNOWN, Labels, Samples
 from trainers.errors import InputError
 from trainers.metrics import paired
+from trainers.metrics.custom_metric import CustomMetric, Scored
 from trainers.metrics.intervals import (
     Means,
     Rates,
@@ -19,7 +20,6 @@ from trainers.metrics.intervals import (
     single_interval,
     widest_difference,
 )
-from trainers.metrics.own_metric import OwnMetric, Scored
 from trainers.metrics.results import GroupFigures, Influence, Interval, Paired
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility import Fairness as Fairness
@@ -108,8 +108,8 @@ class Evaluator:
         self.group = np.where(sensitive == UNKNOWN, len(self.names), sensitive)
         self.weight = samples.weight[rows]
         self.units = samples.person[rows]
-        self.own_utility, self.own_gap = (
-            OwnMetric(name, self.classes) if is_plugin(name) else None
+        self.custom_utility, self.custom_gap = (
+            CustomMetric(name, self.classes) if is_plugin(name) else None
             for name in (metrics.utility, metrics.gap)
         )
 
@@ -154,8 +154,8 @@ class Evaluator:
     def objectives(self, predicted: Ints, scores: Floats | None = None) -> tuple[float, float]:
         """Utility and the gap."""
         overall, groups = self.counts(predicted)
-        if self.own_gap:
-            gap = np.ptp([self.own_gap(own) for own in self._by_group(predicted)])
+        if self.custom_gap:
+            gap = np.ptp([self.custom_gap(rows) for rows in self._by_group(predicted)])
         else:
             with np.errstate(invalid="ignore"):  # A group may lack a class that the gap does not need.
                 gap = np.ptp(groups.compared(self.metrics.gap), axis=-1).max()
@@ -167,9 +167,9 @@ class Evaluator:
         _, groups = self.counts(predicted)
         extra = {"positive rate": groups.selection_rate[:, 1]} if self.classes == 2 else {}
         compared: Sequence[Means]
-        if self.own_gap:
-            compared = [self.own_gap.estimates(self._by_group(predicted))]
-            extra[self.own_gap.name] = compared[0].value
+        if self.custom_gap:
+            compared = [self.custom_gap.estimates(self._by_group(predicted))]
+            extra[self.custom_gap.name] = compared[0].value
             gap_limits = gap_interval(compared, self.metrics.confidence, np.inf)
         else:
             gap_limits = gap_interval(compared := self._compared(predicted), self.metrics.confidence)
@@ -216,7 +216,7 @@ class Evaluator:
 
     def check(self) -> None:
         """Tries the user's own metric, so that a wrong one fails before any training."""
-        if self.own_utility or self.own_gap:
+        if self.custom_utility or self.custom_gap:
             self.measure(np.roll(self.target, 1))
             self.guess_utility()
 
@@ -242,16 +242,16 @@ class Evaluator:
 
     def _utility(self, counts: Counts, predicted: Ints, scores: Floats | None, rows: Ints | slice) -> float:
         """Of some `rows`, whose `counts` these are."""
-        if self.own_utility:
-            return self.own_utility(self._scored(predicted).of(rows))
+        if self.custom_utility:
+            return self.custom_utility(self._scored(predicted).of(rows))
         if self.metrics.utility == "auc":
             return auc(self.target[rows], _ranking(predicted, scores)[rows], self.weight[rows])
         return float(counts.utility(self.metrics.utility))
 
     def _utility_error(self, predicted: Ints, scores: Floats | None) -> tuple[Interval, Influence | None]:
         tail = (1 - self.metrics.confidence) / 2
-        if self.own_utility:
-            estimate = self.own_utility.estimates([self._scored(predicted)])
+        if self.custom_utility:
+            estimate = self.custom_utility.estimates([self._scored(predicted)])
             return single_interval(estimate, tail), paired.of_cells(estimate)
         if self.metrics.utility == "auc":
             placements = placement_rates(self.target, _ranking(predicted, scores), self.weight, self.units)
@@ -342,5 +342,5 @@ def _placements(target: Ints, scores: Floats, weight: Floats) -> Floats:
     """For each row, the share of the other class that it is rightly ranked against. A tie counts half."""
     level = np.unique(scores, return_inverse=True)[1]
     negative, positive = (np.bincount(level, weight * (target == label)) for label in (0, 1))
-    below, not_above = ((own.cumsum() - own / 2) / own.sum() for own in (negative, positive))
+    below, not_above = ((weights.cumsum() - weights / 2) / weights.sum() for weights in (negative, positive))
     return np.where(target == 1, below[level], 1 - not_above[level])

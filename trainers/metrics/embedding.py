@@ -36,7 +36,7 @@ class Neighbours:
     def __init__(
         self, inputs: Floats, units: Ints, *, pools: int | None = None, among: Ints | None = None
     ) -> None:
-        """Whole people are dealt to pools, of which only the first `pools` are used.
+        """Whole people are put into pools, of which only the first `pools` are used.
 
         `among` are the rows of `inputs` that the `units` belong to, by default all. A pool is read at a time.
         """
@@ -50,7 +50,7 @@ class Neighbours:
         self.inputs = [
             F.normalize(torch.tensor(inputs[rows[pool]] - mean, dtype=torch.float32)) for pool in self.pools
         ]
-        self.farthest = [_nearest(own)[0][:, -1:] for own in self.inputs]
+        self.farthest = [_nearest(pool)[0][:, -1:] for pool in self.inputs]
         self.rows = len(rows)
 
     def kept(self, released: Floats) -> Floats:
@@ -147,7 +147,7 @@ def probe(released: Floats, labels: Ints, units: Ints, weights: Floats) -> Ints:
     fold, guesses = pd.factorize(units)[0] % PROBE_FOLDS, np.full(len(labels), UNKNOWN)
     # With a total variance of 1, one penalty serves at any scale and rotation.
     x = (released - released.mean(0)) / np.sqrt(released.var(0, dtype=np.float64).sum() + 1e-30)
-    for held in (fold == own for own in np.unique(fold)):
+    for held in (fold == index for index in np.unique(fold)):
         known = ~held & (labels != UNKNOWN)
         if len(np.unique(labels[known])) > 1:
             model = LogisticRegression(C=3, max_iter=300).fit(
@@ -180,4 +180,4 @@ def _nearest(rows: Tensor, offsets: Tensor | None = None) -> tuple[Tensor, Tenso
         likeness = F.linear(rows[start : start + BLOCK], rows, offsets)
         likeness.diagonal(start).fill_(-np.inf)
         found.append(likeness.topk(count))
-    return torch.cat([own.values for own in found]), torch.cat([own.indices for own in found])
+    return torch.cat([block.values for block in found]), torch.cat([block.indices for block in found])

@@ -49,7 +49,7 @@ class Fold:
     def part(self, chosen: Bools) -> "Fold":
         columns: tuple[Any, ...] = self.labels, self.people, self.row_weights, self.checks
         places = np.flatnonzero(chosen)
-        return Fold(self.known[places], self.guess, self.classes, *(own[places] for own in columns))
+        return Fold(self.known[places], self.guess, self.classes, *(column[places] for column in columns))
 
     def by_rows(self) -> "Fold":
         """With every row taken for a person. Where rows are short, each of a person's teaches something."""
@@ -93,12 +93,12 @@ def held_out(samples: Samples) -> list[Split]:
 def gather(folds: Sequence[Fold], scores: Sequence[Floats], shape: tuple[int, int]) -> Floats:
     """Each fold's scores, in the rows that it guessed."""
     gathered = np.zeros(shape, np.float32)
-    for fold, own in zip(folds, scores, strict=True):
-        gathered[fold.guess] = own
+    for fold, guessed in zip(folds, scores, strict=True):
+        gathered[fold.guess] = guessed
     return gathered
 
 
-class Dealer:
+class FoldSplitter:
     """Makes folds from the rows whose private class is known. No person is on both sides of one."""
 
     def __init__(self, samples: Samples) -> None:
@@ -106,7 +106,8 @@ class Dealer:
         self.weights = samples.row_weight * one_each(self.units, self.private, samples.split)
         """Within a class, every person counts by their mean row weight, as in the certificate."""
         random, person = np.random.default_rng(derive_seed("folds")), combined(self.units)
-        self.lot = random.random(len(samples))[person]
+        self.person_draw = random.random(len(samples))[person]
+        """A uniform number for each person, by which people are sampled and put into folds."""
         self.checks = random.random(len(samples))[person] < CHECKING_SHARE
         # One row of everyone comes early, so that a fold's first rows are not those of a few people.
         self.order = np.argsort(random.exponential(size=len(samples)) / one_each(person))
@@ -116,11 +117,11 @@ class Dealer:
         return rows[self.private[rows] != UNKNOWN]
 
     def sampled(self, rows: Ints, most: int | None) -> Ints:
-        """Whole people, with about `most` rows in all. A rare class keeps all of its own."""
+        """Whole people, with about `most` rows in all. A rare class keeps all its rows."""
         if most is None or len(rows) <= most:
             return rows
         counts = np.bincount(labels := self.private[rows])
-        return rows[self.lot[rows] < most / np.count_nonzero(counts) / counts[labels]]
+        return rows[self.person_draw[rows] < most / np.count_nonzero(counts) / counts[labels]]
 
     def fold(self, known: Ints, guess: Ints) -> Fold:
         member = np.zeros(len(self.units), bool)
@@ -128,19 +129,22 @@ class Dealer:
         member &= ~np.isin(self.units, self.units[guess])
         known = self.order[member[self.order]]
         columns: tuple[Any, ...] = self.private, self.units, self.samples.row_weight, self.checks
-        return Fold(known, guess, len(self.samples.private.classes), *(own[known] for own in columns))
+        return Fold(known, guess, len(self.samples.private.classes), *(column[known] for column in columns))
 
     def thinned(self, fold: Fold, share: float) -> Fold:
         """With about `share` of its people. A smaller share has only people of a larger one."""
-        return fold.part(self.lot[fold.known] < share)
+        return fold.part(self.person_draw[fold.known] < share)
 
     def cross(self, given: Ints, scored: Ints, parts: int) -> list[Fold]:
         """Each part of the `scored` rows is guessed from the `given` ones and the other parts."""
         _, first, person = np.unique(self.units[scored], return_index=True, return_inverse=True)
-        # Dealt out class by class, so that every fold learns from every class.
-        place = np.argsort(np.lexsort((self.lot[scored[first]], self.private[scored[first]])))
+        # People are assigned class by class, so that every fold learns from every class.
+        place = np.argsort(np.lexsort((self.person_draw[scored[first]], self.private[scored[first]])))
         guessed = [scored[place[person] % parts == part] for part in range(parts)]
         return [self.fold(np.r_[given, scored], rows) for rows in guessed if len(rows)]
+
+
+Dealer = FoldSplitter  # Until its last importer has changed.
 
 
 class FoldPlan:
@@ -155,22 +159,22 @@ class FoldPlan:
         test, of a finished model   training if any, rest of test    rest of test
     """
 
-    def __init__(self, dealer: Dealer, most_scored: int | None = None) -> None:
-        self.dealer, splits = dealer, held_out(dealer.samples)
-        self.training = dealer.rows(Split.TRAIN, Split.SPARE)
-        self.scored = [dealer.sampled(dealer.rows(split), most_scored) for split in splits]
+    def __init__(self, splitter: FoldSplitter, most_scored: int | None = None) -> None:
+        self.splitter, splits = splitter, held_out(splitter.samples)
+        self.training = splitter.rows(Split.TRAIN, Split.SPARE)
+        self.scored = [splitter.sampled(splitter.rows(split), most_scored) for split in splits]
         self.in_study = Split.VALIDATION in splits
         if not self.in_study:
-            _require_people(dealer.samples, self.scored[0])
+            _require_people(splitter.samples, self.scored[0])
 
     @cached_property
     def folds(self) -> list[Fold]:
         """Of the attackers who have all the rows that may teach."""
         if not self.in_study:
-            return self.dealer.cross(self.training, self.scored[0], PARTS)
+            return self.splitter.cross(self.training, self.scored[0], PARTS)
         validation, test = self.scored
-        halves = self.dealer.cross(self.training, validation, 2)
-        return [*halves, self.dealer.fold(np.r_[self.training, validation], test)]
+        halves = self.splitter.cross(self.training, validation, 2)
+        return [*halves, self.splitter.fold(np.r_[self.training, validation], test)]
 
     @cached_property
     def fine(self) -> FoldSets:
@@ -187,7 +191,7 @@ class FoldPlan:
             return {"": self.folds}  # All rows are unseen.
         unseen, earlier = [], np.zeros(0, int)
         for rows in self.scored:
-            unseen += self.dealer.cross(earlier, rows, parts)
+            unseen += self.splitter.cross(earlier, rows, parts)
             earlier = rows
         return {"": self.folds, UNSEEN: unseen}
 

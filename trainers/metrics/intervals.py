@@ -99,11 +99,13 @@ class Means:
     def margins(self, tail: float) -> tuple[Floats, Floats]:
         """How far each true mean may lie below its value, and above, but with probability `tail` each."""
         freedom = (self.size - 1).clip(1)
-        own = self.covariance.diagonal() * self.size**2 / freedom
+        variance = self.covariance.diagonal() * self.size**2 / freedom
         # A few skewed values mostly miss the long tail, and then look too steady: borrow from all cells.
-        borrowed = (freedom * own + PRIOR_UNITS * np.average(own, weights=freedom)) / (freedom + PRIOR_UNITS)
+        borrowed = (freedom * variance + PRIOR_UNITS * np.average(variance, weights=freedom)) / (
+            freedom + PRIOR_UNITS
+        )
         sampling = scipy.special.stdtrit(freedom, 1 - tail) / np.sqrt(self.size)
-        margin = (sampling + UNSAMPLED_DEVIATIONS * self.unsampled) * np.sqrt(np.maximum(own, borrowed))
+        margin = (sampling + UNSAMPLED_DEVIATIONS * self.unsampled) * np.sqrt(np.maximum(variance, borrowed))
         return margin, margin
 
 
@@ -136,7 +138,7 @@ def mean_interval(rates: Rates, tail: float) -> Interval:
     error = of_mean(np.sqrt(_variance(rates.value) / (rates.trials - 1).clip(1)))
     trials = _variance(point) / error**2 if error > 1e-6 else rates.trials.sum()
     below, above = np.maximum(
-        [of_mean(own) for own in rates.margins(tail)], np.ravel(clopper_pearson(point, trials, tail))
+        [of_mean(margins) for margins in rates.margins(tail)], np.ravel(clopper_pearson(point, trials, tail))
     )
     return float(max(point[0] - below, 0)), float(min(point[0] + above, 1))
 
@@ -176,8 +178,10 @@ def expected_gap(kinds: Sequence[Rates]) -> float:
     """The posterior mean of the widest difference, under Jeffreys' prior for each rate."""
     beta = np.random.default_rng(0).beta
     draws = [
-        beta(own.value * own.trials + 0.5, (1 - own.value) * own.trials + 0.5, (2000, len(own.value)))
-        for own in kinds
+        beta(
+            rates.value * rates.trials + 0.5, (1 - rates.value) * rates.trials + 0.5, (2000, len(rates.value))
+        )
+        for rates in kinds
     ]
     return float(np.ptp(draws, axis=-1).max(0).mean())
 

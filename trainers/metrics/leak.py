@@ -8,7 +8,7 @@ import numpy as np
 from trainers.data.samples import Split
 from trainers.metrics import paired
 from trainers.metrics.certificate import certify_rows
-from trainers.metrics.folds import UNSEEN, Dealer
+from trainers.metrics.folds import UNSEEN, FoldSplitter
 from trainers.metrics.intervals import Means, Rates, mean_interval
 from trainers.metrics.results import LOW_FPR, AttackerCurve, Influence, Interval
 from trainers.metrics.weights import balance
@@ -38,22 +38,22 @@ class Leak:
     """Of the strongest attacker's accuracy."""
 
 
-class Scoreboard:
+class LeakScorer:
     """Scores attackers on some rows. Classes weigh the same, and within a class so do people."""
 
-    def __init__(self, dealer: Dealer, rows: Ints, confidence: float) -> None:
-        self.samples, self.rows, self.risk = dealer.samples, rows, 1 - confidence
-        self.labels, self.units = dealer.private[rows], dealer.samples.clusters[rows]
+    def __init__(self, splitter: FoldSplitter, rows: Ints, confidence: float) -> None:
+        self.samples, self.rows, self.risk = splitter.samples, rows, 1 - confidence
+        self.labels, self.units = splitter.private[rows], splitter.samples.clusters[rows]
         self.present, self.cells = np.unique(self.labels, return_inverse=True)
-        self.shares = balance(self.labels, dealer.weights[rows]) / len(rows)
-        self.cell_weights, self.row_weights = dealer.samples.weight[rows], dealer.samples.row_weight[rows]
-        self.trained = len(dealer.rows(Split.TRAIN)) > 0
-        self.chance = 1 / len(dealer.samples.private.classes)
+        self.shares = balance(self.labels, splitter.weights[rows]) / len(rows)
+        self.cell_weights, self.row_weights = splitter.samples.weight[rows], splitter.samples.row_weight[rows]
+        self.trained = len(splitter.rows(Split.TRAIN)) > 0
+        self.chance = 1 / len(splitter.samples.private.classes)
 
     def accuracy(self, scores: Mapping[str, Floats]) -> float:
         """Of the strongest attacker. Here and below, scores have a row for every sample."""
-        readings = (self._readings(name, own) for name, own in scores.items())
-        return max(self.chance, *(float(self.shares @ hits) for own in readings for _, hits in own))
+        readings = (self._readings(name, found) for name, found in scores.items())
+        return max(self.chance, *(float(self.shares @ hits) for ways in readings for _, hits in ways))
 
     def plain_accuracy(self, scores: Floats) -> float:
         """Of one attacker, who is not read backwards too."""
@@ -61,14 +61,14 @@ class Scoreboard:
 
     def leak(self, scores: Mapping[str, Floats], codes: Ints | None) -> Leak:
         """`codes` number the values of a discrete release."""
-        readings = {name: self._readings(name, own) for name, own in scores.items()}
-        best = {name: max(own, key=lambda each: self.shares @ each[1]) for name, own in readings.items()}
+        readings = {name: self._readings(name, found) for name, found in scores.items()}
+        best = {name: max(ways, key=lambda each: self.shares @ each[1]) for name, ways in readings.items()}
         accuracies = {name: min(float(self.shares @ hits), 1.0) for name, (_, hits) in best.items()}
         accuracy = max(self.chance, *accuracies.values())
-        tried = [hits for own in readings.values() for _, hits in own]
+        tried = [hits for ways in readings.values() for _, hits in ways]
         tpr = max(
-            tpr_at(LOW_FPR, own[:, label], self.labels == label, self.shares)
-            for own, _ in best.values()
+            tpr_at(LOW_FPR, ranking[:, label], self.labels == label, self.shares)
+            for ranking, _ in best.values()
             for label in self.present
         )
         weighted = None
@@ -86,8 +86,10 @@ class Scoreboard:
 
     def curve(self, rows: Sequence[int], scores: Sequence[Floats]) -> AttackerCurve:
         """Of one attacker, who learnt from each number of `rows` in turn, each twice the one before."""
-        *earlier, last = hits = [own[self.rows].argmax(1) == self.labels for own in scores]
-        gains = [Means.of(last * 1.0 - own, 0 * self.cells, self.shares, self.units) for own in earlier[::-1]]
+        *earlier, last = hits = [found[self.rows].argmax(1) == self.labels for found in scores]
+        gains = [
+            Means.of(last * 1.0 - fewer, 0 * self.cells, self.shares, self.units) for fewer in earlier[::-1]
+        ]
         gained = any(
             gain.value[0] > doublings * max(LEAST_GAIN, np.sqrt(gain.covariance[0, 0]))
             for doublings, gain in enumerate(gains, 1)
@@ -95,28 +97,28 @@ class Scoreboard:
         leaks = self._interval(float(self.shares @ last), [last])[0] > self.chance
         return AttackerCurve(
             rows=tuple(rows),
-            accuracies=tuple(float(np.clip(self.shares @ own, self.chance, 1)) for own in hits),
+            accuracies=tuple(float(np.clip(self.shares @ right, self.chance, 1)) for right in hits),
             rising=leaks and gained,
         )
 
     def _readings(self, name: str, scores: Floats) -> list[tuple[Floats, Bools]]:
         """An attacker's scores and right guesses. Training can reverse a leak on the rows that it fits,
         so an attacker who learnt from those is also read backwards."""
-        own = scores.take(self.rows, axis=0)
-        ways = [own, -own] if self.trained and not name.endswith(UNSEEN) else [own]
+        scored = scores.take(self.rows, axis=0)
+        ways = [scored, -scored] if self.trained and not name.endswith(UNSEEN) else [scored]
         return [(way, way.argmax(1) == self.labels) for way in ways]
 
     def _interval(self, accuracy: float, tried: list[Bools]) -> Interval:
         recalls = [Rates.of(hits * 1.0, self.cells, self.shares, self.units) for hits in tried]
-        limits = [mean_interval(own, self.risk / 2) for own in recalls]
+        limits = [mean_interval(rates, self.risk / 2) for rates in recalls]
         # An attacker who was unlucky enough to score under chance keeps its whole margin.
         high = max(
-            top + max(self.chance - own.value.mean(), 0)
-            for own, (_, top) in zip(recalls, limits, strict=True)
+            top + max(self.chance - rates.value.mean(), 0)
+            for rates, (_, top) in zip(recalls, limits, strict=True)
         )
         # The best of several was probably lucky, so the lower limit shares its risk among the contenders.
         contenders = sum(top >= accuracy for _, top in limits)
-        strongest = max(recalls, key=lambda own: own.value.mean())
+        strongest = max(recalls, key=lambda rates: rates.value.mean())
         low, _ = mean_interval(strongest, self.risk / max(contenders, 2))
         # Without any leak, parts that are guessed from one another err together, which doubles the variance.
         leaks = accuracy - np.sqrt(2) * (accuracy - low) > self.chance
@@ -132,5 +134,5 @@ def tpr_at(fpr: float, scores: Floats, positive: Bools, weights: Floats) -> floa
     if positive.all():
         return fpr
     level = np.unique(-scores, return_inverse=True)[1] + 1
-    true, false = (np.bincount(level, weights * own).cumsum() for own in (positive, ~positive))
+    true, false = (np.bincount(level, weights * members).cumsum() for members in (positive, ~positive))
     return float(np.interp(fpr, false / false[-1], true / true[-1]))

@@ -28,12 +28,12 @@ KEPT_VALUES = 2**24
 ROWS_A_FEATURE = 150
 """With fewer, most learners overfit before they find a faint trace, and cautious ones are tried too."""
 
-CHEAP = ("quadratic", "quadratic on directions")
-"""They gain most from further rows, and can afford further folds."""
-DEAR = "wide MLP"
+FAST_ATTACKERS = ("quadratic", "quadratic on directions")
+"""They gain most from more rows, and can afford more folds."""
+SLOWEST_ATTACKER = "wide MLP"
 """It needs every row that there is, and is not fitted to the unseen ones alone."""
 TREES = "boosted trees"
-ENSEMBLE, MEMBERS = "ensemble", (*CHEAP, "kernel ridge", DEAR)
+ENSEMBLE, MEMBERS = "ensemble", (*FAST_ATTACKERS, "kernel ridge", SLOWEST_ATTACKER)
 
 Learner = Callable[[Sequence[Fold]], list[Floats]]
 
@@ -45,7 +45,7 @@ class Learners:
         self,
         released: Floats,
         folds: Sequence[Fold],
-        further: Mapping[str, Callable[[Floats, Fold], Floats]],
+        custom: Mapping[str, Callable[[Floats, Fold], Floats]],
         *,
         built_in: bool,
         seed: int,
@@ -58,21 +58,24 @@ class Learners:
             used[fold.at_most(self.most).known] = used[fold.guess] = True
         self.rows, first = np.flatnonzero(used), folds[0].at_most(self.most).known
         self.families = _built_in(released, self.rows, first, seed, device) if built_in else {}
-        if further:
+        if custom:
             features = released[used]
-            self.families |= {name: _each(partial(own, features)) for name, own in further.items()}
+            self.families |= {name: _each(partial(attacker, features)) for name, attacker in custom.items()}
         self.members = [name for name in MEMBERS if name in self.families and "kernel ridge" in self.families]
         """Of the ensemble, which is only worth having where each of them is short of rows."""
 
-    def scores(self, family: str, teams: Sequence[Sequence[Fold]]) -> list[Floats]:
-        """For each team of folds, a row for every sample."""
+    def scores(self, family: str, fold_sets: Sequence[Sequence[Fold]]) -> list[Floats]:
+        """For each set of folds, a row for every sample."""
         # With very few people, a fold may know one class only. Its rows are then guessed blindly.
-        teams = [[fold for fold in team if len(fold.present) > 1] for team in teams]
-        folds = [fold.at_most(self.most).within(self.rows) for team in teams for fold in team]
+        fold_sets = [[fold for fold in fold_set if len(fold.present) > 1] for fold_set in fold_sets]
+        folds = [fold.at_most(self.most).within(self.rows) for fold_set in fold_sets for fold in fold_set]
         if self.count > MOST_ROWS:
             _release_freed_memory()
         found = iter(self.families[family](folds) if folds else ())
-        return [gather(team, [next(found) for _ in team], (self.count, self.classes)) for team in teams]
+        return [
+            gather(fold_set, [next(found) for _ in fold_set], (self.count, self.classes))
+            for fold_set in fold_sets
+        ]
 
 
 def ensemble(members: Sequence[Floats], splits: Sequence[Ints]) -> Floats:
@@ -131,7 +134,9 @@ def _built_in(
         directions = _Computed(lambda places: _directions(leading[places]), leading.shape).kept_if_small()
         families["quadratic on directions"] = _each(partial(attackers.quadratic, directions))
     if width >= (WIDE if scarce else 3 * WIDE):
-        families[DEAR] = lambda folds: mlp(attackers.thorough(len(rows)), [fold.by_rows() for fold in folds])
+        families[SLOWEST_ATTACKER] = lambda folds: mlp(
+            attackers.thorough(len(rows)), [fold.by_rows() for fold in folds]
+        )
     if scarce:
         # With many features and few rows, whitening only magnifies noise.
         unwhitened = leading * np.sqrt(variances / variances.mean()).astype(np.float32)

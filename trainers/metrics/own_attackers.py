@@ -1,3 +1,5 @@
 """Moved. This stays until its last importer has changed."""
 
-from trainers.metrics.attackers import OwnAttacker as OwnAttacker
+from trainers.metrics.attackers import CustomAttacker
+
+OwnAttacker = CustomAttacker

@@ -79,8 +79,8 @@ class Pairs:
         keep = min(int(up_to * impostors) + 2, impostors)
         genuine, highest, floor = [], [], -np.inf
         for _, scores, same in self._blocks(faces):
-            own = scores[same]
-            genuine.append(own[own.isfinite()].cpu().numpy())
+            mated = scores[same]
+            genuine.append(mated[mated.isfinite()].cpu().numpy())
             scores[same] = -np.inf
             highest.append(scores[scores > floor].cpu().numpy())
             if sum(map(len, highest)) >= 2 * keep:

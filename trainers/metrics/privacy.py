@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from trainers.data.samples import Samples
 from trainers.metrics.certificate import code_numbers
-from trainers.metrics.folds import UNSEEN, Dealer, Fold, FoldPlan, FoldSets, gather
-from trainers.metrics.leak import Leak, Scoreboard, well_counted
-from trainers.metrics.learners import CHEAP, DEAR, ENSEMBLE, TREES, Learners, ensemble
+from trainers.metrics.folds import UNSEEN, Fold, FoldPlan, FoldSets, FoldSplitter, gather
+from trainers.metrics.leak import Leak, LeakScorer, well_counted
+from trainers.metrics.learners import ENSEMBLE, FAST_ATTACKERS, SLOWEST_ATTACKER, TREES, Learners, ensemble
 from trainers.metrics.lookup import LOOKUP, counting_table, keys_of, tables
 from trainers.metrics.results import AttackerCurve
 from trainers.metrics.settings import MetricSettings
@@ -46,14 +46,14 @@ class Attack:
         On a `spare_core`, trees are fitted while the other attackers are.
         """
         self._device, self.spare_core = device, spare_core
-        self.dealer = Dealer(samples)
-        self.plan = FoldPlan(self.dealer, most_scored)
-        self.boards = [Scoreboard(self.dealer, rows, metrics.confidence) for rows in self.plan.scored]
-        self.further = {}
+        self.splitter = FoldSplitter(samples)
+        self.plan = FoldPlan(self.splitter, most_scored)
+        self.scorers = [LeakScorer(self.splitter, rows, metrics.confidence) for rows in self.plan.scored]
+        self.custom = {}
         if metrics.attackers:
-            from trainers.metrics.attackers import OwnAttacker
+            from trainers.metrics.attackers import CustomAttacker
 
-            self.further = {name: OwnAttacker(name) for name in metrics.attackers}
+            self.custom = {name: CustomAttacker(name) for name in metrics.attackers}
 
     def __call__(self, released: Floats, *, seed: int = 0, discrete: bool = False) -> list[Leak]:
         if discrete or _constant(released):
@@ -63,7 +63,7 @@ class Attack:
     def by_counting(self, codes: Ints) -> list[float]:
         """The accuracies on a release of very few values, without intervals."""
         scores = self._count(codes)
-        return [board.accuracy(scores) for board in self.boards]
+        return [scorer.accuracy(scores) for scorer in self.scorers]
 
     @property
     def device(self) -> torch.device:
@@ -77,16 +77,16 @@ class Attack:
         codes = code_numbers(released)
         scores = self._count(codes)
         short = bool(codes.any()) and not well_counted(codes[self.plan.folds[0].known])
-        if short or self.further:
+        if short or self.custom:
             scores |= self._learn(self._learners(released, seed, built_in=short))
-        return [board.leak(scores, codes) for board in self.boards]
+        return [scorer.leak(scores, codes) for scorer in self.scorers]
 
     def _on_continuous(self, released: Floats, seed: int) -> list[Leak]:
         learners = self._learners(released, seed, built_in=True)
         scores = self._learn(learners)
         curve, with_fewer = self._learning_curve(learners, scores)
-        keys, (*validation, test) = keys_of(released), self.boards
-        leaks = [board.leak(scores | self._look_up(keys, scores, board), None) for board in validation]
+        keys, (*validation, test) = keys_of(released), self.scorers
+        leaks = [scorer.leak(scores | self._look_up(keys, scores, scorer), None) for scorer in validation]
         if looked_up := self._look_up(keys, scores, test):
             growth, thinned = self._lookup_curve(keys, scores, looked_up)
             if (growth.rising, growth.accuracies[-1]) > (curve.rising, curve.accuracies[-1]):
@@ -103,13 +103,13 @@ class Attack:
     def _learners(self, released: Floats, seed: int, *, built_in: bool) -> Learners:
         fold_sets = *self.plan.coarse.values(), *self.plan.fine.values()
         folds = [fold for fold_set in fold_sets for fold in fold_set]
-        further = {name: partial(attacker, seed=seed) for name, attacker in self.further.items()}
-        return Learners(released, folds, further, built_in=built_in, seed=seed, device=self.device)
+        custom = {name: partial(attacker, seed=seed) for name, attacker in self.custom.items()}
+        return Learners(released, folds, custom, built_in=built_in, seed=seed, device=self.device)
 
     def _fold_sets(self, family: str) -> FoldSets:
-        if family == DEAR:
+        if family == SLOWEST_ATTACKER:
             return {"": self.plan.folds}
-        return self.plan.fine if family in CHEAP else self.plan.coarse
+        return self.plan.fine if family in FAST_ATTACKERS else self.plan.coarse
 
     def _learn(self, learners: Learners) -> Scores:
         def fitted(family: str) -> Scores:
@@ -133,23 +133,23 @@ class Attack:
 
     def _learning_curve(self, learners: Learners, scores: Scores) -> tuple[AttackerCurve, Scores]:
         """Fits the strongest attacker on unseen rows again with fewer. The best of those fits counts too."""
-        board, suffix = self.boards[-1], list(self.plan.coarse)[-1]
+        scorer, suffix = self.scorers[-1], list(self.plan.coarse)[-1]
         families = [family for family in (*learners.families, ENSEMBLE) if family + suffix in scores]
-        strongest = max(families, key=lambda family: board.plain_accuracy(scores[family + suffix]))
+        strongest = max(families, key=lambda family: scorer.plain_accuracy(scores[family + suffix]))
         members, rows, fits = [family for family in learners.members if family in families], [], []
         for family in members if strongest == ENSEMBLE else [strongest]:
-            folds = _guessing(self._fold_sets(family)[suffix], board)
+            folds = _guessing(self._fold_sets(family)[suffix], scorer)
             thinned, sizes = self._thinned([fold.at_most(learners.most) for fold in folds])
             rows.append(sizes)
             fits.append(learners.scores(family, thinned))
-        fewer = [ensemble(fit, [board.rows]) if len(fit) > 1 else fit[0] for fit in zip(*fits, strict=True)]
-        curve = board.curve(rows[0], [*fewer, scores[strongest + suffix]])
-        return curve, {f"{strongest}, thinned{UNSEEN}": max(fewer, key=board.plain_accuracy)}
+        fewer = [ensemble(fit, [scorer.rows]) if len(fit) > 1 else fit[0] for fit in zip(*fits, strict=True)]
+        curve = scorer.curve(rows[0], [*fewer, scores[strongest + suffix]])
+        return curve, {f"{strongest}, thinned{UNSEEN}": max(fewer, key=scorer.plain_accuracy)}
 
-    def _look_up(self, keys: list[Ints], scores: Scores, board: Scoreboard) -> Scores:
+    def _look_up(self, keys: list[Ints], scores: Scores, scorer: LeakScorer) -> Scores:
         """For each set of folds, the best look-up table on the scored rows, if the release repeats at all."""
         return {
-            LOOKUP + suffix: _best_table(keys, _guessing(folds, board), scores, suffix, board)
+            LOOKUP + suffix: _best_table(keys, _guessing(folds, scorer), scores, suffix, scorer)
             for suffix, folds in (self.plan.fine.items() if keys else ())
         }
 
@@ -157,16 +157,16 @@ class Attack:
         self, keys: list[Ints], scores: Scores, looked_up: Scores
     ) -> tuple[AttackerCurve, Scores]:
         """The learning curve of the stronger table. Its learner stays, so any gain is from more repeats."""
-        board = self.boards[-1]
-        suffix = max(self.plan.fine, key=lambda suffix: board.plain_accuracy(looked_up[LOOKUP + suffix]))
-        thinned, sizes = self._thinned(_guessing(self.plan.fine[suffix], board))
-        fewer = [_best_table(keys, folds, scores, suffix, board) for folds in thinned]
-        curve = board.curve(sizes, [*fewer, looked_up[LOOKUP + suffix]])
-        return curve, {f"{LOOKUP}, thinned{suffix}": max(fewer, key=board.plain_accuracy)}
+        scorer = self.scorers[-1]
+        suffix = max(self.plan.fine, key=lambda suffix: scorer.plain_accuracy(looked_up[LOOKUP + suffix]))
+        thinned, sizes = self._thinned(_guessing(self.plan.fine[suffix], scorer))
+        fewer = [_best_table(keys, folds, scores, suffix, scorer) for folds in thinned]
+        curve = scorer.curve(sizes, [*fewer, looked_up[LOOKUP + suffix]])
+        return curve, {f"{LOOKUP}, thinned{suffix}": max(fewer, key=scorer.plain_accuracy)}
 
     def _thinned(self, folds: list[Fold]) -> tuple[list[list[Fold]], list[int]]:
         """The folds at each of `CURVE_SHARES`, and the rows known at each point of the curve."""
-        thinned = [[self.dealer.thinned(fold, share) for fold in folds] for share in CURVE_SHARES]
+        thinned = [[self.splitter.thinned(fold, share) for fold in folds] for share in CURVE_SHARES]
         return thinned, [len(fold_set[0].known) for fold_set in (*thinned, folds)]
 
 
@@ -174,13 +174,15 @@ def _constant(released: Floats, block: int = 4096) -> bool:
     return all((released[at : at + block] == released[:1]).all() for at in range(0, len(released), block))
 
 
-def _guessing(folds: list[Fold], board: Scoreboard) -> list[Fold]:
-    return [fold for fold in folds if fold.guess[0] in board.rows]
+def _guessing(folds: list[Fold], scorer: LeakScorer) -> list[Fold]:
+    return [fold for fold in folds if fold.guess[0] in scorer.rows]
 
 
 def _best_table(
-    keys: list[Ints], folds: list[Fold], scores: Scores, suffix: str, board: Scoreboard
+    keys: list[Ints], folds: list[Fold], scores: Scores, suffix: str, scorer: LeakScorer
 ) -> Floats:
     """For new values it falls back on the best of the learners whose names have this `suffix`."""
-    learnt = max((found for name, found in scores.items() if name.endswith(suffix)), key=board.plain_accuracy)
-    return max(tables(keys, folds, learnt), key=board.plain_accuracy)
+    learnt = max(
+        (found for name, found in scores.items() if name.endswith(suffix)), key=scorer.plain_accuracy
+    )
+    return max(tables(keys, folds, learnt), key=scorer.plain_accuracy)

@@ -5,6 +5,7 @@ import numpy as np
 from trainers.data.samples import UNKNOWN, Quantities, Samples
 from trainers.errors import InputError
 from trainers.metrics import paired
+from trainers.metrics.custom_metric import CustomMetric, Scored
 from trainers.metrics.intervals import (
     BLOCKS,
     TINY,
@@ -14,7 +15,6 @@ from trainers.metrics.intervals import (
     jackknife_margin,
     single_interval,
 )
-from trainers.metrics.own_metric import OwnMetric, Scored
 from trainers.metrics.results import GroupFigures, Influence, Interval, Paired
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility import Fairness
@@ -40,8 +40,8 @@ class RegressionEvaluator:
         self.weight = samples.weight[rows]
         self.centre = np.average(self.target, weights=self.weight)
         self.spread = np.sqrt(np.average((self.target - self.centre) ** 2, weights=self.weight))
-        self.own_utility, self.own_gap = (
-            OwnMetric(name) if is_plugin(name) else None for name in (metrics.utility, metrics.gap)
+        self.custom_utility, self.custom_gap = (
+            CustomMetric(name) if is_plugin(name) else None for name in (metrics.utility, metrics.gap)
         )
         self.compared = PREDICTION if metrics.gap == "demographic_parity" else ERROR
         sensitive = samples.sensitive.codes[rows]
@@ -61,8 +61,8 @@ class RegressionEvaluator:
             self._scored(predicted),
         )
         compared = sums[:-1, self.compared] / sums[:-1, ROWS]
-        if self.own_gap:
-            compared = np.array([self.own_gap(scored.of(rows)) for rows in self.members])
+        if self.custom_gap:
+            compared = np.array([self.custom_gap(scored.of(rows)) for rows in self.members])
         return self._utility(sums.sum(0), scored), float(np.ptp(compared))
 
     def measure(self, predicted: Floats) -> Fairness:
@@ -80,13 +80,13 @@ class RegressionEvaluator:
             "mean error": self.spread * means[ERROR],
             "RMSE": self.spread * np.sqrt(means[SQUARED_ERROR]),
         }
-        if self.own_utility:
-            utility_limits = single_interval(self.own_utility.estimates([scored]), (1 - confidence) / 2)
+        if self.custom_utility:
+            utility_limits = single_interval(self.custom_utility.estimates([scored]), (1 - confidence) / 2)
         else:
             utility_limits = self._utility_interval(utility, left_out)
-        if self.own_gap:
-            compared = self.own_gap.estimates([scored.of(rows) for rows in self.members])
-            extra[self.own_gap.name], gap_limits = (
+        if self.custom_gap:
+            compared = self.custom_gap.estimates([scored.of(rows) for rows in self.members])
+            extra[self.custom_gap.name], gap_limits = (
                 compared.value,
                 gap_interval([compared], confidence, np.inf),
             )
@@ -103,7 +103,7 @@ class RegressionEvaluator:
             )
             for index, (name, rows) in enumerate(zip(self.names, self.members, strict=True))
         )
-        influence = None if self.own_utility else self._utility_influence(utility, moments)
+        influence = None if self.custom_utility else self._utility_influence(utility, moments)
         for_pairing = Paired(utility=influence, compared=paired.of_gap([compared]))
         return Fairness(utility, gap, utility_limits, gap_limits, groups, for_pairing)
 
@@ -114,18 +114,20 @@ class RegressionEvaluator:
     def guess_utility(self) -> float:
         """That of always predicting the mean."""
         return (
-            self.own_utility(self._scored(np.full(len(self.target), self.centre))) if self.own_utility else 0
+            self.custom_utility(self._scored(np.full(len(self.target), self.centre)))
+            if self.custom_utility
+            else 0
         )
 
     def _scored(self, predicted: Floats) -> Scored:
         return Scored(self.target, predicted, self.weight, self.units)
 
     def _utility(self, sums: Floats, scored: Scored) -> float:
-        return self.own_utility(scored) if self.own_utility else float(_explained(sums))
+        return self.custom_utility(scored) if self.custom_utility else float(_explained(sums))
 
     def _moments(self, predicted: Floats) -> Floats:
         """[moments, rows], in the target's deviations, times the rows' weights."""
-        target, predicted = ((own - self.centre) / self.spread for own in (self.target, predicted))
+        target, predicted = ((values - self.centre) / self.spread for values in (self.target, predicted))
         error = predicted - target
         return self.weight * np.stack([np.ones(len(target)), target, target**2, predicted, error, error**2])
 

@@ -36,7 +36,7 @@ class RocRates(Rates):
         below, above = super().margins(tail)
         factors = np.exp(scipy.special.ndtri(tail) * np.outer(self.fpr_errors, [1, -1]))
         low, high = np.transpose(
-            [roc.tpr(self.fpr * own) for roc, own in zip(self.rocs, factors, strict=True)]
+            [roc.tpr(self.fpr * factor) for roc, factor in zip(self.rocs, factors, strict=True)]
         )
         return np.hypot(below, self.value - low), np.hypot(above, high - self.value)
 
@@ -66,7 +66,7 @@ class PairEvaluator:
     def objectives(self, faces: Faces) -> tuple[float, float]:
         """Utility and the gap, at thresholds set on these rows. `faces` has a row for each of `self.rows`."""
         if self.metrics.thresholds == "shared":
-            rates = [own.tpr for own in self._tallies(faces, [self.threshold(faces)] * len(self.names))]
+            rates = [tally.tpr for tally in self._tallies(faces, [self.threshold(faces)] * len(self.names))]
         else:
             rates = [float(roc.tpr(self.metrics.fpr)) for roc in self._rocs(faces, self.metrics.fpr)]
         return float(np.mean(rates)), float(np.ptp(rates))
@@ -98,12 +98,12 @@ class PairEvaluator:
             GroupFigures(
                 name=name,
                 rows=len(members),
-                utility=own.tpr,
-                tpr=own.tpr,
-                fpr=own.fpr,
+                utility=tally.tpr,
+                tpr=tally.tpr,
+                fpr=tally.fpr,
                 extra=_deployed(at_threshold, identified[members]),
             )
-            for name, members, own, at_threshold in zip(
+            for name, members, tally, at_threshold in zip(
                 self.names, self.members, counted, deployed, strict=True
             )
         )
@@ -120,7 +120,9 @@ class PairEvaluator:
         return fairness, _deployed(self.everyone.tallies(faces, threshold), identified) | _disparity(deployed)
 
     def _rocs(self, faces: Faces, up_to: float) -> list[Roc]:
-        return [pairs.roc(faces.of(own), up_to) for pairs, own in zip(self.groups, self.members, strict=True)]
+        return [
+            pairs.roc(faces.of(rows), up_to) for pairs, rows in zip(self.groups, self.members, strict=True)
+        ]
 
     def _tallies(self, faces: Faces, thresholds: list[float]) -> list[Tallies]:
         groups = zip(self.groups, self.members, thresholds, strict=True)
@@ -134,10 +136,12 @@ class PairEvaluator:
 
     def _fpr_errors(self, tallies: list[Tallies]) -> Floats:
         errors = []
-        for own, members in zip(tallies, self.members, strict=True):
-            excess = np.bincount(combined(self.units[members]), own.false_matches - own.fpr * own.impostors)
+        for tally, members in zip(tallies, self.members, strict=True):
+            excess = np.bincount(
+                combined(self.units[members]), tally.false_matches - tally.fpr * tally.impostors
+            )
             # A false match is tallied for both of its people, which doubles the total.
-            errors.append(2 * np.linalg.norm(excess) / max(own.false_matches.sum(), 1))
+            errors.append(2 * np.linalg.norm(excess) / max(tally.false_matches.sum(), 1))
         return np.array(errors)
 
 
@@ -156,7 +160,7 @@ def _deployed(tallies: Tallies, identified: Floats) -> dict[str, float]:
 
 def _disparity(groups: list[Tallies]) -> dict[str, float]:
     """FPRs are too small for their difference to show in a gap, though one be many times another."""
-    lowest, *_, highest = sorted(own.fpr for own in groups)
+    lowest, *_, highest = sorted(tally.fpr for tally in groups)
     return {"highest FPR in a group": highest} | (
         {"highest FPR over lowest": highest / lowest} if lowest else {}
     )

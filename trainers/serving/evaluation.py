@@ -14,7 +14,7 @@ from trainers.serving.manifest import Manifest
 from trainers.tasks import Task, task_class
 from trainers.values import Outputs
 
-OWN_DATA = (
+STUDY_DATA = (
     "This is the data of the model's own study. Rows that it was trained or picked on would flatter it, "
     "so only the {:,} test rows are scored. For a bound, see the model card."
 )
@@ -88,7 +88,7 @@ def evaluation(
     # A study's own test rows have certified other models too, which only the card's bound allows for.
     from_study = len(rows) < len(samples)
     certifies = discrete and unseen and not from_study
-    provenance = OWN_DATA.format(len(rows)) if from_study else UNSEEN if unseen else MAYBE_SEEN
+    provenance = STUDY_DATA.format(len(rows)) if from_study else UNSEEN if unseen else MAYBE_SEEN
     figures, _ = task.figures(outputs, discrete=discrete, threshold=threshold)[Split.TEST]
     certificate = task.certificate(outputs["z"]) if certifies else None
     target, sensitive, private = (attribute.title for attribute in attributes)

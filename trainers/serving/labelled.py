@@ -14,7 +14,7 @@ from trainers.data.settings import DataSettings
 from trainers.data.tables import find_column, fold
 from trainers.inputs.readers import Raw, TableReader, part_of
 from trainers.serving.manifest import Manifest
-from trainers.serving.recognition import own_test_rows
+from trainers.serving.recognition import study_test_rows
 from trainers.values import Progress
 
 
@@ -57,7 +57,7 @@ def labelled(
     )
     samples = measured_samples(source, settings, model, scanner(settings, cache, progress))
     samples = replace(samples, inputs=part_of(raw, samples.table.index.to_numpy()))
-    if (test := own_test_rows(samples, reader, protocol)) is not None:
+    if (test := study_test_rows(samples, reader, protocol)) is not None:
         samples = replace(samples, split=np.where(test, Split.TEST, Split.TRAIN))
     if protocol.balanced and isinstance(samples.target, Labels):
         return balanced(samples, samples.target)

@@ -16,7 +16,7 @@ from trainers.serving.manifest import Protocol, SortedTable, checksum
 from trainers.values import Bools, Floats, Ints
 
 
-def own_test_rows(samples: Samples, reader: Reader, protocol: Protocol) -> Bools | None:
+def study_test_rows(samples: Samples, reader: Reader, protocol: Protocol) -> Bools | None:
     """If `samples` are the study's own rows, in any order: which of them are its test rows."""
     if protocol.sorted_table:
         order, digest = _sorted(samples, reader)

@@ -49,9 +49,9 @@ def test_the_figures_are_fairlearns(weight, gap, oracle):
     )
     assert found.utility == pytest.approx(metrics.balanced_accuracy_score(*pair, sample_weight=weights))
     for group in found.groups:
-        own = (TABLE.race == group.name) * (TABLE.w if weight else 1.0)
+        members = (TABLE.race == group.name) * (TABLE.w if weight else 1.0)
         rates = [
-            rate(*pair, sample_weight=own) for rate in (fair.true_positive_rate, fair.false_positive_rate)
+            rate(*pair, sample_weight=members) for rate in (fair.true_positive_rate, fair.false_positive_rate)
         ]
         assert [group.tpr, group.fpr] == pytest.approx(rates)
     # The best reading of one bit is the bit itself.
@@ -256,6 +256,6 @@ def test_the_report_shows_its_figures_offline_and_on_a_phone(tmp_path, page):
     found = measure(TABLE, **ROLES, prediction="decision", unseen=True)
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(found.report(tmp_path / "page.html").as_uri())
-    assert page.locator(".objective strong").all_inner_texts() == [f"{own:.3f}" for own in found.values]
+    assert page.locator(".objective strong").all_inner_texts() == [f"{value:.3f}" for value in found.values]
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert (page.outside, page.errors) == ([], [])

@@ -49,8 +49,8 @@ def test_a_fair_model_passes_the_likely_limit_four_times_in_five():
     tested = calibration(target, sensitive, random.integers(2, size=3000))
     gap, attacker = tested.gap_reach(), tested.attacker_reach()
     tosses = random.integers(2, size=(300, 3000))
-    gaps = np.array([tested.gap_bound(own) for own in tosses])
-    attackers = np.array([tested.attacker_bound(own[:, None]) for own in tosses]) - 0.5
+    gaps = np.array([tested.gap_bound(toss) for toss in tosses])
+    attackers = np.array([tested.attacker_bound(toss[:, None]) for toss in tosses]) - 0.5
     for bounds, reach in (gaps, gap), (attackers, attacker):
         assert bounds.min() == pytest.approx(reach.least, abs=0.002)
         assert (bounds <= reach.likely + 1e-9).mean() == pytest.approx(0.8, abs=0.09)

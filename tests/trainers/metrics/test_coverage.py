@@ -37,12 +37,12 @@ def assert_tight(intervals, estimates):
 
 
 def check(measured, utility, gap, *, large):
-    assert_covers([own.utility_interval for own in measured], utility)
-    assert_covers([own.gap_interval for own in measured], gap)
+    assert_covers([each.utility_interval for each in measured], utility)
+    assert_covers([each.gap_interval for each in measured], gap)
     if large:
-        assert_tight([own.utility_interval for own in measured], [own.utility for own in measured])
+        assert_tight([each.utility_interval for each in measured], [each.utility for each in measured])
     if large and gap:
-        assert_tight([own.gap_interval for own in measured], [own.gap for own in measured])
+        assert_tight([each.gap_interval for each in measured], [each.gap for each in measured])
 
 
 @pytest.mark.parametrize("rates", [[0.1, 0.8, 0.1, 0.8], [0.1, 0.9, 0.2, 0.5], [0.02, 0.6, 0.02, 0.95]])
@@ -64,7 +64,7 @@ def test_classification(random, sizes, copies, gap, rates):
     )
     decisions = random.random((RUNS, len(cell))) < np.take(rates, cell)
     fpr, tpr = np.average(np.reshape(rates, (2, 2)), axis=0, weights=np.reshape(sizes, (2, 2)))
-    measured = [evaluator.measure(own[people] * 1) for own in decisions]
+    measured = [evaluator.measure(decided[people] * 1) for decided in decisions]
     check(measured, (1 - fpr + tpr) / 2, abs(rates[1] - rates[3]), large=min(sizes) > 100)
 
 
@@ -74,9 +74,9 @@ def test_the_auc(random, rows, shift):
     group, target = np.divmod(np.arange(4).repeat(rows), 2)
     evaluator = Evaluator(samples(target, group, target), np.arange(4 * rows), MetricSettings(utility="auc"))
     measured = [evaluator.measure(target, random.normal(shift * target)) for _ in range(RUNS)]
-    assert_covers([own.utility_interval for own in measured], norm.cdf(shift / np.sqrt(2)))
+    assert_covers([each.utility_interval for each in measured], norm.cdf(shift / np.sqrt(2)))
     if rows > 100:
-        assert_tight([own.utility_interval for own in measured], [own.utility for own in measured])
+        assert_tight([each.utility_interval for each in measured], [each.utility for each in measured])
 
 
 @pytest.mark.parametrize(("shift", "noise", "skewed"), [(0, 0.5, False), (0.5, 0.5, False), (0.3, 0.7, True)])
@@ -112,7 +112,7 @@ def test_verification(thresholds, people, fpr):
     measured = [measure(people, seed) for seed in range(200) if enough(seed)]
     check(measured, truth.mean(), np.ptp(truth), large=False)
     if people > 100:
-        assert_tight([own.utility_interval for own in measured], [own.utility for own in measured])
+        assert_tight([each.utility_interval for each in measured], [each.utility for each in measured])
 
 
 @pytest.mark.parametrize(("rows", "codes"), [(5, 2), (16, 2), (400, 2), (1500, 8)])
@@ -128,9 +128,9 @@ def test_the_attacker(random, rows, codes, leak):
         attack((random.random((len(split), 1)) > limits).sum(1, keepdims=True) * 1.0, discrete=True)[1]
         for _ in range(RUNS)
     ]
-    assert_covers([own.interval for own in leaks], chances.max(0).sum() / 2)
+    assert_covers([each.interval for each in leaks], chances.max(0).sum() / 2)
     if rows > 100 and leak:
-        assert_tight([own.interval for own in leaks], [own.accuracy for own in leaks])
+        assert_tight([each.interval for each in leaks], [each.accuracy for each in leaks])
 
 
 @pytest.mark.parametrize("agreeing", [True, False], ids=["a person's rows agree", "they vary"])

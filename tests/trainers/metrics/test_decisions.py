@@ -44,11 +44,11 @@ def test_utility_equals_scikit_learns(utility, seed):
     oracle = UTILITIES[utility]
     assert measured.utility == pytest.approx(oracle(target, predicted, sample_weight=weight))
     for index, group in enumerate(measured.groups):
-        own = target[sensitive == index], predicted[sensitive == index]
+        pair = target[sensitive == index], predicted[sensitive == index]
         weights = {"sample_weight": weight[sensitive == index]}
-        assert group.utility == pytest.approx(oracle(*own, **weights))
-        assert group.tpr == pytest.approx(fairlearn.true_positive_rate(*own, **weights))
-        assert group.fpr == pytest.approx(fairlearn.false_positive_rate(*own, **weights))
+        assert group.utility == pytest.approx(oracle(*pair, **weights))
+        assert group.tpr == pytest.approx(fairlearn.true_positive_rate(*pair, **weights))
+        assert group.fpr == pytest.approx(fairlearn.false_positive_rate(*pair, **weights))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -138,9 +138,9 @@ def test_the_auc_equals_scikit_learns(seed, decimals):
     assert measured.utility == pytest.approx(sklearn.roc_auc_score(target, scores, sample_weight=weight))
     assert measured.gap == evaluator(target, sensitive, weight=weight).measure(predicted).gap
     for index, group in enumerate(measured.groups):
-        own = sensitive == index
+        members = sensitive == index
         assert group.utility == pytest.approx(
-            sklearn.roc_auc_score(target[own], scores[own], sample_weight=weight[own])
+            sklearn.roc_auc_score(target[members], scores[members], sample_weight=weight[members])
         )
     assert scorer.guess_utility() == pytest.approx(0.5)
 

@@ -133,8 +133,8 @@ def test_test_labels_have_no_say_in_the_validation_figures(random, discrete, mon
     rows = samples(private, private, private, person=np.arange(1000) // 2)
     scrambled = np.where(rows.split == Split.TEST, random.integers(-1, 2, 1000), private)
     first, second = (
-        Attack(own, MetricSettings(), torch.device("cpu"))(released, discrete=discrete)
-        for own in (rows, replace(rows, private=replace(rows.private, codes=scrambled)))
+        Attack(each, MetricSettings(), torch.device("cpu"))(released, discrete=discrete)
+        for each in (rows, replace(rows, private=replace(rows.private, codes=scrambled)))
     )
     assert first[0] == second[0]
     assert first[1] != second[1]
@@ -182,7 +182,7 @@ def test_bounded_attackers_keep_a_rare_class_and_a_telling_column(random, monkey
 
 
 def test_a_sample_of_scored_rows_keeps_a_rare_class_whole(random):
-    dealer = attack((random.random(20_000) < 0.02) * 1).dealer
-    rows = dealer.rows(Split.TEST)
-    common, rare = np.bincount(dealer.private[dealer.sampled(rows, 1000)])
-    assert (common, rare) == (pytest.approx(500, abs=70), dealer.private[rows].sum())
+    splitter = attack((random.random(20_000) < 0.02) * 1).splitter
+    rows = splitter.rows(Split.TEST)
+    common, rare = np.bincount(splitter.private[splitter.sampled(rows, 1000)])
+    assert (common, rare) == (pytest.approx(500, abs=70), splitter.private[rows].sum())

@@ -15,8 +15,8 @@ def fold_of(known, guess, labels):
 def accuracies(features, folds, labels):
     scores = boosted_trees(features.astype(np.float32), folds, seed=0)
     return [
-        balanced_accuracy_score(labels[fold.guess], own.argmax(1))
-        for fold, own in zip(folds, scores, strict=True)
+        balanced_accuracy_score(labels[fold.guess], found.argmax(1))
+        for fold, found in zip(folds, scores, strict=True)
     ]
 
 
@@ -39,9 +39,11 @@ def test_a_fold_does_not_learn_the_labels_that_only_its_neighbour_knows():
     changed = np.where(rows < 400, 1 - labels, labels)
     before, after = (
         boosted_trees(
-            features, [fold_of(rows[:-400], rows[-400:], own), fold_of(rows[400:], rows[:400], own)], seed=0
+            features,
+            [fold_of(rows[:-400], rows[-400:], codes), fold_of(rows[400:], rows[:400], codes)],
+            seed=0,
         )
-        for own in (labels, changed)
+        for codes in (labels, changed)
     )
     assert not np.array_equal(before[0], after[0])
     assert np.array_equal(before[1], after[1])
@@ -52,7 +54,7 @@ def test_a_leak_on_unseen_rows_is_found_inside_one_bin_of_the_training_rows():
     labels, features = random.integers(2, size=len(rows)), random.normal(size=(len(rows), 2))
     unseen = rows[-300:]
     features[unseen, 0] = 0.3 + 1e-6 * labels[unseen]
-    folds = [fold_of(own, unseen[200:], labels) for own in (rows[:-100], unseen[:200])]
+    folds = [fold_of(known, unseen[200:], labels) for known in (rows[:-100], unseen[:200])]
     assert accuracies(features, folds, labels)[1] == 1
 
 
@@ -61,7 +63,7 @@ def test_each_fold_chooses_its_own_columns():
     labels, features = random.integers(2, size=len(rows)), random.normal(size=(len(rows), 3 * TREE_COLUMNS))
     features[:1500, 5] += 4 * labels[:1500]
     features[1500:, -5] += 4 * labels[1500:]
-    folds = [fold_of(own[:1200], own[1200:], labels) for own in np.split(rows, 2)]
+    folds = [fold_of(half[:1200], half[1200:], labels) for half in np.split(rows, 2)]
     assert min(accuracies(features, folds, labels)) > 0.93
 
 
@@ -70,5 +72,5 @@ def test_folds_of_nearly_the_same_rows_share_no_choice_of_columns():
     random, rows = np.random.default_rng(4), np.arange(2000)
     labels, features = random.integers(2, size=len(rows)), random.normal(size=(len(rows), 3 * TREE_COLUMNS))
     folds = [fold_of(rows[:-200], rows[-200:], labels), fold_of(rows[200:], rows[:200], labels)]
-    together, alone = (boosted_trees(features, own, seed=0)[-1] for own in (folds, folds[1:]))
+    together, alone = (boosted_trees(features, fitted, seed=0)[-1] for fitted in (folds, folds[1:]))
     assert np.array_equal(together, alone)

@@ -38,8 +38,8 @@ def test_each_groups_tpr_is_scikit_learns_whatever_the_block(seed, fpr, block, m
     monkeypatch.setattr(pairs, "BLOCK", block)
     samples, vectors = embedded(seed=seed)
     expected = [
-        tpr_by_sklearn(*unordered_pairs(vectors[own], samples.target.codes[own]), fpr)
-        for own in (samples.sensitive.codes == 0, samples.sensitive.codes == 1)
+        tpr_by_sklearn(*unordered_pairs(vectors[members], samples.target.codes[members]), fpr)
+        for members in (samples.sensitive.codes == 0, samples.sensitive.codes == 1)
     ]
     fairness, _ = judge_of(samples, fpr).measure(faces(vectors), 0.5)
     assert [group.tpr for group in fairness.groups] == pytest.approx(expected)
@@ -64,8 +64,8 @@ def test_the_one_threshold_meets_the_fpr_over_all_pairs_and_each_group_is_read_a
 
     assert 0.0099 < everyone["FPR at the one threshold"] <= 0.01
     for code, group in enumerate(fairness.groups):
-        own = samples.sensitive.codes == code
-        genuine, scores = unordered_pairs(vectors[own], person[own])
+        members = samples.sensitive.codes == code
+        genuine, scores = unordered_pairs(vectors[members], person[members])
         assert group.extra["TPR at the one threshold"] == pytest.approx((scores[genuine] > threshold).mean())
         assert group.extra["FPR at the one threshold"] == pytest.approx((scores[~genuine] > threshold).mean())
 
@@ -77,7 +77,10 @@ def test_the_objectives_are_those_of_the_deployed_threshold_and_unequal_fprs_are
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     evaluator, person = judge_of(samples, thresholds="shared"), samples.target.codes
     threshold = evaluator.threshold(faces(vectors))
-    pairs = [unordered_pairs(vectors[own], person[own]) for own in samples.sensitive.codes == [[0], [1]]]
+    pairs = [
+        unordered_pairs(vectors[members], person[members])
+        for members in samples.sensitive.codes == [[0], [1]]
+    ]
     tprs = [(scores[genuine] > threshold).mean() for genuine, scores in pairs]
     fprs = [(scores[~genuine] > threshold).mean() for genuine, scores in pairs]
 

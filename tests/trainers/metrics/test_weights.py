@@ -45,8 +45,8 @@ def test_a_regressions_figures_equal_fairlearns(random):
     assert found.gap == pytest.approx(
         frame.difference()["mean"] / np.cov(target, aweights=weight, ddof=0) ** 0.5
     )
-    assert [own.utility for own in found.groups] == pytest.approx(frame.by_group["r2"].tolist())
-    assert [own.rows for own in found.groups] == np.bincount(group).tolist()
+    assert [each.utility for each in found.groups] == pytest.approx(frame.by_group["r2"].tolist())
+    assert [each.rows for each in found.groups] == np.bincount(group).tolist()
 
 
 @pytest.mark.parametrize("discrete", [True, False])

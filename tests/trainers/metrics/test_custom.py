@@ -52,11 +52,11 @@ def test_utility_is_the_metric_and_the_gap_is_its_spread_over_groups(random, nam
         sensitive_features=group,
         sample_params={"sample_weight": weight},
     )
-    own = f"sklearn.metrics:{name}"
-    measured = evaluator(target, group, weight=weight, utility=own, gap=own).measure(predicted)
+    metric = f"sklearn.metrics:{name}"
+    measured = evaluator(target, group, weight=weight, utility=metric, gap=metric).measure(predicted)
     assert (measured.utility, measured.gap) == pytest.approx((frame.overall, frame.difference()))
     assert [each.utility for each in measured.groups] == pytest.approx(frame.by_group.tolist())
-    assert [each.extra[own] for each in measured.groups] == pytest.approx(frame.by_group.tolist())
+    assert [each.extra[metric] for each in measured.groups] == pytest.approx(frame.by_group.tolist())
     assert measured.utility_interval[0] < measured.utility < measured.utility_interval[1]
     assert 0 < measured.gap_interval[0] < measured.gap < measured.gap_interval[1]
 
@@ -65,13 +65,13 @@ def test_utility_is_the_metric_and_the_gap_is_its_spread_over_groups(random, nam
     ("built_in", "name"), [("accuracy", "accuracy_score"), ("tpr", "recall_score"), (None, "r2_score")]
 )
 def test_a_built_in_metric_has_the_same_intervals_as_ones_own(random, built_in, name):
-    group, own = random.integers(2, size=2000), f"sklearn.metrics:{name}"
+    group, metric = random.integers(2, size=2000), f"sklearn.metrics:{name}"
     target = random.integers(2, size=2000) if built_in else random.normal(size=2000)
     predicted = np.where(random.random(2000) < 0.5 + 0.2 * group, target, random.permutation(target))
     expected = evaluator(target, group, **{"utility": built_in, "gap": built_in} if built_in else {})
     expected, found = (
         expected.measure(predicted),
-        evaluator(target, group, utility=own, gap=own).measure(predicted),
+        evaluator(target, group, utility=metric, gap=metric).measure(predicted),
     )
     assert found.utility_interval == pytest.approx(
         expected.utility_interval, abs=0.002 if built_in else 0.015

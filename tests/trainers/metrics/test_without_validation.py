@@ -8,7 +8,7 @@ from trainers.metrics.privacy import Attack
 from trainers.metrics.settings import MetricSettings
 
 
-def crossfit(private, group, split=None):
+def attack_on(private, group, split=None):
     rows = samples(private, private, private, person=group)
     split = np.full(len(group), Split.TEST) if split is None else split
     return Attack(replace(rows, split=split), MetricSettings())
@@ -18,7 +18,7 @@ def test_every_labelled_row_is_guessed_once_by_attackers_who_never_saw_its_perso
     random = np.random.default_rng(0)
     group = random.integers(150, size=600)
     private = np.where(random.random(600) < 0.1, -1, np.where(group < 5, 2, group % 2))
-    folds = crossfit(private, group).plan.folds
+    folds = attack_on(private, group).plan.folds
     assert sorted(np.concatenate([fold.guess for fold in folds])) == np.flatnonzero(private >= 0).tolist()
     for fold in folds:
         assert not set(group[fold.guess]) & set(group[fold.known])
@@ -27,7 +27,7 @@ def test_every_labelled_row_is_guessed_once_by_attackers_who_never_saw_its_perso
 
 def test_a_leak_that_no_line_can_read_is_found():
     released = np.random.default_rng(0).normal(size=(600, 2)).astype(np.float32)
-    (leak,) = crossfit((released.prod(1) > 0) * 1, np.arange(600))(released)
+    (leak,) = attack_on((released.prod(1) > 0) * 1, np.arange(600))(released)
     assert leak.attackers["linear"] < 0.65
     assert leak.accuracy > 0.9
 
@@ -38,7 +38,7 @@ def test_a_leak_that_the_training_rows_do_not_show_is_found():
     codes = random.integers(16, size=6000)
     codes[~trained] = (codes // 2 * 2 + private)[~trained]
     codes[trained] = (codes % 8 + 8 * private)[trained]
-    attack = crossfit(private, np.arange(6000), np.where(trained, Split.TRAIN, Split.TEST))
+    attack = attack_on(private, np.arange(6000), np.where(trained, Split.TRAIN, Split.TEST))
     (leak,) = attack(codes[:, None] * 1.0, discrete=True)
     assert leak.attackers["counting table"] < 0.6
     assert leak.accuracy == leak.attackers["counting table, unseen rows"] > 0.99

@@ -46,7 +46,7 @@ class Stretched(Means):
         return below * self.stretch, above * self.stretch
 
 
-class OwnMetric:
+class CustomMetric:
     """With `classes`, it is given class numbers from 0; without, a regression's values."""
 
     def __init__(self, name: str, classes: int | None = None) -> None:
@@ -62,12 +62,12 @@ class OwnMetric:
             return self._jackknife(cells, values)
         influences, lowest, highest = zip(*map(self._influences, cells, values), strict=True)
         stretch = np.subtract(highest, lowest)
-        cell = np.arange(len(cells)).repeat([len(own) for own in influences])
+        cell = np.arange(len(cells)).repeat([len(rows) for rows in influences])
         rates = Rates.of(
             (np.concatenate(influences) - np.take(lowest, cell)) / np.where(stretch, stretch, 1)[cell],
             cell,
-            np.concatenate([own.weight for own in cells]),
-            np.concatenate([own.units for own in cells]),
+            np.concatenate([rows.weight for rows in cells]),
+            np.concatenate([rows.units for rows in cells]),
         )
         influence = None if rates.influence is None else rates.influence * stretch[:, None]
         return Stretched(
