@@ -17,12 +17,12 @@ from hpo.run import clean as cleaning
 from hpo.run import launch as launching
 from hpo.run import worker
 from hpo.run.status import Status
+from hpo.show.overview import overview
 from hpo.study import stored
 from hpo.workspace import Workspace
 from trainers.data.arrays import inputs_of
-from trainers.notebook import as_html
+from trainers.display import as_html
 from trainers.plugins import importable_name, refuse_namesakes, register
-from trainers.results import Objectives
 from trainers.values import Progress, silent
 
 if TYPE_CHECKING:
@@ -62,17 +62,9 @@ class Study:
         return f"Study({self.name!r})"
 
     def _repr_html_(self) -> str:
-        status, front = self.status(), self.front()
-        shown = ["trial", "method", "releases", *(f"test_{name}" for name in Objectives.model_fields)]
-        return as_html(
-            f"{self.name}: {status.counts.complete} of {status.budget} trials are complete. "
-            + (
-                "The front, on test rows; .front() has the intervals:"
-                if len(front)
-                else "The front is empty."
-            ),
-            *[front.filter([*shown, "attacker_bound"])] * bool(len(front)),
-        )
+        status = self.status()
+        done = f"{status.counts.complete} of {status.budget} trials are complete."
+        return as_html(done, *overview(self.results()))
 
     @property
     def optuna(self) -> optuna.Study:

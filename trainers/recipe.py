@@ -119,11 +119,5 @@ class Recipe(Value):
         """With two classes, the score above which the decision is positive."""
         return float(self.parameters.get("threshold", 0.5))
 
-    @property
-    def own(self) -> dict[str, Any]:
-        listed = "alpha", "beta", "lr", "adversary_lr", "adversary_steps", "bottleneck", "threshold"
-        return {name: value for name, value in self.parameters.items() if name not in listed}
-
-    @property
-    def values(self) -> dict[str, Any]:
-        return {"alpha": 0.0, "beta": 0.0} | self.parameters
+    own = values = parameters
+    """The names under which a user's `Method` class of version 0.2 reads them."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from hpo.front.objectives import objectives_of
 from hpo.front.records import CHECKPOINT, RECIPE, is_unpenalised
-from hpo.search.selection import Values
+from hpo.search.samplers import Values
 from hpo.signals import uninterrupted
 from hpo.study.stored import Study
 from storage import ArtifactError, Claim, Unreachable

@@ -1,4 +1,4 @@
-"""The processes of one worker under `accelerate launch`: rank 0 gives orders, and the others train along."""
+"""The devices that a worker trains on. Under `accelerate launch`, rank 0 gives orders to the others."""
 
 import json
 import logging
@@ -11,16 +11,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hpo.machine import visible_gpus
 from storage import StorageError
-from trainers.errors import InputError
+from trainers.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
+    import torch
     from accelerate import Accelerator
 
 log = logging.getLogger(__name__)
 
 PATIENCE = timedelta(seconds=60)
 """How long a rank that met an error waits to hear that all the others did."""
+_DRIVER_FIX = "Check `nvidia-smi`, and that the driver is new enough for this build of torch."
 
 
 class Ranks:
@@ -41,24 +44,20 @@ class Ranks:
     def accelerator(self) -> "Accelerator":
         from accelerate import Accelerator
 
-        from hpo.run import device
-
         # The study sets its own precision, whatever `accelerate config` was told.
         accelerator = Accelerator(mixed_precision="no")
         if accelerator.num_processes != self._count:
             raise InputError("Several ranks need WORLD_SIZE to be set. Start them with `accelerate launch`.")
-        device.check(accelerator.device)
+        check_device(accelerator.device)
         if accelerator.is_main_process:
             ranks = f"{self._count} ranks of " if self._count > 1 else ""
-            log.info("Training on %s%s.", ranks, device.name_of(accelerator.device), extra={"shown": True})
+            log.info("Training on %s%s.", ranks, _name_of(accelerator.device), extra={"shown": True})
         return accelerator
 
     @property
     def device_name(self) -> str:
         """Such as "NVIDIA H100 80GB HBM3" or "CPU"."""
-        from hpo.run import device
-
-        return device.name_of(self.accelerator.device)
+        return _name_of(self.accelerator.device)
 
     def tell(self, order: object) -> None:
         if self._count > 1:
@@ -110,3 +109,40 @@ def error_told_to_launcher() -> Iterator[None]:
             message = f"{type(error).__name__}: {error}"[:1000]
             Path(path).write_text(json.dumps({"message": message, "timestamp": int(time.time())}))
         raise
+
+
+def _name_of(device: "torch.device") -> str:
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return device.type.upper()
+
+
+def check_device(device: "torch.device") -> None:
+    """With a driver that is too old for it, torch only says that there is no GPU, and takes the CPU."""
+    import torch
+
+    required = bool(os.environ.get("HPO_REQUIRE_GPU", "").strip("0"))
+    if device.type != "cpu":
+        try:
+            torch.ones(2, device=device).sum().item()
+        except RuntimeError as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise Unavailable(f"The GPU cannot be used: {cause}. {_DRIVER_FIX}") from None
+    elif required:
+        raise Unavailable(
+            f"This worker asked for a GPU (HPO_REQUIRE_GPU), but {_why_no_cuda()}. {_DRIVER_FIX}"
+        )
+    elif visible_gpus():
+        log.warning("Training on the CPU: this machine has a GPU, but %s. %s", _why_no_cuda(), _DRIVER_FIX)
+
+
+def _why_no_cuda() -> str:
+    import torch
+
+    try:
+        torch.cuda.init()
+    except (RuntimeError, AssertionError) as error:
+        return f"torch {torch.__version__} cannot use one ({str(error).partition('. ')[0].strip()})"
+    return "Accelerate is set to use the CPU"

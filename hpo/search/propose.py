@@ -12,8 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from hpo.config.definition import Definition
 from hpo.config.search import WEIGHTS
 from hpo.front.records import RECIPE, UNPENALISED, is_unpenalised
-from hpo.search.samplers import sampler
-from hpo.search.selection import Selection
+from hpo.search.samplers import Selection, sampler
 from hpo.search.space import Params, Space
 from trainers.recipe import Recipe
 from trainers.values import derive_seed

@@ -19,8 +19,7 @@ from trainers.models.classifier import untrained
 from trainers.nn.stacked import Generators
 from trainers.training import classifier, loop
 from trainers.training.batch import batches
-from trainers.training.compiled import compiled
-from trainers.training.replay import Replayed
+from trainers.training.gpu import Replayed, compiled
 
 MIXED = [
     recipe(seed=seed, alpha=1, beta=1, bottleneck=bottleneck, adversary_steps=3 - seed // 2)

@@ -1,16 +1,21 @@
-"""What one training step is given, and the batches of an epoch."""
+"""What a training step is given: a batch of rows, and their labels with the weight of each in its loss."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from trainers.data.samples import UNKNOWN, Labels, Samples, Split
 from trainers.nn.device import send
 from trainers.nn.padding import resized
-from trainers.nn.stacked import Generators
+from trainers.nn.stacked import Generators, at, soft_cross_entropy, truth_of
 from trainers.protocols import Inputs
+from trainers.settings import Setup
+from trainers.values import Ints
 
 STEPS_AT_ONCE = 32
 """For how many the host prepares rows, noise and the schedule in one go."""
@@ -61,3 +66,85 @@ def batches(
         for rows, noise, pace in zip(*sent, strict=True):
             yield Batch(next(blocks), rows, noise, pace, generators, step, steps)
             step += 1
+
+
+class Weighted(NamedTuple):
+    labels: Tensor
+    weights: Tensor
+    classes: int
+
+    @classmethod
+    def of(
+        cls, labels: Labels, samples: Samples, device: torch.device, cells: Ints | None = None
+    ) -> "Weighted":
+        """All `cells`, by default the classes, count equally. A row of unknown cell does not count.
+
+        Weights have mean 1 over the training rows and over the validation rows. Test rows have none.
+        """
+        cells = labels.codes if cells is None else cells
+        weights = np.zeros(len(samples), np.float32)
+        for rows in samples.rows(Split.TRAIN), samples.rows(Split.VALIDATION):
+            cell, own = cells[rows] - UNKNOWN, samples.row_weight[rows]
+            own = (cell > 0) * own / np.bincount(cell, own)[cell]
+            weights[rows] = own / own.mean()
+        codes = torch.tensor(labels.codes, device=device).long()
+        return cls(codes, torch.tensor(weights, device=device), len(labels.classes))
+
+    def loss(self, logits: Tensor, rows: Tensor) -> Tensor:
+        return soft_cross_entropy(logits, self.truth(rows))
+
+    def truth(self, rows: Tensor) -> Tensor:
+        return truth_of(at(self.labels, rows), self.classes, at(self.weights, rows))
+
+
+class Truths(NamedTuple):
+    """The labels of one batch, looked up once for all its turns."""
+
+    target: Tensor
+    sensitive: Tensor
+    private: Tensor
+    told: Tensor
+    """[trials, rows, classes]: the target, one-hot, if the fairness adversary sees it. Otherwise empty."""
+
+    def first(self, trials: int) -> "Truths":
+        return Truths(*(own[:trials] for own in self))
+
+
+@dataclass(frozen=True)
+class Supervision:
+    target: Weighted
+    sensitive: Weighted
+    private: Weighted
+    conditional: bool
+    """Whether the fairness adversary sees the target: it must, for a gap in error rates."""
+
+    @classmethod
+    def of(cls, samples: Samples, setup: Setup, device: torch.device) -> "Supervision":
+        target, sensitive, private = samples.labels, samples.sensitive, samples.private
+        metrics = setup.metrics
+        conditional = metrics.gap != "demographic_parity"
+
+        # Balanced within each target class, the target alone tells the adversary nothing.
+        cells = np.where(
+            sensitive.codes == UNKNOWN, UNKNOWN, sensitive.codes * len(target.classes) + target.codes
+        )
+
+        # The classes count equally, unless utility is the accuracy on the rows as they come.
+        plain = metrics.utility == "accuracy" and not setup.data.balanced
+        return cls(
+            Weighted.of(target, samples, device, np.zeros_like(cells) if plain else None),
+            Weighted.of(sensitive, samples, device, cells if conditional else None),
+            Weighted.of(private, samples, device),
+            conditional,
+        )
+
+    @property
+    def told(self) -> int:
+        """How many of the fairness adversary's inputs hold the target."""
+        return self.target.classes if self.conditional else 0
+
+    def truths(self, rows: Tensor) -> Truths:
+        told = at(self.target.labels, rows)[:, None] == torch.arange(self.told, device=rows.device)[:, None]
+        return Truths(
+            self.target.truth(rows), self.sensitive.truth(rows), self.private.truth(rows), told.float().mT
+        )

@@ -15,8 +15,8 @@ from trainers.nn.stacked import Generators, Weights, restore
 from trainers.protocols import Inputs
 from trainers.recipe import Recipe
 from trainers.tasks import Task
-from trainers.training.compiled import REPAYING_IMAGES, compiled
-from trainers.training.labels import Supervision
+from trainers.training.batch import Supervision
+from trainers.training.gpu import REPAYING_IMAGES, compiled
 from trainers.training.trainer import EpochTrainer
 
 

@@ -13,7 +13,7 @@ from trainers.protocols import Inputs
 from trainers.recipe import Recipe
 from trainers.settings import TrainSettings
 from trainers.training.batch import Batch, batches
-from trainers.training.replay import CHECKED_STEPS, Replayed, Step
+from trainers.training.gpu import CHECKED_STEPS, Replayed, Step
 from trainers.values import Ints, derive_seed
 
 

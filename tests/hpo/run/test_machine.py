@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info
 
 from hpo import machine
 from hpo.machine import Machine, core_share, limit_threads, take_share, thread_count, total_bytes
-from hpo.run import device
+from hpo.run.ranks import check_device
 from tests.support.command import hpo
 from tests.support.tiny import tiny_table
 from trainers.data.samples import Images
@@ -168,7 +168,7 @@ def test_a_gpu_that_runs_no_kernel_is_refused(monkeypatch):
 
     monkeypatch.setattr(torch, "ones", fail)
     with pytest.raises(Unavailable, match=r"no kernel image is available\. Check"):
-        device.check(torch.device("cuda"))
+        check_device(torch.device("cuda"))
 
 
 @pytest.mark.parametrize("command", ["", "launch", "audit", "audit sample"])

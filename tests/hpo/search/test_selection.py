@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hpo.search.selection import Selection
+from hpo.search.samplers import Selection
 
 SELECTION = Selection(least_utility=0.6, anchors=((0.5, 0, 0.9),))
 

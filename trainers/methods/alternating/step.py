@@ -21,9 +21,8 @@ from trainers.nn.stacked import Generators, Weights, mlp, soft_cross_entropy
 from trainers.protocols import Inputs
 from trainers.recipe import Recipe
 from trainers.tasks import Task
-from trainers.training.batch import Batch
+from trainers.training.batch import Batch, Supervision, Truths
 from trainers.training.classifier import set_thresholds
-from trainers.training.labels import Supervision, Truths
 from trainers.training.loop import Stack
 from trainers.values import Ints
 

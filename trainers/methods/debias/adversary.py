@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from trainers.nn.stacked import Generators, Linear, Stacked
-from trainers.training.labels import Weighted
+from trainers.training.batch import Weighted
 
 SHARPNESS = 4.0
 """Where c starts. Training is short, and the gap is in decisions, not in mean scores."""

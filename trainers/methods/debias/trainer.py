@@ -10,8 +10,8 @@ from trainers.methods.debias.step import Networks, ProjectedStack
 from trainers.models.classifier import Regressor
 from trainers.nn.stacked import Generators
 from trainers.recipe import Recipe
+from trainers.training.batch import Weighted
 from trainers.training.classifier import ClassifierTrainer
-from trainers.training.labels import Weighted
 
 
 class DebiasTrainer(ClassifierTrainer):

@@ -22,8 +22,7 @@ from trainers.nn.stacked import Generators, Linear
 from trainers.protocols import Inputs
 from trainers.recipe import Recipe
 from trainers.settings import VerificationSettings
-from trainers.training.batch import Batch
-from trainers.training.labels import Weighted
+from trainers.training.batch import Batch, Weighted
 from trainers.training.loop import Stack
 from trainers.values import Ints
 

@@ -16,7 +16,7 @@ from trainers.models.torch_model import TorchModel
 from trainers.nn.stacked import Generators, Weights, restore
 from trainers.protocols import Release
 from trainers.recipe import Bottleneck, Recipe
-from trainers.training.labels import Weighted
+from trainers.training.batch import Weighted
 from trainers.training.trainer import EpochTrainer
 from trainers.values import Ints
 

@@ -1,21 +1,33 @@
-"""A training step as a CUDA graph: one launch in place of some hundred, which small networks wait for."""
+"""Two ways to train faster on a GPU, each checked before it is used.
+
+A step as a CUDA graph takes one launch in place of some hundred, which small networks wait for. Compiling a
+backbone takes about a minute, once for each worker.
+"""
 
 import logging
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 
 import torch
+import torch._functorch.config
 from torch import Tensor, nn
 
 from trainers.training.batch import Batch
 
 log = logging.getLogger(__name__)
 
+
 Step = Callable[[Batch], None]
 Record = Callable[[Step, Batch], Callable[[], object]]
 """Gives a function that repeats the step's kernels on the batch's memory. It may run the step meanwhile."""
 
 CHECKED_STEPS = 3
+REPAYING_IMAGES = 150_000
+"""That one trial trains on, over all its epochs: four such trials of a ResNet50 win the minute back.
+
+The budget has no say, since compiled kernels round differently and a trial must not depend on it.
+"""
 
 _FAILED: set[Record] = set()
 """The recorders that this process does not try again. Each failed capture keeps its pool of GPU memory."""
@@ -101,3 +113,21 @@ class Replayed:
         torch.cuda.set_rng_state(random, device) if device.type == "cuda" else torch.set_rng_state(random)
         for own, tensor in zip(self.module.state_dict().values(), tensors, strict=True):
             own.copy_(tensor)
+
+
+def compiled(backbone: nn.Module, example: Tensor, backend: str = "inductor") -> nn.Module:
+    """A copy with the same state, whose forward and backward passes have run. If they fail, `backbone`."""
+    quick = deepcopy(backbone).to(example.device).train()
+    eager, forward = quick.forward, torch.compile(quick.forward, backend=backend, dynamic=False)
+    # Validation has other shapes, and would compile it again for each.
+    quick.forward = lambda images: (forward if quick.training else eager)(images)
+    try:
+        # `debias` goes backward twice, so the first pass may not overwrite what the forward one saved.
+        with torch._functorch.config.patch(donated_buffer=False):
+            quick(example).sum().backward(retain_graph=True)
+    except Exception as error:  # such as a missing C compiler; the compiler's errors share no base class
+        log.warning("Training without compilation: %s", str(error).strip().partition("\n")[0])
+        return backbone
+    quick.zero_grad()
+    quick.load_state_dict(backbone.state_dict())
+    return quick
