@@ -33,7 +33,7 @@ class TableRunner:
         self.encoder = encoder = manifest.reader.encoder
         self._graph = _graph(manifest, encoder, folder, runtime)
         self._embed = exported_embedder(folder) if encoder.texts else None
-        self._keys = [np.array([*column.known, UNSEEN], object) for column in encoder.categories]
+        self._keys = [_c_strings([*column.known, UNSEEN]) for column in encoder.categories]
         # Cells are parsed kind by kind, whereas the graph's inputs are in the order of the columns.
         grouped = [*encoder.numbers, *encoder.categories, *(column for column, _ in encoder.texts)]
         place = {column.name: at for at, column in enumerate(grouped)}
@@ -71,6 +71,11 @@ def _graph(manifest: Manifest, encoder: TableEncoder, folder: Path, runtime: Run
         return model(*encode(*columns).values())
 
     return run
+
+
+def _c_strings(texts: list[str]) -> Block:
+    """onnxruntime copies these faster than Python's strings. It reads each up to a zero byte."""
+    return np.array([text.encode() + b"\0" for text in texts])
 
 
 class _Doubtful(Exception):

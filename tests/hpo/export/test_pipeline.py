@@ -75,6 +75,17 @@ def test_the_cards_lines_agree_on_times_bounds_durations_and_embeddings(tmp_path
     assert (set(predicted["prediction"]), "> 75" in set(written.hours)) == ({"yes", "no"}, True)
 
 
+def test_predict_tells_categories_apart_in_any_script_and_of_any_length(tmp_path):
+    jobs = {"clerk": "ΟΔΟΣ 한국", "nurse": "x" * 16_000, "farmer": "x" * 15_999}
+    (file := loans_study(tmp_path)).write_text(STUDY.replace("code 1x4", "none"))
+    loans().replace(jobs).to_csv(tmp_path / "loans.csv", index=False)
+    model, rows = load(exported(file).folder), loans(40, seed=1).replace(jobs)
+    rows.loc[0, "job"] = "pilot"
+    expected = runner(model.folder / "model.onnx")(model.manifest.reader.encoder.transform(rows))["score"]
+    assert model.predict(rows, note=print)["score"].to_numpy() == pytest.approx(expected, abs=1e-6)
+    assert not (model.folder / "pipeline.onnx").exists()
+
+
 def test_an_existing_models_score_is_an_input_even_under_an_outputs_name(tmp_path):
     def scored(rows):
         score = 1 / (1 + np.exp(4 - rows.savings - rows.hours))
