@@ -142,7 +142,7 @@ class Ledger:
         self.cache.set_trial_user_attr(lease.trial_id, "failure", reason)
         self.cache.study.tell(lease.number, state=TrialState.FAIL)
 
-    def hear(self, worker: str) -> None:
+    def record_heartbeat(self, worker: str) -> None:
         """Renew all of a worker's leases."""
         which = workers.c.study_id == self._id, workers.c.worker == worker
         if not self.connection.execute(update(workers).where(*which).values(heard=self._clock)).rowcount:

@@ -90,14 +90,14 @@ class Queue:
 
         self._change(lower)
 
-    def forgive(self) -> None:
+    def reset_failures(self) -> None:
         """Let a study that stopped for its failures go on."""
 
-        def forgive(ledger: Ledger) -> None:
+        def reset_failures(ledger: Ledger) -> None:
             if ledger.failing(counts := ledger.counts()):
                 ledger.amend(forgiven=counts.failed)
 
-        self._change(forgive)
+        self._change(reset_failures)
 
     def claim(self, limit: int, *, in_flight: int | None, propose: Propose, workers: int = 1) -> list[Claim]:
         """Up to `limit` trials, retries first, and no more than this worker's share of what is left.
@@ -108,7 +108,7 @@ class Queue:
         token = uuid4().hex
 
         def claim(ledger: Ledger) -> list[Claim] | None:
-            ledger.hear(self._worker)
+            ledger.record_heartbeat(self._worker)
             peers = max(workers, len(ledger.living()))
             counts = ledger.counts()
             left = min(ledger.budget - counts.finished, in_flight or ledger.budget)
@@ -219,7 +219,7 @@ class Queue:
         return self._study_attr(_SHARED + name)
 
     def heartbeat(self) -> None:
-        self._change(lambda ledger: ledger.hear(self._worker), patience=0)
+        self._change(lambda ledger: ledger.record_heartbeat(self._worker), patience=0)
 
     @contextmanager
     def attending(self) -> Iterator[None]:
@@ -232,7 +232,9 @@ class Queue:
                 with suppress(StorageError):
                     self.heartbeat()
 
-        self._change(lambda ledger: ledger.hear(self._worker))  # From now on, peers leave it a share.
+        self._change(
+            lambda ledger: ledger.record_heartbeat(self._worker)
+        )  # From now on, peers leave it a share.
         threading.Thread(target=beat, name="heartbeat", daemon=True).start()
         crashed = False
         try:
@@ -304,7 +306,7 @@ class Queue:
 def _annotate(ledger: Ledger, trial_id: int, attrs: Mapping[str, Any]) -> None:
     """Set the user attributes of a trial that ends or has ended. Optuna would take two queries for each."""
     user = tables.optuna_user_attrs
-    rows = [{"trial_id": trial_id, "key": key, "value_json": _to_json(own)} for key, own in attrs.items()]
+    rows = [{"trial_id": trial_id, "key": key, "value_json": _to_json(value)} for key, value in attrs.items()]
     if rows:
         which = user.c.trial_id == trial_id, user.c.key.in_(list(attrs))
         ledger.connection.execute(delete(user).where(*which))

@@ -21,11 +21,11 @@ def retrain(study: Study, context: Context, recipe: Recipe, seeds: int) -> list[
         if study.definition.methods[recipe.method].cost == "quick":
             # All of such a trial's luck lies in what it shares with the others.
             trainer = study.trainer(recipe.method, context.afresh(stack[0].seed))
-        for own, checkpoint in zip(stack, trainer.fit(stack), strict=True):
+        for reseeded, checkpoint in zip(stack, trainer.fit(stack), strict=True):
             found.append(None)
             with suppress(Diverged):
                 if checkpoint:
-                    test = trainer.evaluate(own, checkpoint.content).test
+                    test = trainer.evaluate(reseeded, checkpoint.content).test
                     found[-1] = Objectives(**test.model_dump(include=set(Objectives.model_fields)))
             progress("Training other seeds", len(found), seeds)
     return found

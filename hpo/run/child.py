@@ -1,4 +1,4 @@
-"""A worker that `hpo launch` started. It reads its job from stdin, and writes events to stdout."""
+"""A worker that `hpo launch` started. It reads its assignment from stdin, and writes events to stdout."""
 
 import logging
 import os
@@ -28,12 +28,12 @@ ERRORS = {
 }
 
 
-class Job(Value):
+class Assignment(Value):
     file: StudyFile
     workers: int
     repeatable: bool = False
     lower_budget: bool = False
-    forgive: bool = False
+    reset_failures: bool = False
 
 
 class Event(Value):
@@ -69,21 +69,28 @@ class _Reporter(logging.Handler):
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the launcher's to pass on.
-    job, reporter = Job.model_validate_json(sys.stdin.buffer.readline()), _Reporter()
+    assignment, reporter = Assignment.model_validate_json(sys.stdin.buffer.readline()), _Reporter()
     logging.basicConfig(format="%(asctime)s %(message)s")
     for package in "hpo", "storage", "trainers":
         logging.getLogger(package).setLevel(logging.INFO)
         logging.getLogger(package).addHandler(reporter)
     threading.Thread(target=_leave_with_launcher, daemon=True).start()
     try:
-        with exit_on_signals(), take_share(job.workers):
-            study, samples = join(job.file, Workspace(wait=60), reporter.progress, job.workers)
-            if job.lower_budget:
-                study.queue.lower_budget(job.file.search.trials)
-            if job.forgive:
-                study.queue.forgive()
+        with exit_on_signals(), take_share(assignment.workers):
+            study, samples = join(assignment.file, Workspace(wait=60), reporter.progress, assignment.workers)
+            if assignment.lower_budget:
+                study.queue.lower_budget(assignment.file.search.trials)
+            if assignment.reset_failures:
+                study.queue.reset_failures()
             reporter.send(Event(kind="joined", total=expected_bytes(samples, study.definition.reader)))
-            serve(study, samples, Ranks(), reporter.progress, job.workers, repeatable=job.repeatable)
+            serve(
+                study,
+                samples,
+                Ranks(),
+                reporter.progress,
+                assignment.workers,
+                repeatable=assignment.repeatable,
+            )
     except (InputError, StorageError) as error:
         kind = next(kind for kind in type(error).__mro__ if kind.__name__ in ERRORS)
         if is_outage(error):  # Its cause does not reach the launcher.

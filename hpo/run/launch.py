@@ -20,7 +20,7 @@ from hpo.config.file import StudyFile
 from hpo.config.request import Request
 from hpo.config.space import spaces_of
 from hpo.machine import Machine
-from hpo.run.child import ERRORS, STOP_SECONDS, Event, Job
+from hpo.run.child import ERRORS, STOP_SECONDS, Assignment, Event
 from hpo.run.progress import Display, duration
 from hpo.run.schedule import Schedule
 from hpo.study.stored import Study
@@ -53,13 +53,13 @@ def launch(
     schedule = Schedule(file, Definition.of(queue).methods if queue else spaces_of(file, file.search))
     useful, default = _useful_workers(file, queue, lowers=lowers), schedule.workers(machine)
     # Whoever asks for one worker is promised a study that repeats.
-    job = Job(file=file, workers=min(workers or default, useful), repeatable=workers == 1)
+    assignment = Assignment(file=file, workers=min(workers or default, useful), repeatable=workers == 1)
 
     with display or Display() as shown, WorkerPool(workspace) as pool:
         shown.say(f"Checking the data of {file.name}.")
-        pool.start(job.model_copy(update={"lower_budget": lowers, "forgive": True}), slot=0)
+        pool.start(assignment.model_copy(update={"lower_budget": lowers, "reset_failures": True}), slot=0)
         try:
-            _Supervisor(job, workspace, pool, shown, None if workers else machine).run()
+            _Supervisor(assignment, workspace, pool, shown, None if workers else machine).run()
         except (KeyboardInterrupt, SystemExit):
             shown.say("Waiting for the workers to hand their trials back. Another Ctrl-C kills them.")
             raise
@@ -98,13 +98,13 @@ class WorkerPool:
                 process.kill()
                 process.wait()
 
-    def log(self, job: Job, slot: int) -> Path:
-        return self._workspace.home / "logs" / f"{job.file.name}-{slot}.log"
+    def log(self, assignment: Assignment, slot: int) -> Path:
+        return self._workspace.home / "logs" / f"{assignment.file.name}-{slot}.log"
 
-    def start(self, job: Job, slot: int) -> None:
+    def start(self, assignment: Assignment, slot: int) -> None:
         # Other users of the machine can read a process's arguments, but not its environment.
         places = {"HPO_STORAGE": self._workspace.url or "", "HPO_HOME": str(self._workspace.home.absolute())}
-        path = self.log(job, slot)
+        path = self.log(assignment, slot)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             log = path.open("ab")
@@ -121,7 +121,7 @@ class WorkerPool:
                 stdout=subprocess.PIPE,
                 stderr=log,
             )
-        listener = threading.Thread(target=self._listen, args=(process, job), daemon=True)
+        listener = threading.Thread(target=self._listen, args=(process, assignment), daemon=True)
         self._processes[slot] = process, listener
         listener.start()
 
@@ -134,12 +134,12 @@ class WorkerPool:
             self._processes.pop(slot)[1].join(timeout=5)
         return ended
 
-    def _listen(self, process: subprocess.Popen[bytes], job: Job) -> None:
+    def _listen(self, process: subprocess.Popen[bytes], assignment: Assignment) -> None:
         assert process.stdin
         assert process.stdout
         # stdin stays open for as long as both live: a worker stops when it closes.
         with suppress(BrokenPipeError), process.stdin, process.stdout:
-            process.stdin.write(f"{job.model_dump_json()}\n".encode())
+            process.stdin.write(f"{assignment.model_dump_json()}\n".encode())
             process.stdin.flush()
             for line in process.stdout:
                 # Anything else was printed by a library while it was imported.
@@ -155,11 +155,16 @@ def cause_of_death(status: int) -> str:
 
 class _Supervisor:
     def __init__(
-        self, job: Job, workspace: Workspace, pool: WorkerPool, display: Display, machine: Machine | None
+        self,
+        assignment: Assignment,
+        workspace: Workspace,
+        pool: WorkerPool,
+        display: Display,
+        machine: Machine | None,
     ) -> None:
         """Given a `machine`, it starts no more workers than fit into its memory."""
         self.machine = machine
-        self.job, self.workspace, self.pool, self.display = job, workspace, pool, display
+        self.assignment, self.workspace, self.pool, self.display = assignment, workspace, pool, display
         self.queue: Queue | None = None
         self.finished = self.deaths = 0
         self.warned: dict[str, float] = {}
@@ -169,7 +174,7 @@ class _Supervisor:
         started = time.monotonic()
         while True:
             ended = self.pool.ended()
-            self._hear()
+            self._handle_events()
             if self.queue and self.workspace.database.answers() and self._is_done(self.queue):
                 break
             for slot, process in ended.items():
@@ -180,7 +185,7 @@ class _Supervisor:
                 f"{self.finished} trials are done, after {duration(time.monotonic() - started)}."
             )
 
-    def _hear(self) -> None:
+    def _handle_events(self) -> None:
         while not self.pool.events.empty():
             event = self.pool.events.get()
             match event.kind:
@@ -196,12 +201,14 @@ class _Supervisor:
                     self._begin(event.total)
 
     def _begin(self, needed: int) -> None:
-        study = Study.open(self.job.file.name, self.workspace)
+        study = Study.open(self.assignment.file.name, self.workspace)
         self.queue = queue = study.queue
         if self.machine:
             fitting = Schedule(study.file, study.definition.methods).workers(self.machine, needed)
-            self.job = self.job.model_copy(update={"workers": min(self.job.workers, fitting)})
-        self.finished, workers = queue.counts().finished, self.job.workers
+            self.assignment = self.assignment.model_copy(
+                update={"workers": min(self.assignment.workers, fitting)}
+            )
+        self.finished, workers = queue.counts().finished, self.assignment.workers
         if self.finished >= queue.budget:
             self.display.say(
                 f"{queue.name} has all of its {queue.budget} trials. A higher --trials adds more."
@@ -213,7 +220,7 @@ class _Supervisor:
             f"in {self.workspace.database.label}."
         )
         for slot in range(1, workers):
-            self.pool.start(self.job, slot)
+            self.pool.start(self.assignment, slot)
 
     def _is_done(self, queue: Queue) -> bool:
         counts, budget = queue.counts(), queue.budget
@@ -227,12 +234,12 @@ class _Supervisor:
 
     def _replace(self, slot: int, pid: int, status: int) -> None:
         self.deaths += 1
-        death = f"Worker {slot} {cause_of_death(status)}; see {self.pool.log(self.job, slot)}."
+        death = f"Worker {slot} {cause_of_death(status)}; see {self.pool.log(self.assignment, slot)}."
         if self.queue:
             self.queue.requeue_dead(pid)
-        if self.queue is None or self.deaths > self.job.workers + SPARE_DEATHS:
-            log = self.pool.log(self.job, slot).read_text(errors="replace").strip()
+        if self.queue is None or self.deaths > self.assignment.workers + SPARE_DEATHS:
+            log = self.pool.log(self.assignment, slot).read_text(errors="replace").strip()
             last = f" It ends: {log.splitlines()[-1]}" if log and status == 1 else ""
             raise WorkersDied(f"{death}{last}")
         self.display.say(f"{death} Starting another.")
-        self.pool.start(self.job, slot)
+        self.pool.start(self.assignment, slot)

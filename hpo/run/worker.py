@@ -52,7 +52,7 @@ def work(
         _follow(ranks, workspace)
     with ranks.leading():
         study, samples = join(request.resolve(workspace.database), workspace, progress, workers)
-        study.queue.forgive()
+        study.queue.reset_failures()
         serve(study, samples, ranks, progress, workers, callback)
     return study
 

@@ -40,19 +40,19 @@ class Proposer:
 
     def __call__(self, study: optuna.Study, index: int) -> optuna.Trial:
         trials = study.get_trials(deepcopy=False)
-        standing = [trial for trial in trials if trial.state != TrialState.FAIL]
+        unfailed = [trial for trial in trials if trial.state != TrialState.FAIL]
         seed = derive_seed(self.search.seed, "trial", index)
         due = self._unpenalised_due(trials, seed)
 
         if self.search.mode == "grid":
-            trial = self._next_cell(study, standing)
+            trial = self._next_cell(study, unfailed)
             weights = {"alpha": float(trial.params["alpha"]), "beta": float(trial.params["beta"])}
             recipe = self.space.unpenalised(seed)[0].model_copy(update=weights)
         elif due:
             recipe = due[0]
-            trial = self._ask(study, index, standing, self.space.unpenalised_params(recipe))
+            trial = self._ask(study, index, unfailed, self.space.unpenalised_params(recipe))
         else:
-            trial = self._ask(study, index, standing, self._opening(index))
+            trial = self._ask(study, index, unfailed, self._opening(index))
             recipe = self.space.recipe(trial.params, seed)
 
         trial.set_user_attr(RECIPE, recipe.model_dump(mode="json"))
@@ -94,10 +94,10 @@ class Proposer:
         return self.space.spread(count, derive_seed(self.search.seed, "opening"), slow)
 
     def _ask(
-        self, study: optuna.Study, index: int, standing: list[FrozenTrial], fixed: Params | None
+        self, study: optuna.Study, index: int, unfailed: list[FrozenTrial], fixed: Params | None
     ) -> optuna.Trial:
         seed = derive_seed(self.search.seed, "sampler", index)
-        selection = Selection.of(standing, self.definition, self.guess)
+        selection = Selection.of(unfailed, self.definition, self.guess)
         study.sampler = sampler(self.search.sampler, self.definition.population, seed, selection, self._quick)
         if fixed is not None:
             study.enqueue_trial(fixed)
@@ -107,12 +107,12 @@ class Proposer:
             study.sampler.get_trial_generation(study, study.get_trials(deepcopy=False)[trial.number])
         return trial
 
-    def _next_cell(self, study: optuna.Study, standing: list[FrozenTrial]) -> optuna.Trial:
+    def _next_cell(self, study: optuna.Study, unfailed: list[FrozenTrial]) -> optuna.Trial:
         """The first that has no trial. Every cell has its first seed before any has its second."""
         (method,) = self.definition.methods.values()
         axes: dict[str, Sequence[float]] = {"repeat": range(self.search.grid_seeds)}
         axes |= {name: sorted(self.search.grid) if name in method.weights else [0.0] for name in WEIGHTS}
-        taken = {tuple(trial.params[name] for name in axes) for trial in standing}
+        taken = {tuple(trial.params[name] for name in axes) for trial in unfailed}
         cell = next(cell for cell in product(*axes.values()) if cell not in taken)
         study.enqueue_trial(dict(zip(axes, cell, strict=True)))
         return study.ask({name: CategoricalDistribution(values) for name, values in axes.items()})

@@ -126,8 +126,8 @@ class NSGAII(optuna.samplers.NSGAIISampler):
 
     def get_parent_population(self, study: optuna.Study, generation: int) -> list[FrozenTrial]:
         complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        own = [trial for trial in complete if trial.params.get("method") == self._method]
-        return fittest if len(fittest := self.selection.parents(own, self.parents)) >= 2 else []
+        of_method = [trial for trial in complete if trial.params.get("method") == self._method]
+        return fittest if len(fittest := self.selection.parents(of_method, self.parents)) >= 2 else []
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]

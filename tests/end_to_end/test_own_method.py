@@ -35,15 +35,15 @@ def test_the_documented_example_runs_beside_alternating_from_launch_to_predict(t
 
     found = json.loads(command.hpo("front", "--study", "loans", "--all", "--format", "json").out)
     assert {row["params"]["method"] for row in found} == {"alternating", "reweighing:reweigh"}
-    own = max((row for row in found if row["params"]["c"]), key=lambda row: row["validation"]["utility"])
-    assert (own["params"]["lr"], 0 <= own["params"]["strength"] <= 1) == (None, True)
-    assert own["test"]["utility"] > 0.75
-    assert own["test"]["attacker_accuracy"] < own["test"]["attacker_bound"]
+    best = max((row for row in found if row["params"]["c"]), key=lambda row: row["validation"]["utility"])
+    assert (best["params"]["lr"], 0 <= best["params"]["strength"] <= 1) == (None, True)
+    assert best["test"]["utility"] > 0.75
+    assert best["test"]["attacker_accuracy"] < best["test"]["attacker_bound"]
 
     (tmp_path / EXAMPLE.name).unlink()  # Reading and exporting need none of the user's code.
     monkeypatch.setitem(sys.modules, "reweighing", None)
     assert command.hpo("report", "--study", "loans", "--out", "report.html").status == 0
-    assert command.hpo("export", "--study", "loans", "--trial", own["trial"], "--out", "model").status == 0
+    assert command.hpo("export", "--study", "loans", "--trial", best["trial"], "--out", "model").status == 0
     new = loans(500, seed=1)
     new.to_csv("new.csv", index=False)
     assert command.hpo("predict", "model", "new.csv", "--out", "decisions.csv").status == 0

@@ -135,7 +135,7 @@ def test_a_study_that_only_fails_stops_says_why_and_can_be_launched_again(tmp_pa
     with pytest.raises(TooManyFailures, match="10 of them for this reason: out of memory"):
         claim(queue)
 
-    queue.forgive()
+    queue.reset_failures()
     assert [held.index for held in claim(queue, 5)] == [10, 11]
 
 

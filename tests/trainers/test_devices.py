@@ -142,7 +142,7 @@ def test_a_regressor_takes_no_float64_to_its_device():
         kind="regression", backbone=None, inputs=3, hidden=(4,), features=2, outputs=1, bottleneck="none"
     )
     model = untrained(sizes, None).to("meta")
-    moved = {name: own.dtype for name, own in model.state_dict().items() if own.is_meta}
+    moved = {name: tensor.dtype for name, tensor in model.state_dict().items() if tensor.is_meta}
     assert set(moved.values()) == {torch.float32}
     assert model.state_dict().keys() - moved.keys() == {"centre", "spread"}
 

@@ -137,7 +137,7 @@ class Regressor(Classifier):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """The target's units need 64 bits, which Apple's GPUs lack, so they stay on the CPU."""
-        return super()._apply(lambda own: own if own.dtype == torch.float64 else fn(own), recurse)
+        return super()._apply(lambda tensor: tensor if tensor.dtype == torch.float64 else fn(tensor), recurse)
 
 
 def untrained(sizes: Predictor, backbone: nn.Module | None) -> Classifier:

@@ -48,7 +48,7 @@ def chained(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
     """One graph, in which the only input of `second` is the last output of `first`."""
     import onnx
 
-    used = (own.version for graph in (first, second) for own in graph.opset_import if not own.domain)
+    used = (entry.version for graph in (first, second) for entry in graph.opset_import if not entry.domain)
     opset = max(OPSET, *used)
     first, second = (onnx.version_converter.convert_version(graph, opset) for graph in (first, second))
     names = [given.name for given in first.graph.input]

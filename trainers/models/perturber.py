@@ -70,7 +70,7 @@ class Autoencoder(nn.Module):
         ]
 
 
-class Reader(nn.Module):
+class FaceNetwork(nn.Module):
     """A gender classifier or a matcher. The `independent` one shares no layer's shape with the others."""
 
     def __init__(self, settings: SanSettings, outputs: int, *, independent: bool = False) -> None:
@@ -105,7 +105,7 @@ class Perturber(Network):
     def __init__(self, settings: SanSettings) -> None:
         super().__init__()
         self.autoencoder = Autoencoder(settings)
-        self.classifier = Reader(settings, 2)
+        self.classifier = FaceNetwork(settings, 2)
 
     def forward(self, faces: Tensor, gender: Tensor, prototype: Prototype = Prototype.OP) -> Tensor:
         """The image as it is saved, in whole shades. A gender of −1 is guessed."""

@@ -53,7 +53,7 @@ class TorchModel(Model):
     def save(self, folder: Path, frozen: nn.Module | None, example: NDArray[Any]) -> None:
         deployed = deepcopy(Deployed(frozen, self.network)).cpu().eval()
         if self.architecture:
-            weights = {name: own.contiguous() for name, own in deployed.state_dict().items()}
+            weights = {name: tensor.contiguous() for name, tensor in deployed.state_dict().items()}
             (folder / WEIGHTS).write_bytes(safetensors.torch.save(weights))
         examples = [torch.from_numpy(example), *(torch.arange(len(example)) for _ in self.network.inputs[1:])]
         with torch.no_grad():

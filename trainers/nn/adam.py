@@ -61,5 +61,7 @@ class Adam(nn.Module):
         moves = list(zip(self.weights, update.split_with_sizes(self.sizes, dim=1), strict=True))
         # One weight in channels-last order would cost every other of its list a kernel.
         for plain in True, False:
-            if alike := [(own, move.view_as(own)) for own, move in moves if own.is_contiguous() == plain]:
+            if alike := [
+                (weight, move.view_as(weight)) for weight, move in moves if weight.is_contiguous() == plain
+            ]:
                 torch._foreach_sub_(*zip(*alike, strict=True))

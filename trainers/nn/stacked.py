@@ -133,14 +133,14 @@ def views(model: nn.Module, trial: int, state: Weights | None = None) -> Weights
 def unstack(model: nn.Module, trial: int, state: Weights | None = None) -> Weights:
     """A copy of its `views`, on the CPU."""
     return {
-        name: own.to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for name, own in views(model, trial, state).items()
+        name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in views(model, trial, state).items()
     }
 
 
 def restore(model: M, weights: Weights, prefix: str = "") -> M:
     """Put unstacked weights, whose names start with `prefix`, into a stack of one."""
     model.load_state_dict(
-        {name: weights[prefix + name].view_as(own) for name, own in model.state_dict().items()}
+        {name: weights[prefix + name].view_as(tensor) for name, tensor in model.state_dict().items()}
     )
     return model

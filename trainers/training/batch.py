@@ -84,9 +84,9 @@ class Weighted(NamedTuple):
         cells = labels.codes if cells is None else cells
         weights = np.zeros(len(samples), np.float32)
         for rows in samples.rows(Split.TRAIN), samples.rows(Split.VALIDATION):
-            cell, own = cells[rows] - UNKNOWN, samples.row_weight[rows]
-            own = (cell > 0) * own / np.bincount(cell, own)[cell]
-            weights[rows] = own / own.mean()
+            cell, weight = cells[rows] - UNKNOWN, samples.row_weight[rows]
+            weight = (cell > 0) * weight / np.bincount(cell, weight)[cell]
+            weights[rows] = weight / weight.mean()
         codes = torch.tensor(labels.codes, device=device).long()
         return cls(codes, torch.tensor(weights, device=device), len(labels.classes))
 
@@ -107,7 +107,7 @@ class Truths(NamedTuple):
     """[trials, rows, classes]: the target, one-hot, if the fairness adversary sees it. Otherwise empty."""
 
     def first(self, trials: int) -> "Truths":
-        return Truths(*(own[:trials] for own in self))
+        return Truths(*(truth[:trials] for truth in self))
 
 
 @dataclass(frozen=True)

@@ -111,8 +111,8 @@ class Replayed:
     def _restore(self, state: list[Tensor], batch: Batch) -> None:
         (random, *tensors), device = state, batch.rows.device
         torch.cuda.set_rng_state(random, device) if device.type == "cuda" else torch.set_rng_state(random)
-        for own, tensor in zip(self.module.state_dict().values(), tensors, strict=True):
-            own.copy_(tensor)
+        for current, tensor in zip(self.module.state_dict().values(), tensors, strict=True):
+            current.copy_(tensor)
 
 
 def compiled(backbone: nn.Module, example: Tensor, backend: str = "inductor") -> nn.Module:

@@ -77,7 +77,7 @@ class EpochTrainer(Trainer):
         start, kept = (resumed[0], {0: resumed[1]}) if resumed else (None, {})
         diverged: set[int] = set()
         for epoch in train(stack, self.context.setup.train, start):
-            state = {name: own.clone() for name, own in stack.networks.state_dict().items()}
+            state = {name: tensor.clone() for name, tensor in stack.networks.state_dict().items()}
             for trial, loss in enumerate(epoch.losses):
                 if trial in diverged or not math.isfinite(loss):
                     diverged.add(trial)

@@ -54,8 +54,8 @@ def test_two_ranks_end_with_equal_weights_and_the_figures_of_one_process(tmp_pat
     for record in study.front().records:
         weights = safetensors.torch.load(study.workspace.artifacts.get(record.checkpoint))
         for rank in range(2):
-            own = safetensors.torch.load_file(tmp_path / f"{record.recipe.seed}-{rank}")
-            torch.testing.assert_close(own, weights, rtol=0, atol=0)
+            on_rank = safetensors.torch.load_file(tmp_path / f"{record.recipe.seed}-{rank}")
+            torch.testing.assert_close(on_rank, weights, rtol=0, atol=0)
         assert trainer.evaluate(record.recipe, safetensors.torch.save(weights)) == record.result
     assert study.front().baseline.result.test.utility > 0.9
 

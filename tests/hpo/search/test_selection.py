@@ -26,11 +26,13 @@ def test_no_chosen_point_is_dominated_by_one_that_was_left(seed):
     costs = points * (-1, 1, 1)
     assert len(set(chosen)) == count
     for left in np.delete(costs, chosen, axis=0):
-        assert not any((left <= own).all() and (left < own).any() for own in costs[chosen])
+        assert not any((left <= kept).all() and (left < kept).any() for kept in costs[chosen])
 
 
 def test_with_limits_parents_are_the_best_on_either_side_of_them():
     utilities, rooms = [0.9, 0.7, 0.86, 0.85, 0.5, 0.88, 0.8], [-5, 3, -0.4, 0.2, 0, float("-inf"), 0]
-    trials = [SimpleNamespace(number=number, values=(own, 0, 0.5)) for number, own in enumerate(utilities)]
+    trials = [
+        SimpleNamespace(number=number, values=(utility, 0, 0.5)) for number, utility in enumerate(utilities)
+    ]
     parents = Selection(0.6, headroom=dict(enumerate(rooms))).parents(trials, 4)
     assert [trial.number for trial in parents] == [3, 2, 6, 1]

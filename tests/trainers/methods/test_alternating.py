@@ -84,8 +84,8 @@ def test_a_trial_is_the_same_alone_and_padded_among_other_bottlenecks_and_steps(
     stack, trainer.inputs._tensor = trainer.stack, trainer.inputs._tensor.double()
     trainer.stack = lambda recipes: stack(recipes).double()
     recipes = [
-        recipe(seed=seed, alpha=0.5, beta=0.5, lr=0.003, bottleneck=own, adversary_steps=1 + seed % 3)
-        for seed, own in enumerate([*BOTTLENECKS, "code 1x4", "narrow 20"])
+        recipe(seed=seed, alpha=0.5, beta=0.5, lr=0.003, bottleneck=release, adversary_steps=1 + seed % 3)
+        for seed, release in enumerate([*BOTTLENECKS, "code 1x4", "narrow 20"])
     ]
     *stacked, diverged = trainer.best_epochs([*recipes, recipe(lr=1e300, adversary_steps=2)])
     assert diverged is None

@@ -79,10 +79,10 @@ def test_two_ranks_take_the_step_of_one():
             met.wait()
             return mean
 
-        own = copy(trainer)
-        own.context = copy(trainer.context)
-        vars(own.context)["accelerator"] = SimpleNamespace(device="cpu", num_processes=2, reduce=reduce)
-        stack = own.stack(whole.recipes)
+        on_rank = copy(trainer)
+        on_rank.context = copy(trainer.context)
+        vars(on_rank.context)["accelerator"] = SimpleNamespace(device="cpu", num_processes=2, reduce=reduce)
+        stack = on_rank.stack(whole.recipes)
         stack.step(batch_of(trainer, rows[index::2]))
         return stack.model_adam.mean
 

@@ -141,7 +141,7 @@ def test_a_checkpoint_holds_no_row_even_of_a_class_of_one_person():
     state = safetensors.torch.load(checkpoint(trainer, beta=100)[1])
     assert len(state["eraser.centring.guess.biases"]) == 2
     rows = torch.tensor(x).float() - state["eraser.centring.origin"]
-    for tensor in (side for own in state.values() if own.ndim > 1 for side in (own, own.mT)):
+    for tensor in (side for stored in state.values() if stored.ndim > 1 for side in (stored, stored.mT)):
         if tensor.shape[-1] == x.shape[1]:
             assert torch.cosine_similarity(tensor.flatten(0, -2)[:, None], rows, dim=-1).abs().max() < 0.9
 
@@ -204,8 +204,8 @@ def test_alpha_closes_the_gap_of_a_classifier(classes):
     held = trainer.samples.rows(Split.VALIDATION, Split.TEST)
     plain, fair = (outputs(trainer, alpha=alpha, beta=20)["prediction"][held] for alpha in (0, 3))
     gaps = [
-        equalized_odds_difference(target[held] == 0, own == 0, sensitive_features=group[held])
-        for own in (plain, fair)
+        equalized_odds_difference(target[held] == 0, decided == 0, sensitive_features=group[held])
+        for decided in (plain, fair)
     ]
     assert gaps[1] < 0.07 < 0.15 < gaps[0]
     assert balanced_accuracy_score(target[held], fair) > 1 / classes + 0.1

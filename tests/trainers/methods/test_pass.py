@@ -97,7 +97,7 @@ def test_erasure_leaves_no_difference_between_the_classes_means():
 
 def test_a_narrow_head_hides_what_the_baseline_leaks_and_still_verifies(study):
     trainer = trainer_of(study)
-    plain, hiding = (results(trainer, own)[0] for own in (recipe(), recipe(beta=1, bottleneck="narrow 12")))
+    plain, hiding = (results(trainer, one)[0] for one in (recipe(), recipe(beta=1, bottleneck="narrow 12")))
     assert (plain.releases, hiding.releases) == ("16 features", "12 features")
     assert plain.test.attacker_accuracy > 0.9 > 0.75 > hiding.test.attacker_accuracy
     assert hiding.test.utility > 0.9

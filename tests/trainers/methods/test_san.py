@@ -80,15 +80,17 @@ def test_exhibits_show_faces_and_curves_before_and_after_each_prototype(result):
 
 def test_training_moves_the_autoencoder_alone(trainer, weights):
     start = trainer.auxiliary.perturber.state_dict()
-    moved = {name for name, own in start.items() if not torch.equal(own.cpu(), weights[f"model.{name}"])}
+    moved = {
+        name for name, tensor in start.items() if not torch.equal(tensor.cpu(), weights[f"model.{name}"])
+    }
     assert moved == {name for name in start if name.startswith("autoencoder.")} - {"autoencoder.prototypes"}
 
 
 def test_prototypes_are_the_mean_training_faces(study, trainer):
     samples, rows = study[0], study[0].rows(Split.TRAIN)
     for gender, prototype in enumerate(trainer.auxiliary.perturber.autoencoder.prototypes):
-        own = trainer.inputs.pixels[rows[samples.private.codes[rows] == gender]]
-        assert prototype.cpu().numpy() == pytest.approx(own.mean(0), abs=1e-3)
+        of_gender = trainer.inputs.pixels[rows[samples.private.codes[rows] == gender]]
+        assert prototype.cpu().numpy() == pytest.approx(of_gender.mean(0), abs=1e-3)
 
 
 def test_the_decoders_prototype_is_the_only_difference_between_the_outputs():

@@ -31,7 +31,7 @@ def test_a_layer_in_training_has_the_values_and_gradients_of_torchs(outputs):
     ).relu()
     torch.testing.assert_close(ours, theirs)
     pull, given = Generators([3, 4]).uniform(7, outputs), (x, layer.weight, layer.bias)
-    torch.testing.assert_close(*(torch.autograd.grad(own, given, pull) for own in (ours, theirs)))
+    torch.testing.assert_close(*(torch.autograd.grad(output, given, pull) for output in (ours, theirs)))
 
 
 def test_batch_norm_equals_torchs_for_each_trial():

@@ -104,7 +104,7 @@ class AlternatingStack(Stack):
         """For each step of a turn: how many of the first trials take it, their adversaries, their Adam."""
         steps = [recipe.adversary_steps for recipe in self.recipes]
         assert steps == sorted(steps, reverse=True)
-        counts = [sum(own > step for own in steps) for step in range(steps[0])]
+        counts = [sum(wanted > step for wanted in steps) for step in range(steps[0])]
         return [
             (count, *leading(count, (self.networks.adversaries, self.adversary_adam))) for count in counts
         ]

@@ -36,12 +36,14 @@ class AlternatingTrainer(ClassifierTrainer):
 
     def stack(self, recipes: Sequence[Recipe]) -> AlternatingStack:
         alone = [self._networks(recipe) for recipe in recipes]
-        shapes = [{name: own.shape for name, own in views(networks, 0).items()} for networks in alone]
+        shapes = [{name: weight.shape for name, weight in views(networks, 0).items()} for networks in alone]
         networks = alone[0]
         if len(alone) > 1:
             networks = self._networks(recipes[0])
             if len({recipe.bottleneck for recipe in recipes}) > 1:
-                networks.model = MixedClassifier([own.model for own in alone], self.architecture(recipes[0]))
+                networks.model = MixedClassifier(
+                    [trial.model for trial in alone], self.architecture(recipes[0])
+                )
             fill(networks, alone)
         return AlternatingStack(
             recipes,

@@ -85,14 +85,14 @@ class ProjectedStack(Stack):
         set_thresholds(model, self.inputs, self.task)
         outputs = model.run(self.inputs, evaluator.rows).logits
         rows = torch.as_tensor(evaluator.rows, device=self.alpha.device)[None]
-        gaps = np.array([evaluator.objectives(own)[1] for own in model.decide(outputs).cpu().numpy()])
+        gaps = np.array([evaluator.objectives(decided)[1] for decided in model.decide(outputs).cpu().numpy()])
         losses = self.task_loss(outputs, rows).cpu().numpy() + self.alpha.cpu().numpy() * gaps**2 / 2
         return losses.tolist()
 
     def _gradients(self, losses: Tensor) -> Sequence[Tensor]:
         weights = self.model_adam.weights
-        own = torch.autograd.grad(losses.sum(), weights, retain_graph=True, materialize_grads=True)
+        gradients = torch.autograd.grad(losses.sum(), weights, retain_graph=True, materialize_grads=True)
         if self.accelerator.num_processes == 1:
-            return own
-        joined = self.accelerator.reduce(torch.cat([part.flatten() for part in own]), "mean")
+            return gradients
+        joined = self.accelerator.reduce(torch.cat([part.flatten() for part in gradients]), "mean")
         return joined.split([weight.numel() for weight in weights])

@@ -44,8 +44,8 @@ class DebiasRegressor(DebiasTrainer):
         values = samples.quantities.values
         centre, spread = float(values[self.training].mean()), float(values[self.training].std()) or 1.0
         target, weight = (
-            torch.tensor(own, dtype=torch.float32, device=context.device)
-            for own in ((values - centre) / spread, samples.weight / samples.weight[self.training].mean())
+            torch.tensor(column, dtype=torch.float32, device=context.device)
+            for column in ((values - centre) / spread, samples.weight / samples.weight[self.training].mean())
         )
 
         def loss(outputs: Tensor, rows: Tensor) -> Tensor:

@@ -115,4 +115,6 @@ def memberships(logits: Tensor) -> Tensor:
 
 def part(state: State, name: str) -> dict[str, Tensor]:
     """The state of the submodule `name`."""
-    return {key.removeprefix(f"{name}."): own for key, own in state.items() if key.startswith(f"{name}.")}
+    return {
+        key.removeprefix(f"{name}."): tensor for key, tensor in state.items() if key.startswith(f"{name}.")
+    }

@@ -41,7 +41,7 @@ def fit_flow(
 
     critics = fit_critics(z, labels, classes, seed)
     gradient, terms = critics.gradient(z, shares), F.pad(z, (0, 1), value=1)
-    linear = torch.stack([regress(gradient, terms, weights * own) for own in shares.T])
+    linear = torch.stack([regress(gradient, terms, weights * share) for share in shares.T])
     flow = Flow(critics, linear, torch.zeros(()))
     moves = flow.moves(z[rows], shares[rows])
     length = moves.norm(dim=1).mean().clamp(min=1e-6)

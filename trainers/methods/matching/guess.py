@@ -78,8 +78,8 @@ def _held_out(labels: Tensor, person: Tensor) -> Tensor:
     """The rows of every fourth person of each class."""
     held = torch.zeros(len(labels), dtype=torch.bool)
     for label in range(int(labels.max()) + 1):
-        own = labels == label
-        held[own] = torch.isin(person[own], person[own].unique()[::4])
+        in_class = labels == label
+        held[in_class] = torch.isin(person[in_class], person[in_class].unique()[::4])
     return held
 
 

@@ -12,7 +12,7 @@ SOFTNESS = 0.1
 """How far a decision is blurred so that it has a gradient, as a share of the logits' spread."""
 
 
-class Head(nn.Module):
+class LogisticHead(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor, threshold: Tensor) -> None:
         super().__init__()
         self.weight, self.bias, self.threshold = nn.Buffer(weight), nn.Buffer(bias), nn.Buffer(threshold)
@@ -35,7 +35,7 @@ def fit_head(
     classes: int,
     metrics: MetricSettings,
     alpha: float,
-) -> Head:
+) -> LogisticHead:
     mean, spread = z.mean(0), z.std(0).clamp(min=1e-4)
     x, actual = (z - mean) / spread, F.one_hot(target, classes).float()
     balanced = weight if metrics.utility == "accuracy" else weight / (weight @ actual)[target]
@@ -65,7 +65,7 @@ def fit_head(
     if alpha and groups.shape[1] > 1:
         minimise(alpha)
     scaled = slopes.detach() / spread[:, None]
-    return Head(scaled, bias.detach() - mean @ scaled, torch.tensor(0.5))
+    return LogisticHead(scaled, bias.detach() - mean @ scaled, torch.tensor(0.5))
 
 
 def soft_gap(logits: Tensor, actual: Tensor, groups: Tensor, gap: str) -> Tensor:

@@ -40,8 +40,8 @@ def lifted(z: Tensor, lifts: Tensor) -> Tensor:
 def fit_lifts(z: Tensor, shares: Tensor, group: Tensor, identity: Tensor, fpr: float, alpha: float) -> Tensor:
     """For each group, `share(alpha)` of the lift that would bring it level with the best-matched group."""
     first, second = _genuine_pairs(identity)
-    pairs = [(group[first] == own) & (group[second] == own) for own in range(shares.shape[1])]
-    measured = torch.tensor([own.any() for own in pairs])
+    pairs = [(group[first] == code) & (group[second] == code) for code in range(shares.shape[1])]
+    measured = torch.tensor([in_group.any() for in_group in pairs])
     squares = torch.zeros(len(pairs))
     if measured.sum() < 2:
         return squares
@@ -50,7 +50,7 @@ def fit_lifts(z: Tensor, shares: Tensor, group: Tensor, identity: Tensor, fpr: f
         moved = lifted(z, shares @ squares.sqrt())
         scores = (moved[first] * moved[second]).sum(1)
         # At these thresholds of their own, the groups would have one TPR.
-        cuts = torch.stack([scores[own].quantile(missed) for own in pairs if own.any()])
+        cuts = torch.stack([scores[in_group].quantile(missed) for in_group in pairs if in_group.any()])
         # A lift of c turns a cosine s into about (s + c²) / (1 + c²).
         squares[measured] += (cuts.max() - cuts) / (1 - cuts.max()).clamp(min=1e-3)
         squares[measured] = (squares[measured] - squares[measured].min()).clamp(max=MOST**2)

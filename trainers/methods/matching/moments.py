@@ -53,8 +53,8 @@ class Moments(NamedTuple):
 
     def shrunk(self, prior_rows: float) -> "Moments":
         """As if each class had this many more rows, with the average covariance."""
-        own = (self.size / (self.size + prior_rows))[:, None, None]
-        return self._replace(covariance=own * self.covariance + (1 - own) * self.within)
+        trust = (self.size / (self.size + prior_rows))[:, None, None]
+        return self._replace(covariance=trust * self.covariance + (1 - trust) * self.within)
 
 
 def person_weights(person: Tensor) -> Tensor:
@@ -71,8 +71,12 @@ def within_people(x: Tensor, person: Tensor) -> Tensor:
     """The covariance of rows about their own person's mean."""
     _, person, counts = person.unique(return_inverse=True, return_counts=True)
     means = x.new_zeros(len(counts), x.shape[1]).index_add_(0, person, x) / counts[:, None]
-    deviations = (block - means[own] for block, own in zip(x.split(BLOCK), person.split(BLOCK), strict=True))
-    return torch.stack([own.T @ own for own in deviations]).double().sum(0) / max(1, len(x) - len(counts))
+    deviations = (
+        block - means[people] for block, people in zip(x.split(BLOCK), person.split(BLOCK), strict=True)
+    )
+    return torch.stack([block.T @ block for block in deviations]).double().sum(0) / max(
+        1, len(x) - len(counts)
+    )
 
 
 def regress(x: Tensor, basis: Tensor, weights: Tensor) -> Tensor:

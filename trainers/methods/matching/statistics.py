@@ -63,8 +63,8 @@ class Statistics:
         tensors = self.centring.state_dict(prefix="centring.")
         tensors |= {"differences": self.differences, "within_people": self.within_people}
         for name, moments in ("guessed", self.guessed), ("labelled", self.labelled):
-            tensors |= {f"{name}.{key}": own for key, own in moments._asdict().items()}
-        return safetensors.torch.save({name: own.contiguous() for name, own in tensors.items()})
+            tensors |= {f"{name}.{key}": tensor for key, tensor in moments._asdict().items()}
+        return safetensors.torch.save({name: tensor.contiguous() for name, tensor in tensors.items()})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:

@@ -16,7 +16,7 @@ from trainers.methods.matching.axes import fair_axes, identity_axes, target_axes
 from trainers.methods.matching.eraser import Centring, Eraser, Flow, State, part
 from trainers.methods.matching.flow import fit_flow
 from trainers.methods.matching.guess import common_classes
-from trainers.methods.matching.head import Head, fit_head
+from trainers.methods.matching.head import LogisticHead, fit_head
 from trainers.methods.matching.lift import Lift, fit_lifts
 from trainers.methods.matching.moments import BLOCK
 from trainers.methods.matching.residual import fit_residual
@@ -34,7 +34,7 @@ SAMPLE_ROWS = 16_384
 
 
 class Matched(Network):
-    def __init__(self, eraser: Eraser, lift: Lift | None = None, head: Head | None = None) -> None:
+    def __init__(self, eraser: Eraser, lift: Lift | None = None, head: LogisticHead | None = None) -> None:
         super().__init__()
         self.eraser, self.lift, self.head = eraser, lift, head
 
@@ -70,7 +70,7 @@ class MatchingTrainer(Trainer):
         states = (self._fit(recipe).state_dict() for recipe in recipes)
         return [
             Checkpoint(
-                safetensors.torch.save({name: own.contiguous().clone() for name, own in state.items()})
+                safetensors.torch.save({name: tensor.contiguous().clone() for name, tensor in state.items()})
             )
             for state in states
         ]
@@ -78,7 +78,7 @@ class MatchingTrainer(Trainer):
     def load(self, recipe: Recipe, checkpoint: bytes) -> TorchModel:
         state = safetensors.torch.load(checkpoint)
         eraser, lift, head = Eraser.of(part(state, "eraser")), part(state, "lift"), part(state, "head")
-        network = Matched(eraser, Lift.of(lift) if lift else None, Head(**head) if head else None)
+        network = Matched(eraser, Lift.of(lift) if lift else None, LogisticHead(**head) if head else None)
         threshold = float(head["threshold"]) if head and len(head["bias"]) == 2 else None
         release = Release(recipe.bottleneck.describe(eraser.width), threshold=threshold)
         return TorchModel(network.to(self.context.device), release)
@@ -91,7 +91,9 @@ class MatchingTrainer(Trainer):
         outputs, views = model.run(self.inputs, self.rows), None
         if flow:
             blocks = torch.from_numpy(outputs["z"]).split(BLOCK)
-            logits = torch.cat([own.mean(0) for own in map(Flow.of(flow).critics, blocks)]).numpy()
+            logits = torch.cat(
+                [by_critic.mean(0) for by_critic in map(Flow.of(flow).critics, blocks)]
+            ).numpy()
             views = {"": outputs["z"], "the critics' logits": logits[:, 1:] - logits[:, :1]}
         result = self.task.evaluate(outputs, model.release, recipe.seed, views)
         return result.model_copy(update={"disclosure": self._disclosure(state)})
@@ -158,7 +160,7 @@ class MatchingTrainer(Trainer):
             samples, rows = self.samples, self._training
             codes = getattr(samples, guessed).codes if guessed else np.full(len(samples), UNKNOWN)
             classes, labels, person = (
-                torch.tensor(own[rows]) for own in (codes, self.labels, samples.person)
+                torch.tensor(column[rows]) for column in (codes, self.labels, samples.person)
             )
             weight = torch.tensor(samples.weight[rows], dtype=torch.float32)
             return Statistics.fit(self.vectors(rows), classes, labels, person, weight).to_bytes()
@@ -172,8 +174,8 @@ class MatchingTrainer(Trainer):
     def _sample(self, seed: int) -> Ints:
         """Training rows of people drawn at random, each with all their rows."""
         people = self.samples.person[self._training]
-        lots = np.random.default_rng(seed).random(people.max() + 1)[people]
-        return np.sort(self._training[np.argsort(lots, kind="stable")[:SAMPLE_ROWS]])
+        draws = np.random.default_rng(seed).random(people.max() + 1)[people]
+        return np.sort(self._training[np.argsort(draws, kind="stable")[:SAMPLE_ROWS]])
 
 
 class EmbeddingTrainer(MatchingTrainer):
@@ -213,7 +215,7 @@ class ClassificationTrainer(MatchingTrainer):
 
     def finish(self, eraser: Eraser, rows: Ints, recipe: Recipe) -> Matched:
         samples, metrics = self.samples, self.context.setup.metrics
-        target, group = (torch.tensor(own.codes[rows]) for own in (samples.labels, samples.sensitive))
+        target, group = (torch.tensor(labels.codes[rows]) for labels in (samples.labels, samples.sensitive))
         weight, classes = torch.tensor(samples.weight[rows], dtype=torch.float32), len(samples.labels.classes)
         head = fit_head(eraser(self.vectors(rows)), target, group, weight, classes, metrics, recipe.alpha)
         scores = head(eraser(self.vectors(samples.rows(Split.VALIDATION))))["score"]

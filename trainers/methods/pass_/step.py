@@ -63,7 +63,7 @@ class Panel(nn.ModuleList):
         return [max(balanced_accuracy(labels, guess) for guess in trial) for trial in guesses]
 
 
-class Supervision(NamedTuple):
+class PassLabels(NamedTuple):
     identity: Tensor
     """Of a training row, its person's place among those who are trained on."""
     sensitive: Weighted
@@ -71,7 +71,7 @@ class Supervision(NamedTuple):
 
 
 class Networks(nn.Module):
-    def __init__(self, model: Head, labels: Supervision, count: int, generators: Generators) -> None:
+    def __init__(self, model: Head, labels: PassLabels, count: int, generators: Generators) -> None:
         super().__init__()
         self.model = model
         self.fairness = Panel(model.weight.shape[-1], labels.sensitive, count, generators)
@@ -89,7 +89,7 @@ class PassStack(Stack):
         networks: Networks,
         inputs: Inputs,
         rows: Ints,
-        labels: Supervision,
+        labels: PassLabels,
         evaluator: PairEvaluator,
         settings: VerificationSettings,
         accelerator: Accelerator,
@@ -158,8 +158,8 @@ class PassStack(Stack):
         )
         rewards = (self.alpha * fairness + self.beta * privacy).tolist()
         return [
-            1 - evaluator.objectives(Faces(own, own))[0] - reward if own.isfinite().all() else math.nan
-            for own, reward in zip(released, rewards, strict=True)
+            1 - evaluator.objectives(Faces(z, z))[0] - reward if z.isfinite().all() else math.nan
+            for z, reward in zip(released, rewards, strict=True)
         ]
 
     @torch.no_grad()

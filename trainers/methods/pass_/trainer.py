@@ -10,7 +10,7 @@ from torch import Tensor
 from trainers.architectures import Verifier
 from trainers.context import Context
 from trainers.data.samples import Split
-from trainers.methods.pass_.step import Networks, PassStack, Supervision
+from trainers.methods.pass_.step import Networks, PassLabels, PassStack
 from trainers.models.head import Head
 from trainers.models.torch_model import TorchModel
 from trainers.nn.stacked import Generators, Weights, restore
@@ -28,7 +28,7 @@ class PassTrainer(EpochTrainer):
         identity = np.zeros(len(samples), np.int64)
         identity[self.training] = np.unique(samples.labels.codes[self.training], return_inverse=True)[1]
         attributes = (Weighted.of(each, samples, device) for each in (samples.sensitive, samples.private))
-        self.labels = Supervision(torch.tensor(identity, device=device), *attributes)
+        self.labels = PassLabels(torch.tensor(identity, device=device), *attributes)
 
     def stack_key(self, recipe: Recipe) -> Hashable:
         return recipe.bottleneck, recipe.adversary_steps

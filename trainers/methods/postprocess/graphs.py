@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnx.helper import make_node, make_tensor_value_info
 from onnx.utils import Extractor
 
-from trainers.methods.postprocess.rule import Rule
+from trainers.methods.postprocess.rule import DecisionRule
 from trainers.values import Floats, Ints
 
 INPUTS, PROBABILITIES = "inputs", "probabilities"
@@ -37,14 +37,14 @@ def linear(mean: Floats, coefficients: Floats, intercepts: Floats) -> onnx.Model
 
 def given(columns: int, width: int) -> onnx.ModelProto:
     """Probabilities that are the last `columns` of the inputs. A single one is the positive class's."""
-    classes, own = max(columns, 2), np.arange(width - columns, width)
+    classes, places = max(columns, 2), np.arange(width - columns, width)
     return _parse(
         f"""given (float[rows, {width}] inputs) => (float[rows, {classes}] probabilities) {{
             stated = Gather<axis = 1>(inputs, own)
             signed = Mul(stated, signs)
             probabilities = Add(signed, offsets)
         }}""",
-        own=own,
+        own=places,
         signs=np.array([-1, 1] if columns == 1 else [1], np.float32),
         offsets=np.array([1, 0] if columns == 1 else [0], np.float32),
     )
@@ -151,7 +151,7 @@ def estimators(cells: onnx.ModelProto) -> onnx.ModelProto:
     return Extractor(model).extract_model([INPUTS], names)
 
 
-def rule(rule: Rule, before: onnx.ModelProto | None = None) -> onnx.ModelProto:
+def rule(rule: DecisionRule, before: onnx.ModelProto | None = None) -> onnx.ModelProto:
     """From the probabilities, or from the inputs of the graph `before` that gives them, to the outputs."""
     model = _parse(
         f"""rule (float[rows, {len(rule.coefficients)}] probabilities)
@@ -181,7 +181,9 @@ def _attribute(trees: onnx.ModelProto, name: str) -> onnx.AttributeProto:
 
 def _parse(text: str, **constants: NDArray[Any]) -> onnx.ModelProto:
     model = onnx.parser.parse_model(_HEADER + text)
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(own, name) for name, own in constants.items())
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(array, name) for name, array in constants.items()
+    )
     return model
 
 

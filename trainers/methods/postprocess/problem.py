@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from trainers.data.disclosure import Amounts
-from trainers.methods.postprocess.rule import Rule
+from trainers.methods.postprocess.rule import DecisionRule
 from trainers.methods.postprocess.solver import Penalty, Rows, solve
 from trainers.metrics.decisions import Counts
 from trainers.metrics.settings import MetricSettings
@@ -22,7 +22,7 @@ TINY = 1e-9
 
 
 @dataclass(frozen=True)
-class Attribute:
+class EstimatedLabels:
     """Of each row: its class (negative if unknown), its weight, and its probability of each class."""
 
     codes: Ints
@@ -51,9 +51,9 @@ class Problem:
 
     def __init__(
         self,
-        target: Attribute,
-        joint: Attribute,
-        private: Attribute,
+        target: EstimatedLabels,
+        joint: EstimatedLabels,
+        private: EstimatedLabels,
         metrics: MetricSettings,
     ) -> None:
         self.target, self.joint, self.private, self.metrics = target, joint, private, metrics
@@ -69,15 +69,15 @@ class Problem:
             weights=target.weights,
         )
 
-    def decision(self, alpha: float, beta: float, threshold: float = 0.5) -> Rule:
+    def decision(self, alpha: float, beta: float, threshold: float = 0.5) -> DecisionRule:
         """The rule with the most utility − α × gap − β × attacker that releases its decision alone."""
         decisions = np.arange(self.target.classes)
         coefficients = self._solve(self._reward(threshold), decisions, alpha, beta)
         if len(decisions) == 2:
-            return Rule(coefficients, decisions, np.array([0.0, 1.0]), np.array([[0.0], [1.0]]))
-        return Rule(coefficients, decisions, np.ones(len(decisions)), np.eye(len(decisions)))
+            return DecisionRule(coefficients, decisions, np.array([0.0, 1.0]), np.array([[0.0], [1.0]]))
+        return DecisionRule(coefficients, decisions, np.ones(len(decisions)), np.eye(len(decisions)))
 
-    def grade(self, levels: int, alpha: float, beta: float, threshold: float = 0.5) -> Rule:
+    def grade(self, levels: int, alpha: float, beta: float, threshold: float = 0.5) -> DecisionRule:
         """The same for a grade of the risk of the positive class. One of its cuts is the decision.
 
         More classes have no order. Each level then stands for one of the commonest.
@@ -86,15 +86,17 @@ class Problem:
         if self.target.classes > 2:
             common = np.sort(np.argsort(-self.priors)[:levels])
             coefficients = self._solve(self._reward(threshold)[:, common], common, alpha, beta)
-            return Rule(coefficients, common, np.ones(len(common)), released[: len(common)])
+            return DecisionRule(coefficients, common, np.ones(len(common)), released[: len(common)])
         reward, decisions = self._graded(self._reward(threshold), levels)
         coefficients = self._solve(reward, decisions, alpha, beta)
         level = (self.probabilities @ coefficients).argmax(1)
         weights = self.target.weights / self.target.weights.mean()
-        positives, rows = (np.bincount(level, own, levels) for own in (weights * self.target.codes, weights))
+        positives, rows = (
+            np.bincount(level, counted, levels) for counted in (weights * self.target.codes, weights)
+        )
         # Strictly rising, even past an empty level, so that a threshold on them gives the decision.
         risks = np.maximum.accumulate(positives / (rows + 1)) * 0.999 + np.linspace(1e-4, 9e-4, levels)
-        return Rule(coefficients, decisions, risks, released)
+        return DecisionRule(coefficients, decisions, risks, released)
 
     def _solve(self, reward: Floats, decisions: Ints, alpha: float, beta: float) -> Floats:
         levels = len(decisions)

@@ -11,7 +11,7 @@ from trainers.values import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Rule:
+class DecisionRule:
     coefficients: Floats
     """[cells, levels]: from the probabilities to a score for each level. The highest wins."""
     decisions: Ints
@@ -45,7 +45,9 @@ class Rule:
         return replace(self, coefficients=coefficients)
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({name: np.ascontiguousarray(own) for name, own in vars(self).items()})
+        return safetensors.numpy.save(
+            {name: np.ascontiguousarray(array) for name, array in vars(self).items()}
+        )
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:

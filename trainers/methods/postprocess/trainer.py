@@ -16,8 +16,8 @@ from trainers.disclosure import AttributeEstimate, Disclosure
 from trainers.methods.postprocess import graphs
 from trainers.methods.postprocess.learners import Learner, boosted_trees, logistic_regression
 from trainers.methods.postprocess.probabilities import Column, CrossFitter, Probabilities, predict
-from trainers.methods.postprocess.problem import Attribute, Problem
-from trainers.methods.postprocess.rule import Rule
+from trainers.methods.postprocess.problem import EstimatedLabels, Problem
+from trainers.methods.postprocess.rule import DecisionRule
 from trainers.metrics.decisions import Evaluator
 from trainers.metrics.folds import Dealer, balance, combined
 from trainers.models.graph import GraphModel, runner
@@ -42,7 +42,7 @@ class PostprocessTrainer(Trainer):
 
     def load(self, recipe: Recipe, checkpoint: bytes) -> GraphModel:
         """Without the probability models that the rule does not read."""
-        rule = Rule.from_bytes(checkpoint)
+        rule = DecisionRule.from_bytes(checkpoint)
         used = self._parts_used(rule)
         cells = np.concatenate([self._parts[name] for name in used])
         before = graphs.only(onnx.load_from_string(self._shared.graph), used)
@@ -50,7 +50,7 @@ class PostprocessTrainer(Trainer):
         return GraphModel(graph.SerializeToString(), self._release(recipe, rule))
 
     def evaluate(self, recipe: Recipe, checkpoint: bytes) -> Result:
-        rule, data = Rule.from_bytes(checkpoint), self.context.setup.data
+        rule, data = DecisionRule.from_bytes(checkpoint), self.context.setup.data
         outputs = self._outputs(rule)
         result = self.task.evaluate(outputs, self._release(recipe, rule), recipe.seed)
         result = result.model_copy(update={"disclosure": self._disclosure(rule)})
@@ -60,11 +60,13 @@ class PostprocessTrainer(Trainer):
         return result.model_copy(update={"validation": self._pooled(result.validation, outputs)})
 
     def references(self, recipe: Recipe, checkpoint: bytes) -> References:
-        outputs = self._outputs(Rule.from_bytes(checkpoint)) | {"probability": self._probabilities[:, 1]}
+        outputs = self._outputs(DecisionRule.from_bytes(checkpoint)) | {
+            "probability": self._probabilities[:, 1]
+        }
         private = self._probabilities[:, self._parts[graphs.PRIVATE]]
         return self.task.references(outputs, guesses=(private / private[self.training].mean(0)).argmax(1))
 
-    def _rule(self, recipe: Recipe) -> Rule:
+    def _rule(self, recipe: Recipe) -> DecisionRule:
         settings = recipe.alpha, recipe.beta, recipe.threshold
         if recipe.bottleneck.kind == "code":
             rule = self._problem.grade(recipe.bottleneck.levels, *settings)
@@ -85,11 +87,11 @@ class PostprocessTrainer(Trainer):
         places = np.split(np.arange(ends[-1]), ends[:-1])
         return dict(zip((graphs.TARGET, graphs.JOINT, graphs.PRIVATE), places, strict=True))
 
-    def _parts_used(self, rule: Rule) -> list[str]:
+    def _parts_used(self, rule: DecisionRule) -> list[str]:
         parts = self._parts.items()
         return [name for name, cells in parts if name == graphs.TARGET or rule.coefficients[cells].any()]
 
-    def _disclosure(self, rule: Rule) -> Disclosure:
+    def _disclosure(self, rule: DecisionRule) -> Disclosure:
         _, *used = self._parts_used(rule)
         if not used:
             return Disclosure(cut=rule.cut() if len(self.samples.labels.classes) == 2 else None)
@@ -143,14 +145,14 @@ class PostprocessTrainer(Trainer):
         rows = self.samples.rows(Split.TRAIN, Split.VALIDATION)
         return Evaluator(replace(self.samples, weight=self._weights), rows, self.metrics)
 
-    def _release(self, recipe: Recipe, rule: Rule) -> Release:
+    def _release(self, recipe: Recipe, rule: DecisionRule) -> Release:
         threshold = recipe.threshold if len(self.samples.labels.classes) == 2 else None
         if threshold and recipe.bottleneck.kind == "code":
             first = int(rule.decisions.argmax())
             threshold = float(rule.scores[first - 1 : first + 1].mean())
         return Release(recipe.bottleneck.describe(1), discrete=True, threshold=threshold)
 
-    def _outputs(self, rule: Rule) -> Outputs:
+    def _outputs(self, rule: DecisionRule) -> Outputs:
         return runner(graphs.rule(rule).SerializeToString(), 1)(self._probabilities)
 
     @cached_property
@@ -184,7 +186,10 @@ class PostprocessTrainer(Trainer):
     def _learners(self) -> list[Learner]:
         if self.context.setup.data.has_images:
             return [logistic_regression]
-        if self.samples.free_text or sum(holds_numbers(own) for _, own in self.samples.table.items()) > WIDE:
+        if (
+            self.samples.free_text
+            or sum(holds_numbers(column) for _, column in self.samples.table.items()) > WIDE
+        ):
             return [logistic_regression, boosted_trees]  # The table may be an embedding.
         return [boosted_trees]
 
@@ -208,7 +213,7 @@ class PostprocessTrainer(Trainer):
         samples, rows, weights = self.samples, self.training, self.samples.weight.copy()
         if self.context.setup.data.balanced:
             codes = np.array(
-                [own.codes[rows] for own in (samples.labels, samples.sensitive, samples.private)]
+                [labels.codes[rows] for labels in (samples.labels, samples.sensitive, samples.private)]
             )
             cells = np.where((codes == UNKNOWN).any(0), UNKNOWN, combined(*codes))
             weights[rows] = balance(cells, weights[rows])
@@ -220,8 +225,8 @@ class PostprocessTrainer(Trainer):
         joint = np.where(sensitive.codes == UNKNOWN, UNKNOWN, sensitive.codes * target.classes + target.codes)
         parts = np.split(self._shared.out_of_fold, [target.classes, -private.classes], axis=1)
         return Problem(
-            Attribute(target.codes, target.weights, parts[0]),
-            Attribute(joint, sensitive.weights, parts[1]),
-            Attribute(private.codes, private.weights, parts[2]),
+            EstimatedLabels(target.codes, target.weights, parts[0]),
+            EstimatedLabels(joint, sensitive.weights, parts[1]),
+            EstimatedLabels(private.codes, private.weights, parts[2]),
             self.metrics,
         )

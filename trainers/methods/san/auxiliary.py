@@ -16,7 +16,7 @@ from trainers.context import Context
 from trainers.inputs.recogniser import Bytes
 from trainers.methods.san.step import distortion
 from trainers.methods.san.supervised import Genders, Loss, N, as_inputs, fit_supervised
-from trainers.models.perturber import Autoencoder, Perturber, Prototype, Reader
+from trainers.models.perturber import Autoencoder, FaceNetwork, Perturber, Prototype
 from trainers.nn.stacked import restore, unstack
 from trainers.values import Ints, derive_seed
 
@@ -28,9 +28,9 @@ VERSION = 1
 class AuxiliaryNetworks:
     perturber: Perturber
     """The pre-trained autoencoder, and the auxiliary classifier."""
-    matcher: Reader
+    matcher: FaceNetwork
     """The auxiliary one. The recogniser gives no gradients, so this is distilled from it."""
-    independent: Reader
+    independent: FaceNetwork
     """The gender classifier that judges, and takes no part in training."""
 
 
@@ -54,7 +54,7 @@ def train_auxiliary(context: Context, faces: Bytes, genders: Genders, rows: Ints
 
         def compute(_: range) -> Bytes:
             # A face that is shifted no longer lies under its prototype.
-            inputs = as_inputs(faces, device, augment=isinstance(network, Reader))
+            inputs = as_inputs(faces, device, augment=isinstance(network, FaceNetwork))
             fit_supervised(network, loss, inputs, rows, seed=seed, **training)
             return np.frombuffer(safetensors.torch.save(unstack(network, 0)), np.uint8)[None]
 
@@ -72,20 +72,25 @@ def train_auxiliary(context: Context, faces: Bytes, genders: Genders, rows: Ints
     def reconstruction(autoencoder: Autoencoder, batch: Tensor, places: Tensor) -> Tensor:
         return distortion(batch, *autoencoder(batch, genders.codes[places], Prototype.SM))
 
-    def imitation(matcher: Reader, batch: Tensor, places: Tensor) -> Tensor:
+    def imitation(matcher: FaceNetwork, batch: Tensor, places: Tensor) -> Tensor:
         wanted = torch.tensor(embeddings[places.cpu().numpy()], device=device)
         return 1 - F.cosine_similarity(matcher(batch), wanted).mean()
 
     reading = {"epochs": settings.auxiliary_epochs, "lr": 3e-3}
     perturber = Perturber(settings)
-    perturber.classifier = once("auxiliary classifier", lambda: Reader(settings, 2), genders.loss, **reading)
+    perturber.classifier = once(
+        "auxiliary classifier", lambda: FaceNetwork(settings, 2), genders.loss, **reading
+    )
     perturber.autoencoder = once(
         "autoencoder", with_prototypes, reconstruction, epochs=settings.pretraining, lr=1e-2, batch=16
     )
     return AuxiliaryNetworks(
         perturber,
-        once("auxiliary matcher", lambda: Reader(settings, embeddings.shape[1]), imitation, **reading),
+        once("auxiliary matcher", lambda: FaceNetwork(settings, embeddings.shape[1]), imitation, **reading),
         once(
-            "independent classifier", lambda: Reader(settings, 2, independent=True), genders.loss, **reading
+            "independent classifier",
+            lambda: FaceNetwork(settings, 2, independent=True),
+            genders.loss,
+            **reading,
         ),
     )

@@ -15,7 +15,7 @@ from trainers.methods.san.supervised import Genders, as_inputs, fit_supervised
 from trainers.metrics.pairs import Faces, Pairs
 from trainers.metrics.privacy import balanced_accuracy
 from trainers.metrics.verification import PairEvaluator
-from trainers.models.perturber import Perturber, Prototype, Reader, in_blocks
+from trainers.models.perturber import FaceNetwork, Perturber, Prototype, in_blocks
 from trainers.protocols import Outputs, Release
 from trainers.results import Exhibit, References, Result
 from trainers.values import Floats, Ints
@@ -66,7 +66,7 @@ class Scorer:
         start = self.auxiliary.perturber.classifier
         return self.task.references({}, self._views(start, self.faces, self.embeddings, seed=0))
 
-    def _views(self, start: Reader, faces: Bytes, embeddings: Floats, seed: int) -> dict[str, Floats]:
+    def _views(self, start: FaceNetwork, faces: Bytes, embeddings: Floats, seed: int) -> dict[str, Floats]:
         """What attackers have who know that the faces are perturbed, and learn anew from such faces.
 
         One view is the last layer of a gender classifier that is retrained from `start`. The other is the
@@ -116,7 +116,10 @@ class Scorer:
             embedded[each.name] = embed_grey(self.recogniser, self._perturb(model, charted, each))
         embedded["OP"] = probes[charted]
         originals = self._tensor(embedded["before"])
-        rocs = {name: pairs.roc(Faces(self._tensor(own), originals), 1.0) for name, own in embedded.items()}
+        rocs = {
+            name: pairs.roc(Faces(self._tensor(vectors), originals), 1.0)
+            for name, vectors in embedded.items()
+        }
         return (
             exhibits.gallery({name: faces[shown] for name, faces in versions.items()}),
             exhibits.classifier_chart(codes, margins, self.private.classes[1]),
@@ -131,7 +134,7 @@ class Scorer:
             genders,
         ).numpy()
 
-    def _margins(self, classifier: Reader, faces: Bytes) -> Floats:
+    def _margins(self, classifier: FaceNetwork, faces: Bytes) -> Floats:
         """Above 0 where it names the second gender."""
         return in_blocks(classifier, self._tensor(faces)).diff()[:, 0].cpu().numpy()
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainers.methods.san.supervised import Genders
-from trainers.models.perturber import Perturber, Prototype, Reader
+from trainers.models.perturber import FaceNetwork, Perturber, Prototype
 from trainers.nn.adam import Adam
 from trainers.protocols import Inputs
 from trainers.recipe import Recipe
@@ -34,7 +34,7 @@ class SanStack(Stack):
         self,
         recipe: Recipe,
         model: Perturber,
-        matcher: Reader,
+        matcher: FaceNetwork,
         inputs: Inputs,
         rows: Ints,
         validation: Ints,

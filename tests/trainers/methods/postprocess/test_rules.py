@@ -8,8 +8,8 @@ import pytest
 from fairlearn.metrics import equalized_odds_difference
 from scipy.optimize import linprog
 
-from trainers.methods.postprocess.problem import Attribute, Problem
-from trainers.methods.postprocess.rule import Rule
+from trainers.methods.postprocess.problem import EstimatedLabels, Problem
+from trainers.methods.postprocess.rule import DecisionRule
 from trainers.metrics.settings import MetricSettings
 
 
@@ -46,7 +46,7 @@ class Population:
         parts = np.split(self.probabilities[x], [classes, -secrets], axis=1)
         codes = label, group * classes + label, secret
         return Problem(
-            *(Attribute(c, weights.ravel(), p) for c, p in zip(codes, parts, strict=True)), metrics
+            *(EstimatedLabels(c, weights.ravel(), p) for c, p in zip(codes, parts, strict=True)), metrics
         )
 
     def linear_forms(self, metrics):
@@ -90,7 +90,9 @@ class Population:
         inputs, classes = utility.shape
         slack = np.eye(1 + classes)
         below = [np.r_[(a - b).ravel(), -slack[0]] for rates in kinds for a, b in permutations(rates, 2)]
-        below += [np.r_[one.ravel(), -slack[1 + seen]] for seen, own in enumerate(guesses) for one in own]
+        below += [
+            np.r_[one.ravel(), -slack[1 + seen]] for seen, of_level in enumerate(guesses) for one in of_level
+        ]
         equal = np.c_[np.kron(np.eye(inputs), np.ones(classes)), np.zeros((inputs, 1 + classes))]
         totals = np.ones(inputs)
         if metrics.utility == "tpr":
@@ -175,7 +177,9 @@ def test_labels_correct_wrong_probabilities_and_some_may_be_unknown():
     chances, groups = both(2 * skill + hint), both(1.2 * hint + 0.5)
     joint = (groups[:, :, None] * chances[:, None]).reshape(-1, 4)
     codes = np.where(rng.random(len(hint)) < 0.1, -1, 2 * group + target)
-    attributes = [Attribute(c, weights, p) for c, p in ((target, chances), (codes, joint), (group, groups))]
+    attributes = [
+        EstimatedLabels(c, weights, p) for c, p in ((target, chances), (codes, joint), (group, groups))
+    ]
     problem = Problem(*attributes, MetricSettings())
 
     def gap(rule):
@@ -191,7 +195,7 @@ def test_labels_correct_wrong_probabilities_and_some_may_be_unknown():
 def test_a_rule_is_cut_at_a_margin_and_stored_whole():
     population = Population.random()
     rule = population.problem(MetricSettings()).grade(4, 0.1, 0.3)
-    moved = Rule.from_bytes(rule.cut_at(0.2).to_bytes())
+    moved = DecisionRule.from_bytes(rule.cut_at(0.2).to_bytes())
     decided = moved.decisions[moved.levels(population.probabilities)]
     assert (decided == (rule.margins(population.probabilities) > 0.2)).all()
     assert 0 < decided.mean() < 1

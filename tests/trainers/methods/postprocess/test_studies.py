@@ -178,6 +178,6 @@ def test_given_splits_are_not_pooled_and_test_labels_change_nothing():
     x, codes = population(2000, np.random.default_rng(0))
     recipe = planted.recipe(method="postprocess", alpha=1, beta=0.5, bottleneck="decision")
     flipped = np.where(np.arange(2000) % 5 == 4, 1 - codes, codes)
-    one, other = (planted_trainer(x, own, data={"split": "part"}) for own in (codes, flipped))
+    one, other = (planted_trainer(x, labels, data={"split": "part"}) for labels in (codes, flipped))
     assert one.fit([recipe]) == other.fit([recipe])
     assert sum(group.rows for group in planted.results(one, recipe)[0].validation.groups) == 400
