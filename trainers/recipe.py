@@ -91,6 +91,8 @@ class Recipe(Value):
 
     if TYPE_CHECKING:
 
+        def __init__(self, *, method: str, seed: int, **parameters: Any) -> None: ...
+
         def __getattr__(self, parameter: str) -> Any: ...
 
     def __hash__(self) -> int:

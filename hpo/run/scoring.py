@@ -124,7 +124,7 @@ class Scoring:
         pool.submit(int)  # This starts them, so they import their libraries while the worker imports its own.
         return pool
 
-    def _shrink(self, broken: Executor) -> None:
+    def _shrink(self, broken: Any) -> None:
         """One death breaks a whole pool."""
         if broken is self._pool:
             self.processes -= 1

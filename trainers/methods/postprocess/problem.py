@@ -141,7 +141,7 @@ class Problem:
         else:
             negative, positive = reward.diagonal() / self.priors
             decisive = negative / (negative + positive)
-        below = np.mean(risk <= decisive)
+        below = float(np.mean(risk <= decisive))
         lower = int(np.clip(round(below * levels), 1, levels - 1))
         ranks = np.interp(np.arange(1, levels), [0, lower, levels], [0, below, 1])
         # An existing model's risk is an input, so a cut must not be one person's.
