@@ -110,7 +110,7 @@ def wider(first: tuple[Influence, ...], second: tuple[Influence, ...], tail: flo
     Beating them all needs no correction, but the widest was picked among all pairs, which share the risk.
     """
     ours, theirs = _differences(first), _differences(second)
-    widest = ours[ours.values.argmax(keepdims=True)]
+    widest = ours[ours.values.argmax(0, keepdims=True)]
     return bool((widest - theirs).above_zero(2 * tail / len(ours.values)).all())
 
 
