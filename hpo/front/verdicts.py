@@ -1,8 +1,7 @@
 """What the same rows say of two models: better, worse, or no clear change."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
-
-import numpy as np
 
 from hpo.front.objectives import Key
 from trainers.metrics import paired
@@ -39,8 +38,8 @@ def on_same_rows(
 
 
 def levels_down(model: Result, baseline: Result, confidence: float) -> bool:
-    """Whether, on validation rows, some group that merits the favourable outcome clearly gets it less often
-    than the worst-served group does under the baseline."""
+    """Whether, on validation rows, those of some group who merit the favourable outcome get it less often
+    than before, and less often than the worst-served group does under the baseline."""
     if model.paired.merited and baseline.paired.merited:
         return paired.falls_below_least(baseline.paired.merited, model.paired.merited, 1 - confidence)
     after, before = (
@@ -59,14 +58,13 @@ class Changed(NamedTuple):
     down: float
 
 
-def changed_decisions(model: Result, baseline: Result) -> list[Changed]:
-    """The group with the most changes first."""
-    changes = []
-    for group, *packed in zip(
-        model.test.groups, model.paired.decisions, baseline.paired.decisions, strict=False
-    ):
-        after, before = map(paired.unpack_decisions, packed)
-        changes.append(Changed(group.name, float(np.mean(after > before)), float(np.mean(after < before))))
+def changed_decisions(model: Result, baseline: Result, weights: Sequence[str] = ()) -> list[Changed]:
+    """The group with the most changes first. `weights` are those of `References`."""
+    decisions = zip(model.test.groups, model.paired.decisions, baseline.paired.decisions, strict=False)
+    changes = [
+        Changed(group.name, *paired.changed_shares(after, before, weights[index] if weights else None))
+        for index, (group, after, before) in enumerate(decisions)
+    ]
     return sorted(changes, key=lambda each: -each.up - each.down)
 
 

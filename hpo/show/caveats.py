@@ -118,16 +118,17 @@ def _losses(definition: Definition, lost: Sequence[Loss]) -> str:
 
 def _changes(front: Front, record: Record) -> Iterator[str]:
     """Whose decisions differ from the baseline's."""
-    assert front.baseline
+    assert front.baseline and front.references
     data, named = front.definition.data, []
-    for group, up, down in changed_decisions(record.result, front.baseline.result)[:GROUPS_CHANGED]:
+    weights = front.references.weights
+    for group, up, down in changed_decisions(record.result, front.baseline.result, weights)[:GROUPS_CHANGED]:
         who = f"{data.sensitive.name} “{group}”" if data.sensitive.class_count > 1 else "all rows"
         ways = ""
         if len(classes := data.target.classes) == 2:
             ways = f" ({up:.1%} to “{classes[1]}”, {down:.1%} to “{classes[0]}”)"
         named.append(f"{up + down:.1%} of {who}{ways}")
     if named:
-        yield f"Against the baseline, the decision changes for {'; '.join(named)}."
+        yield f"Against the baseline{', and by weight' * bool(weights)}, the decision changes for {'; '.join(named)}."
 
 
 def _baselines_leak(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:

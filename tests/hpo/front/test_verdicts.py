@@ -157,3 +157,13 @@ def test_whose_decisions_change():
     expected = table.groupby(np.take(data.sensitive.classes, data.sensitive.codes)[table.index]).mean()
     changes = changed_decisions(measure(data, second), measure(data, first))
     assert changes == [(name, *expected.loc[name]) for name in ("women", "men")]
+
+
+def test_changed_decisions_count_by_weight():
+    data = people()
+    first, heavy = decide(data, (0.6, 0.8)), np.arange(ROWS) % 10 < 2
+    data = replace(data, weight=np.where(heavy, 4.0, 1.0))
+    task = Classification(data, MetricSettings(), lambda: np.zeros((ROWS, 1)))
+    weights = task.references({"prediction": first}).weights
+    changes = changed_decisions(measure(data, first ^ heavy), measure(data, first), weights)
+    assert [up + down for _, up, down in changes] == pytest.approx([0.5, 0.5], abs=0.04)
