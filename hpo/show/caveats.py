@@ -118,9 +118,9 @@ def _losses(definition: Definition, lost: Sequence[Loss]) -> str:
 
 def _changes(front: Front, record: Record) -> Iterator[str]:
     """Whose decisions differ from the baseline's."""
-    assert front.baseline and front.references
+    assert front.baseline
     data, named = front.definition.data, []
-    weights = front.references.weights
+    weights = front.references.weights if front.references else ()
     for group, up, down in changed_decisions(record.result, front.baseline.result, weights)[:GROUPS_CHANGED]:
         who = f"{data.sensitive.name} “{group}”" if data.sensitive.class_count > 1 else "all rows"
         ways = ""
@@ -128,7 +128,8 @@ def _changes(front: Front, record: Record) -> Iterator[str]:
             ways = f" ({up:.1%} to “{classes[1]}”, {down:.1%} to “{classes[0]}”)"
         named.append(f"{up + down:.1%} of {who}{ways}")
     if named:
-        yield f"Against the baseline{', and by weight' * bool(weights)}, the decision changes for {'; '.join(named)}."
+        weighted = ", and by weight" if weights else ""
+        yield f"Against the baseline{weighted}, the decision changes for {'; '.join(named)}."
 
 
 def _baselines_leak(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:
@@ -163,8 +164,8 @@ def _threshold(front: Front, record: Record) -> Iterator[str]:
     figures = ", ".join(f"{each.word} {figure(getattr(point.test, each.key))}" for each in objectives)
     alone = "" if record.result.certificate else ", if its decision is all that you need"
     yield (
-        f"Moving the baseline’s threshold to a probability of {point.threshold:.2f} does as well, within {AS_WELL}"
-        f"{alone} ({figures})."
+        f"Moving the baseline’s threshold to a probability of {point.threshold:.2f} does as well, "
+        f"within {AS_WELL}{alone} ({figures})."
     )
 
 

@@ -10,14 +10,17 @@ from trainers.display import rounded_up
 
 def population(definition: Definition, *, gap: bool = True, attacker: bool = True) -> str:
     """Whom a claim about the gap, the attacker or both covers; "" if that is everyone, as drawn."""
-    data = definition.data
-    claims = ("the gap", gap, data.sensitive), ("the attacker", attacker, data.private)
+    data, stated = definition.data, definition.file.data
+    claims = (
+        ("the gap", gap, data.sensitive, stated.sensitive),
+        ("the attacker", attacker, data.private, stated.private),
+    )
     incomplete = {
-        figure: attribute.name if attribute.unknown else ""
-        for figure, claimed, attribute in claims
-        if claimed and attribute.class_count > 1
+        figure: attribute if found.unknown else None
+        for figure, claimed, found, attribute in claims
+        if claimed and found.class_count > 1
     }
-    whom = covered(data.target.name, data.notes, incomplete)
+    whom = covered(stated.target, data.notes, incomplete)
     if "the gap" in incomplete and definition.file.data.balanced:
         return f"{whom or 'people'} (in the gap, all target × sensitive × private cells count equally)"
     return whom
