@@ -22,11 +22,10 @@ from hpo.front.objectives import favourable_class, objectives_of
 from hpo.front.pick import Pick
 from hpo.front.records import Record
 from hpo.front.verdicts import changed_decisions
+from trainers.data.leakage import LEAKED_TARGET
 from trainers.disclosure import AttributeEstimate, Disclosure
 from trainers.display import figure
 
-LEAKED_TARGET = "The target can be read off the input"
-"""How that note on a study's data begins."""
 COLUMNS_NAMED, GROUPS_NAMED, GROUPS_CHANGED = 3, 2, 4
 """The most that one sentence lists."""
 MINOR = 0.2
