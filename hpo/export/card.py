@@ -75,7 +75,8 @@ class Card:
     def blocks(self) -> list[Block]:
         """The card in brief, for the terminal."""
         summary, test = self.summary, self.pick.record.result.test
-        blocks = [Strong(f"{summary.title}.", self.pick.reason), *summary.blocks(short_names=True)]
+        blocks: list[Block] = [task_of(self.front.definition), Strong(f"{summary.title}.", self.pick.reason)]
+        blocks += summary.blocks(short_names=True)
         if test.attacker_tpr is not None and "attacker_accuracy" in summary.objectives:
             blocks.append(f"The {ATTACKER_TPR} is {figure(test.attacker_tpr)}.")
         if "fairness_gap" in summary.objectives:

@@ -44,7 +44,9 @@ def assurance(front: Front, record: Record) -> str | None:
         return (
             f"It carries no guarantee: the study's limits ({limits}) were proved of trial {guarantee.trial}."
         )
-    attacker = " The attacker is any who sees one release of a person." * (limits.attacker is not None)
+    private, attacker = front.definition.file.data.private.title, ""
+    if limits.attacker is not None:
+        attacker = f" That holds for any attacker who tries to infer {private} from one release of a person."
     whom = population(front.definition, gap=limits.gap is not None, attacker=limits.attacker is not None)
     people = f"{whom}," if whom else "people"
     return (

@@ -130,11 +130,14 @@ class Summary:
     @property
     def guaranteed(self) -> str:
         definition, proved = self.front.definition, []
+        privacy = self.objectives.get("attacker_accuracy")
+        secret = f" {privacy.scope}" if privacy else ""
         if tested := self.guarantee:
-            has = {"gap": tested.limits.gap is not None, "attacker": tested.limits.attacker is not None}
-            proved.append((f"{tested.limits}", population(definition, **has), tested.confidence))
+            gap, attacker = tested.limits.gap is not None, tested.limits.attacker is not None
+            people = population(definition, gap=gap, attacker=attacker)
+            proved.append((f"{tested.limits}{secret * attacker}", people, tested.confidence))
         if self.bound is not None and not (tested and tested.limits.attacker is not None):
-            claim = f"no attacker who sees one output exceeds {figure(self.bound)}"
+            claim = f"no attacker who sees one output exceeds {figure(self.bound)}{secret}"
             proved.append((claim, population(definition, gap=False), definition.file.metrics.confidence))
         claims = (
             f"{claim}{f', for {people}' * bool(people)} ({100 * confidence:g}% confidence)"

@@ -82,7 +82,9 @@ def test_a_decision_is_not_called_more_private_than_features():
 
 def test_only_a_certificate_is_called_guaranteed():
     trials = [baseline(), decision((0.9, 0.2, 0.55)), trial((0.9, 0.1, 0.6))]
-    assert "exceeds 0.563" in summary(trials).guaranteed  # 0.55 + sqrt(ln 20 / 2 × 1e-4), rounded up
+    cut = {"data": {"private": {"column": "age", "at_least": 40}}}
+    # 0.55 + sqrt(ln 20 / 2 × 1e-4), rounded up
+    assert "exceeds 0.563 on age ≥ 40 " in summary(trials, settings=cut).guaranteed
     assert "gap" in summary(trials).not_guaranteed
     assert summary(trials, 2).guaranteed.startswith("Nothing")
     assert "stronger attackers" in summary(trials, 2).not_guaranteed
