@@ -94,7 +94,7 @@ class Card:
             self.front.definition,
         )
         test, private, curve = result.test, definition.file.data.private, result.test.attacker_curve
-        classes = "" if private.each else f" ({', '.join(definition.data.private.classes)})"
+        classes = "" if private.each or private.is_cut else f" ({', '.join(definition.data.private.classes)})"
         attackers = {f"attacker: {name}": accuracy for name, accuracy in test.attackers.items()}
         reproduced = [key for key in objectives if key != "attacker_accuracy"]
         runs: dict[str, Figures | Reproduced] = {"recorded in the study": test}

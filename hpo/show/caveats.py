@@ -121,7 +121,7 @@ def _changes(front: Front, record: Record) -> Iterator[str]:
     data, named = front.definition.data, []
     weights = front.references.weights if front.references else ()
     for group, up, down in changed_decisions(record.result, front.baseline.result, weights)[:GROUPS_CHANGED]:
-        who = f"{data.sensitive.name} “{group}”" if data.sensitive.class_count > 1 else "all rows"
+        who = f"rows with {data.sensitive.name} “{group}”" if data.sensitive.class_count > 1 else "all rows"
         ways = ""
         if len(classes := data.target.classes) == 2:
             ways = f" ({up:.1%} to “{classes[1]}”, {down:.1%} to “{classes[0]}”)"
@@ -186,12 +186,14 @@ def disclosures(definition: Definition, record: Record) -> list[str]:
     if method.decides_by_estimates and disclosure and disclosure.columns:
         column, share = next(iter(disclosure.columns.items()))
         percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
+        estimates = "estimates rest" if len(names) > 1 else "estimate rests"
         sentences.append(
-            f"Estimating from another person’s value of {column} changes {percent} of its decisions."
+            f"Its {estimates} most on {column}. Shuffling that column there, and nowhere else, changes "
+            f"{percent} of the decisions."
         )
     if names:
         sentences.append(
-            f"Whoever holds the exported files can take out the classifier{'s' * (len(names) > 1)} of "
+            f"Whoever holds the exported files can extract the classifier{'s' * (len(names) > 1)} of "
             f"{_listed(names)}, and apply {'them' if len(names) > 1 else 'it'} to anyone’s inputs."
         )
     return [*sentences, *earlier.exact_cuts(definition, record, estimates=bool(names))]

@@ -68,6 +68,6 @@ def failure(guarantee: Guarantee) -> str:
     held = guarantee.limits.beside(first.gap or 0, first.attacker or 0)
     proved = " and ".join(f"{name} ≤ {rounded_up(figure)}" for name, _, figure in held)
     return (
-        f"No model is guaranteed to meet the study's limits ({guarantee.limits}): of trial {first.trial}, "
+        f"No model is guaranteed to meet the study's limits ({guarantee.limits}): for trial {first.trial}, "
         f"the likeliest to pass, the {guarantee.rows:,} calibration rows prove only {proved}."
     )
