@@ -82,7 +82,7 @@ def _picks(study: ReportData) -> Iterable[Row]:
         picked_as = "; ".join(role for role in roles if roles[role] is record)
         row = {"study": study.file.name, "trial": trial, "picked_as": picked_as}
         row |= {"releases": record.result.releases} | study.front.params(record)
-        for objective, estimate, _, verdict, _ in model.rows:
+        for objective, estimate, _, verdict, *_ in model.rows:
             row |= _spread(f"test_{objective.key}", estimate)
             row[f"{objective.key}_against_baseline"] = verdict
         yield row | {"attacker_bound": model.bound}
