@@ -162,7 +162,8 @@ def test_whose_decisions_change():
 def test_changed_decisions_count_by_weight():
     data = people()
     first, heavy = decide(data, (0.6, 0.8)), np.arange(ROWS) % 10 < 2
-    data = replace(data, weight=np.where(heavy, 4.0, 1.0))
+    weight = np.where(heavy, 2.5, 0.625)
+    data = replace(data, weight=weight, row_weight=weight)
     task = Classification(data, MetricSettings(), lambda: np.zeros((ROWS, 1)))
     weights = task.references({"prediction": first}).weights
     changes = changed_decisions(measure(data, first ^ heavy), measure(data, first), weights)
