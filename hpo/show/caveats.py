@@ -1,7 +1,8 @@
 """What a model's figures do not show: what it estimates, who loses by it, and what else does as well."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from hpo.config.definition import Definition
 from hpo.front import earlier
@@ -21,43 +22,61 @@ from hpo.front.front import Front, positive_rate
 from hpo.front.objectives import favourable_class, objectives_of
 from hpo.front.pick import Pick
 from hpo.front.records import Record
-from hpo.front.verdicts import changed_decisions
-from trainers.data.leakage import LEAKED_TARGET
-from trainers.disclosure import AttributeEstimate, Disclosure
+from hpo.front.verdicts import Changed, changed_decisions
+from hpo.show.disclosure import disclosures, estimation_in_brief
+from trainers.data.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
 from trainers.display import figure
 
-COLUMNS_NAMED, GROUPS_NAMED, GROUPS_CHANGED = 3, 2, 4
+GROUPS_NAMED, GROUPS_CHANGED = 2, 4
 """The most that one sentence lists."""
-MINOR = 0.2
-"""A column that changes less than this share of what the first one changes is not named."""
 UNEQUAL = 2
 """A ratio of two groups' false match rates that is worth a sentence."""
 
 
-def warnings(front: Front, pick: Pick) -> Iterator[str]:
+class Caveat(NamedTuple):
+    text: str
+    brief: str = ""
+    """Stands for it on a report's first screen, where it is too long."""
+
+
+def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
     """What must be read before the figures."""
     definition, record, baseline = front.definition, pick.record, Baseline.of(front)
-    yield from (note for note in definition.data.notes if note.startswith(LEAKED_TARGET))
+    for note in definition.data.notes:
+        if note.startswith(LEAKED_TARGET):
+            yield Caveat(note, note.removesuffix(LEAKED_TARGET_ADVICE).rstrip())
     if front.withdrawal:
-        yield f"The study’s limits are not guaranteed: {front.withdrawal}."
-    yield from earlier.record_marks(record)
+        yield Caveat(f"The study’s limits are not guaranteed: {front.withdrawal}.")
+    yield from map(Caveat, earlier.record_marks(record))
     if baseline and not is_useful(front, record):
         who = "This model" if is_useful(front, baseline.records[0]) else "The baseline"
-        yield f"{who} is little or no better than guessing, so a small gap or leak is no gain."
+        yield Caveat(f"{who} is little or no better than guessing, so a small gap or leak is no gain.")
     if front.baseline and front.misses_rate(record):
-        yield (
+        yield Caveat(
             f"Its gap is not comparable: it decides {positive_rate(record):.0%} of validation rows "
             f"positive, and the baseline {positive_rate(front.baseline):.0%}."
         )
     if front.guarantee and front.guarantee.trial is None:
-        yield "No model passed the test of the study’s limits."
+        yield Caveat("No model passed the test of the study’s limits.")
     if still_rising(record) and "attacker_accuracy" in objectives_of(definition):
-        yield "Attacker accuracy is still rising with more rows, so it may be too low."
+        yield Caveat(
+            "Attacker accuracy is still rising with more rows, so it may be too low.",
+            "Attacker accuracy is still rising with more rows.",
+        )
     if pick.by_default and record is front.baseline and not definition.file.limits:
-        yield from _passed_over(front, record)
+        yield from map(Caveat, _passed_over(front, record))
     if baseline and record not in baseline.records and "fairness_gap" in objectives_of(definition):
-        yield from _harm(definition, record, baseline)
-    yield from disclosures(definition, record)[:1]
+        yield from map(Caveat, _harm(definition, record, baseline))
+    for sentence in disclosures(definition, record)[:1]:
+        yield Caveat(sentence, estimation_in_brief(definition, record))
+
+
+def most_changed(front: Front, record: Record) -> str | None:
+    """In a few words, the group whose decisions differ most from the baseline's."""
+    if front.definition.data.sensitive.class_count < 2 or not (changes := _changed(front, record)):
+        return None
+    group, up, down = changes[0]
+    return f"Decisions change for {up + down:.1%} of “{group}”." if up + down else None
 
 
 def cautions(front: Front, record: Record) -> Iterator[str]:
@@ -115,19 +134,23 @@ def _losses(definition: Definition, lost: Sequence[Loss]) -> str:
     return ", ".join(parts)
 
 
+def _changed(front: Front, record: Record) -> list[Changed]:
+    if not (front.baseline and front.references):
+        return []
+    return changed_decisions(record.result, front.baseline.result, front.references.weights)
+
+
 def _changes(front: Front, record: Record) -> Iterator[str]:
     """Whose decisions differ from the baseline's."""
-    assert front.baseline
     data, named = front.definition.data, []
-    weights = front.references.weights if front.references else ()
-    for group, up, down in changed_decisions(record.result, front.baseline.result, weights)[:GROUPS_CHANGED]:
+    for group, up, down in _changed(front, record)[:GROUPS_CHANGED]:
         who = f"rows with {data.sensitive.name} “{group}”" if data.sensitive.class_count > 1 else "all rows"
         ways = ""
         if len(classes := data.target.classes) == 2:
             ways = f" ({up:.1%} to “{classes[1]}”, {down:.1%} to “{classes[0]}”)"
         named.append(f"{up + down:.1%} of {who}{ways}")
     if named:
-        weighted = ", and by weight" if weights else ""
+        weighted = ", and by weight" if front.references and front.references.weights else ""
         yield f"Against the baseline{weighted}, the decision changes for {'; '.join(named)}."
 
 
@@ -166,58 +189,3 @@ def _threshold(front: Front, record: Record) -> Iterator[str]:
         f"Moving the baseline’s threshold to a probability of {point.threshold:.2f} does as well, "
         f"within {AS_WELL}{alone} ({figures})."
     )
-
-
-def disclosures(definition: Definition, record: Record) -> list[str]:
-    """Of a model that estimates an attribute, or was fitted to erase one. The most important comes first."""
-    sentences, file, recipe = [], definition.file, record.recipe
-    disclosure, method = record.result.disclosure, definition.methods[recipe.method]
-    names = (
-        list(_best(disclosure.estimates)) if disclosure else earlier.estimated_attributes(definition, record)
-    )
-    if names:
-        sentences.append(_estimation(names, disclosure or Disclosure(), decides=method.decides_by_estimates))
-    erases = method.erases or file.task in ("verification", "perturbation", "embedding")
-    if erases and recipe.beta > 0:
-        sentences.append(
-            f"The erasure holds only for people like those it was fitted to: for others, the release can "
-            f"give {file.data.private.title} away."
-        )
-    if method.decides_by_estimates and disclosure and disclosure.columns:
-        column, share = next(iter(disclosure.columns.items()))
-        percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
-        estimates = "estimates rest" if len(names) > 1 else "estimate rests"
-        sentences.append(
-            f"Its {estimates} most on {column}. Shuffling that column there, and nowhere else, changes "
-            f"{percent} of the decisions."
-        )
-    if names:
-        sentences.append(
-            f"Whoever holds the exported files can extract the classifier{'s' * (len(names) > 1)} of "
-            f"{_listed(names)}, and apply {'them' if len(names) > 1 else 'it'} to anyone’s inputs."
-        )
-    return [*sentences, *earlier.exact_cuts(definition, record, estimates=bool(names))]
-
-
-def _estimation(names: list[str], disclosure: Disclosure, *, decides: bool) -> str:
-    verb = "It decides partly" if decides else "It adjusts each release"
-    sentence = f"{verb} by its {'estimates' if len(names) > 1 else 'estimate'} of {_listed(names)}"
-    if estimates := _best(disclosure.estimates).values():
-        sentence += f" (balanced accuracy {_listed(f'{estimate.accuracy:.2f}' for estimate in estimates)})"
-    least = MINOR * max(disclosure.columns.values(), default=0)
-    if columns := [name for name, share in disclosure.columns.items() if share >= least][:COLUMNS_NAMED]:
-        return f"{sentence}, drawn mostly from {_listed(columns)}."
-    return f"{sentence}, drawn from its inputs."
-
-
-def _best(estimates: Iterable[AttributeEstimate]) -> dict[str, AttributeEstimate]:
-    """An attribute that is both sensitive and private is estimated twice. The better estimate counts."""
-    best: dict[str, AttributeEstimate] = {}
-    for estimate in estimates:
-        best[estimate.name] = max(best.get(estimate.name, estimate), estimate, key=lambda one: one.accuracy)
-    return best
-
-
-def _listed(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last

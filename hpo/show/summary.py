@@ -17,6 +17,7 @@ from hpo.show import caveats
 from hpo.show.guarantee import assurance, population
 from trainers.display import ADVERSARY, Block, Cell, Items, Strong, Table, figure
 
+MOST_HEADLINES = 3
 CHANGES = {"better": "better", "worse": "worse", "unclear": "no clear change", None: ""}
 
 
@@ -104,7 +105,7 @@ class Summary:
     def basis(self) -> str:
         """How sure the figures are."""
         rows = next(split.rows for split in self.front.definition.data.splits if split.split == "test")
-        return f"On {rows:,} test rows, with {self.confidence} confidence intervals."
+        return f"{rows:,} test rows; {self.confidence} confidence intervals."
 
     @cached_property
     def bound(self) -> float | None:
@@ -170,9 +171,26 @@ class Summary:
         """What became of the study's limits, in full."""
         return None if self.front.withdrawal else assurance(self.front, self.record)
 
+    @cached_property
+    def _warnings(self) -> list[caveats.Caveat]:
+        return list(caveats.warnings(self.front, self.pick))
+
     @property
     def warnings(self) -> list[str]:
-        return list(caveats.warnings(self.front, self.pick))
+        """What must be read before the figures."""
+        return [warning.text for warning in self._warnings]
+
+    @property
+    def headlines(self) -> list[str]:
+        """The warnings in brief, and whose decisions change if there is room."""
+        lines = [warning.brief or warning.text for warning in self._warnings]
+        change = caveats.most_changed(self.front, self.record)
+        return [*lines, change] if change and len(lines) < MOST_HEADLINES else lines
+
+    @property
+    def details(self) -> list[str]:
+        """What the headlines leave unsaid."""
+        return [*(warning.text for warning in self._warnings if warning.brief), *self.cautions]
 
     @property
     def cautions(self) -> list[str]:

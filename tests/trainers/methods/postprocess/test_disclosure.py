@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import balanced_accuracy_score
 
 from hpo.config.request import Request
-from hpo.show.caveats import disclosures
+from hpo.show.disclosure import disclosures
 from hpo.study.stored import draft
 from hpo.workspace import Workspace
 from tests.support import planted
