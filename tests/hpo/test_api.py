@@ -38,9 +38,20 @@ def test_a_changed_dataframe_is_refused_and_the_stored_study_keeps_its_data(fram
 def test_a_wrong_key_or_column_is_refused_before_anything_is_saved(frame, home):
     with pytest.raises(hpo.InputError, match="Did you mean 'group'"):
         hpo.from_frame(frame, name="mine", grop="x", **LABELS)
-    with pytest.raises(hpo.InputError, match="values of one type"):
-        hpo.from_frame(frame.assign(mixed=[1, "a"] * (len(frame) // 2)), name="mine", **LABELS)
+    with pytest.raises(hpo.InputError, match="a name of its own"):
+        hpo.from_frame(
+            pd.concat([frame, frame.y.iloc[::-1].set_axis(frame.index)], axis=1), name="mine", **LABELS
+        )
     assert not home.exists()
+
+
+def test_a_column_of_numbers_and_words_is_read_as_its_csv_would_be(frame, tmp_path):
+    frame = frame.assign(mixed=[1, "a"] * (len(frame) // 2))
+    file = hpo.from_frame(frame, name="mine", **LABELS)
+    frame.to_csv(tmp_path / "mixed.csv", index=False)
+    from_csv = hpo.check(file, settings={"data.path": str(tmp_path / "mixed.csv")})
+    assert "mixed" in from_csv.data.columns
+    assert hpo.check(file).data == from_csv.data
 
 
 def test_no_public_name_is_also_a_module_which_would_replace_it_once_imported():

@@ -48,7 +48,7 @@ class Categories1(Categories):
 
     @staticmethod
     def keys(cells: pd.Series) -> pd.Series:
-        return missing_as_empty(rules_of(1).keys(cells))
+        return missing_as_empty(rules_of(1).keys(cells, ()))
 
     def positions(self, keys: list[str], *, from_numbers: bool) -> list[int]:
         stored = [key if key in self.known else _disguised(self.name, key) for key in keys]

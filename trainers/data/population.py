@@ -19,7 +19,7 @@ def covered(target: Attribute, notes: Sequence[str], incomplete: Mapping[str, At
     names = *target.columns, JOINT.join(target.columns)
     reasons = [f"left out because their {name!r} is ".casefold() for name in names]
     dropped = target.parts if any(why in note.casefold() for why in reasons for note in notes) else ()
-    people = {}
+    people: dict[str, str] = {}
     for figure, attribute in incomplete.items():
         if attribute and attribute.each:
             people |= {f"{figure} on {one.title}": _whose(*dropped, *one.parts) for one in attribute.each}

@@ -9,7 +9,6 @@ from PIL import Image
 from hpo.config.request import Request
 from hpo.data.check import check
 from hpo.study import memory
-from hpo.study.cgroups import MemoryLimit
 from tests.support.command import hpo
 from tests.support.needs import real_data
 from tests.support.people import people, visits
@@ -154,7 +153,7 @@ def test_the_expected_time_grows_with_the_budget(tmp_path):
 def test_a_study_that_cannot_fit_into_a_containers_memory_is_refused(command, tmp_path, monkeypatch):
     study = tiny_table(tmp_path)
     room = check(Request(study)).expected_bytes - 1
-    monkeypatch.setattr(memory, "memory_limits", lambda: [MemoryLimit(room, room)])
+    monkeypatch.setattr(memory, "total_bytes", lambda: room)
     ran = hpo(command, "--study", study)
     assert (ran.status, "GB of memory for this study" in ran.err) == (2, True)
     assert json.loads(hpo("status", "--format", "json").out) == []

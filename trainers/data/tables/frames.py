@@ -69,7 +69,7 @@ def _arrow(path: Path) -> pd.DataFrame:
 
 
 def _frame(table: pa.Table, path: Path) -> pd.DataFrame:
-    check_size(*table.shape, path.name)
+    check_size(table.num_rows, table.num_columns, path.name)
     text = sum(text_bytes(chunk) for column in table.columns for chunk in column.chunks)
     check_text(text, path.stat().st_size, path.name)
     return table.to_pandas(types_mapper=_EXACT.get)
@@ -90,7 +90,7 @@ def _arff(path: Path) -> pd.DataFrame:
 
 def _stata(path: Path) -> pd.DataFrame:
     with pd.read_stata(path, convert_categoricals=False, iterator=True) as reader:
-        frame, tables = reader.read(), reader.value_labels()
+        frame, tables = reader.read(), reader.value_labels()  # type: ignore[attr-defined]
         # pandas has no public way to tell which table of labels belongs to a column.
         names = zip(frame.columns, reader._lbllist, strict=True)  # type: ignore[attr-defined]
     return _labelled(frame, {column: tables[name] for column, name in names if name in tables})

@@ -65,7 +65,7 @@ def _all_digits(names: pd.Index) -> bool:
 def _frame(text: str, **form: object) -> pd.DataFrame:
     def read(text: str) -> pd.DataFrame:
         options = {"dtype": False, "convert_axes": False, "precise_float": True}
-        return pd.read_json(io.StringIO(text), **options, **form)  # type: ignore[call-overload,no-any-return]
+        return pd.read_json(io.StringIO(text), **options, **form)  # type: ignore[call-overload]
 
     frame = read(text)
     # Beside a null, pandas turns whole numbers into floats, which lose the last digits of a long id.
