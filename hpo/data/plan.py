@@ -16,7 +16,7 @@ from trainers.data.leakage import target_leakage
 from trainers.data.load import samples_from
 from trainers.data.people import find_people, named_like_people
 from trainers.data.scan import Scan, require_images
-from trainers.data.sets.own import is_image_folder, own_table
+from trainers.data.sets.own import is_image_folder, user_table
 from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings
 from trainers.data.tables import find_column, repeats_of, skipped_in
@@ -53,7 +53,7 @@ class Plan:
 
 def plan_for(path: Path, given: Mapping[str, str], root: Path | None = None) -> Plan:
     """`given` has the columns that the user named, by their key in a study file."""
-    table = own_table(path)
+    table = user_table(path)
     named = {key: find_column(table, name) for key, name in given.items()}
     if is_image_folder(path):
         images = ImageColumn("image", path)
@@ -66,7 +66,7 @@ def plan_for(path: Path, given: Mapping[str, str], root: Path | None = None) -> 
 
     amounts = {named[role] for role in ROLES if guess.is_amount(table[named[role]])}
     # Again, as a study reads it: a column of classes keeps its spellings.
-    table = own_table(path, {named[role] for role in ROLES} - amounts)
+    table = user_table(path, {named[role] for role in ROLES} - amounts)
     free_names = [name for name in table.columns if name not in named.values()]
     missing = tuple(
         sorted(
@@ -131,7 +131,7 @@ def _plans(
 
 
 def _completed(table: pd.DataFrame, plan: Plan) -> Plan:
-    """With the group, and the inputs."""
+    """The plan with its group and its inputs filled in."""
     labels = [choice.labels for choice in plan.choices.values()]
     people = find_people(table, labels, plan.columns.get("group")).identifiers
     if people and "group" not in plan.columns:
@@ -186,7 +186,7 @@ def _usable(
 
 
 def _first_accepted(table: pd.DataFrame, path: Path, plans: Iterator[Plan]) -> Plan:
-    """If none is, the first, with a warning: the user can edit a draft, but not a refusal."""
+    """The first plan that would launch, or else the first with a warning, so that the user can edit it."""
     refused = []
     for plan in plans:
         try:

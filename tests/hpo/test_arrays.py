@@ -15,7 +15,7 @@ import hpo
 from hpo.config.frames import save_study
 from trainers.data.arrays import inputs_of, table_of
 from trainers.data.images import open_image
-from trainers.data.sets.own import read_own
+from trainers.data.sets.own import read_user_data
 from trainers.data.settings import DataSettings
 from trainers.data.tables import read_table
 
@@ -31,7 +31,7 @@ class Endless(Dataset):
         return len(PIXELS)
 
     def __getitem__(self, row):
-        labels = {role: own[row % len(self)] for role, own in LABELS.items()}
+        labels = {role: values[row % len(self)] for role, values in LABELS.items()}
         return {"inputs": Image.fromarray(PIXELS[row % len(self)]), "path": "ignored", **labels}
 
 
@@ -61,10 +61,12 @@ def test_embedded_images_are_saved_from_a_frame_and_named_in_a_file(tmp_path):
     data = json.loads(save_study(frame, "embedded", {"image": "image", **roles}, tmp_path).read_text())[
         "data"
     ]
-    assert np.array_equal([open_image(path) for path in read_own(DataSettings(**data)).images], PIXELS[:2])
+    assert np.array_equal(
+        [open_image(path) for path in read_user_data(DataSettings(**data)).images], PIXELS[:2]
+    )
     frame.to_parquet(tmp_path / "t.parquet")
     with pytest.raises(hpo.InputError, match="'image' holds embedded images"):
-        read_own(DataSettings(**data | {"path": tmp_path / "t.parquet"}))
+        read_user_data(DataSettings(**data | {"path": tmp_path / "t.parquet"}))
 
 
 def test_from_arrays_to_predictions_that_display_briefly(tmp_path):

@@ -45,7 +45,7 @@ def table_of(inputs: Iterable[Any], folder: Path) -> pd.DataFrame:
     """A row for each: the columns x0, x1, … of a vector, or the name of an `image` saved in `folder`."""
     if isinstance(inputs, np.ndarray) and inputs.ndim == 2 and len(inputs):
         return pd.DataFrame(_numbers(inputs)).add_prefix("x")
-    rows = [_saved(own, folder) if own.ndim > 1 else own.ravel() for own in map(_numbers, inputs)]
+    rows = [_saved(array, folder) if array.ndim > 1 else array.ravel() for array in map(_numbers, inputs)]
     if len({None if isinstance(row, str) else len(row) for row in rows}) != 1:
         raise InputError("The inputs must be images, or vectors of one length, and there must be some.")
     return (

@@ -12,7 +12,7 @@ from trainers.errors import InputError
 from trainers.values import Ints
 
 
-def skewed(samples: Samples, target: Labels, skew: Skew, lot: Ints, keys: Keys = keys_of) -> Samples:
+def skewed(samples: Samples, target: Labels, skew: Skew, rank: Ints, keys: Keys = keys_of) -> Samples:
     """Withholds most positive training rows of one group, then rows of the larger target class."""
     if len(target.classes) != 2:
         raise InputError(
@@ -20,7 +20,7 @@ def skewed(samples: Samples, target: Labels, skew: Skew, lot: Ints, keys: Keys =
         )
     group = class_index(samples.sensitive, skew.group, keys)
     train = samples.rows(Split.TRAIN)
-    train = train[np.argsort(lot[train], kind="stable")]
+    train = train[np.argsort(rank[train], kind="stable")]
     cell = train[(target.codes[train] == 1) & (samples.sensitive.codes[train] == group)]
     kept = round(skew.keep * len(cell))
     rest = train[~np.isin(train, cell[kept:])]

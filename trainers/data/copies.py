@@ -15,7 +15,7 @@ BY_CHANCE = 0.01
 """How many others a row may be expected to match, were the columns independent, for a match to be a copy."""
 NEARLY_UNIQUE = 0.5
 MOST_COPIES = 20
-"""A row that occurs more often is a common profile, such as all zeros or all missing, unless most do."""
+"""A row that occurs more often is a common profile, such as all zeros, unless most rows occur as often."""
 SAME_LABELS = 0.7
 """The kappa that every column behind a label must reach between equal rows."""
 

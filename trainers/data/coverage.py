@@ -26,7 +26,7 @@ def coverage_problems(samples: Samples, gap: str, *, identities: bool, calibrate
 
 
 def _lacking(samples: Samples, gap: str, *, identities: bool, calibrated: bool) -> Iterator[str]:
-    """At most one for each label, and one for the cells."""
+    """At most one message for each label, and one for the target's classes within the groups."""
     splits = {name: samples.rows(split) for split, name in _NAMES.items()}
     if calibrated:
         splits["calibration"] = samples.rows(Split.CALIBRATION)
@@ -55,7 +55,7 @@ def _lacking(samples: Samples, gap: str, *, identities: bool, calibrated: bool) 
 
 
 def _empty_cells(target: Labels, sensitive: Labels, splits: dict[str, Ints]) -> Iterator[str]:
-    """Of classes that occur in the split."""
+    """The first group that lacks a class of the target which others in its split have."""
     empty: dict[int, tuple[str, int]] = {}
     for name, rows in splits.items():
         for group in range(len(sensitive.classes)):

@@ -26,7 +26,7 @@ from trainers.data.roles import checked_weights, weights_in
 from trainers.data.samples import SPELLINGS, Labels, Samples, Split
 from trainers.data.scores import memorised_notes
 from trainers.data.sets import read_source
-from trainers.data.sets.own import own_table, source_of
+from trainers.data.sets.own import source_of, user_table
 from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings
 from trainers.data.splits import Placement, place
@@ -140,7 +140,7 @@ def _read_2(settings: DataSettings, parser: type[Parser] = _Parser2) -> Source:
     """No column is refused for holding lists or bytes."""
     if settings.is_named_set:
         return read_source(settings)
-    return source_of(own_table(settings.folder, settings.text_columns, parser=parser), settings)
+    return source_of(user_table(settings.folder, settings.text_columns, parser=parser), settings)
 
 
 def _people_2(source: Source, labels: Roles | tuple[()], settings: DataSettings, _: Sequence[str]) -> People:

@@ -77,7 +77,7 @@ def label_column(frame: pd.DataFrame, name: str) -> pd.Series:
 
 
 def numbers_in(column: pd.Series) -> pd.Series:
-    """Of a label that is cut or predicted as an amount. A word among them, such as "N", is unknown."""
+    """The amounts of a label that is cut or predicted. A word among them, such as "N", is unknown."""
     return amounts_in(without_any_word(column))
 
 

@@ -24,7 +24,7 @@ from trainers.data.scan import Scan, scan_images
 from trainers.data.scores import score_notes
 from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings
-from trainers.data.splits import lots, row_names
+from trainers.data.splits import random_ranks, row_names
 from trainers.errors import Problems
 from trainers.values import Progress, silent
 
@@ -69,8 +69,8 @@ def samples_from(
 
     # Skew and balance the splits, as the paper does.
     if settings.skew:
-        order = lots(row_names(table), "skew", settings.seed)
-        samples = skewed(samples, samples.labels, settings.skew, order, rules.keys)
+        ranks = random_ranks(row_names(table), "skew", settings.seed)
+        samples = skewed(samples, samples.labels, settings.skew, ranks, rules.keys)
         problems.add(*coverage_problems(samples, gap, identities=False))
         problems.refuse()
     return balanced(samples, samples.labels) if settings.balanced else samples

@@ -92,7 +92,7 @@ def likely_people(
     codes = label_codes(labels)
     found = [name for name in free if _names_people(table[name], codes)]
     if any(holds_numbers(table[name]) for name in found):
-        # Copies share every measurement, which names nobody for that.
+        # A measurement also repeats in copies of a row, so judge it again without them.
         distinct = np.unique(contents(table), return_index=True)[1]
         found = [
             name
@@ -174,7 +174,7 @@ def _holds_amounts(column: pd.Series) -> bool:
 
 
 def _nested(table: pd.DataFrame, names: Sequence[str]) -> tuple[str, ...]:
-    """Without those that cut across the earlier ones, and would chain many people into one."""
+    """These columns, but for any that cuts across the earlier ones and would merge many people into one."""
     chosen: list[str] = []
     units: Ints = np.arange(len(table))
     for name in names:

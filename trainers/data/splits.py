@@ -17,7 +17,7 @@ from trainers.errors import InputError
 from trainers.values import Ints, derive_seed
 
 NEGLIGIBLE = 0.005
-"""A guess that ties a smaller share of each private class to other rows is not worth a second attack."""
+"""Attackers are measured once only, if a guess ties a smaller share of each private class to other rows."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,9 @@ def place(
     unit, split = linked(inverse, *ties.values()), split[rows]
     if not all_test:
         names = keys[0].fillna(row_names(table)) if keys else row_names(table)
-        split, drawn = _completed(split, unit, lots(names.iloc[rows], "split", settings.seed), settings)
+        split, drawn = _completed(
+            split, unit, random_ranks(names.iloc[rows], "split", settings.seed), settings
+        )
         notes += drawn
     # Equal files are one photograph, but equal rows may be different people of one kind.
     stated = linked(
@@ -71,13 +73,13 @@ def place(
     return Placement(rows, unit, stated if matters else None, split, notes)
 
 
-def lots(names: pd.Series, *seed: int | str) -> Ints:
+def random_ranks(names: pd.Series, *seed: int | str) -> Ints:
     """A random number for each name, which depends on nothing but the name and the seed."""
     return pd.util.hash_array(names.to_numpy(object), hash_key=f"{derive_seed(*seed):016d}", categorize=False)
 
 
 def row_names(table: pd.DataFrame) -> pd.Series:
-    """By position in the file, and in capitals, which no group's key has."""
+    """A name for each row's position in the file. It has capitals, so it cannot equal a group's key."""
     return "ROW " + table.index.to_series().astype("str")
 
 
@@ -137,7 +139,7 @@ def _in_one_split(split: Ints, copies: Ints, settings: DataSettings, notes: list
     return np.flatnonzero(split == kept)
 
 
-def _completed(split: Ints, unit: Ints, lot: Ints, settings: DataSettings) -> tuple[Ints, list[str]]:
+def _completed(split: Ints, unit: Ints, rank: Ints, settings: DataSettings) -> tuple[Ints, list[str]]:
     """Moves whole units to whichever of the held-out splits has no rows yet. With notes on that.
 
     They come from the training rows, unless those are an existing model's, whose scores are too good there.
@@ -152,7 +154,7 @@ def _completed(split: Ints, unit: Ints, lot: Ints, settings: DataSettings) -> tu
     lacking = {part: share for part, share in shares.items() if share and not (split == part).any()}
     names = " and ".join(part.name.lower() for part in lacking)
     if not (lacking and settings.score and settings.split):
-        return _moved(split, unit, lot, Split.TRAIN, lacking), []
+        return _moved(split, unit, rank, Split.TRAIN, lacking), []
     donor = next((part for part in (Split.TEST, Split.VALIDATION) if part not in lacking), None)
     if donor is None:
         raise InputError(
@@ -160,17 +162,17 @@ def _completed(split: Ints, unit: Ints, lot: Ints, settings: DataSettings) -> tu
             "measured on its own training rows. Add rows that it has not seen, and call them test."
         )
     total = shares[donor] + sum(lacking.values())
-    done = _moved(split, unit, lot, donor, {part: share / total for part, share in lacking.items()})
+    done = _moved(split, unit, rank, donor, {part: share / total for part, share in lacking.items()})
     return done, [
         f"{(done != split).sum():,} of the {(split == donor).sum():,} {donor.name.lower()} rows of "
         f"{settings.split!r} serve for {names}, since the existing model has seen the training rows."
     ]
 
 
-def _moved(split: Ints, unit: Ints, lot: Ints, donor: Split, shares: Mapping[Split, float]) -> Ints:
-    """With these shares of the `donor`'s rows in other splits."""
-    pool = pd.DataFrame({"unit": unit, "lot": lot})[split == donor]
-    drawn = pool.groupby("unit")["lot"].agg(["min", "size"]).sort_values("min")
+def _moved(split: Ints, unit: Ints, rank: Ints, donor: Split, shares: Mapping[Split, float]) -> Ints:
+    """Moves these `shares` of the `donor`'s rows to other splits, in whole units and in order of `rank`."""
+    pool = pd.DataFrame({"unit": unit, "rank": rank})[split == donor]
+    drawn = pool.groupby("unit")["rank"].agg(["min", "size"]).sort_values("min")
     # A unit belongs where its middle row falls, so that the shares are met as nearly as they can be.
     position = (drawn["size"].cumsum() - drawn["size"] / 2) / len(pool)
     split, start = split.copy(), 0.0

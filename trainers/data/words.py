@@ -48,7 +48,7 @@ class Mixture:
 
     @property
     def words(self) -> tuple[str, ...]:
-        """Those without a digit that recur, and so are no slips."""
+        """The keys that have no digit and recur, and so are not typing errors."""
         return tuple(self.others.index[(self.others >= CROWD) & ~self.others.index.str.contains(r"\d")])
 
 

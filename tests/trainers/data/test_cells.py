@@ -13,7 +13,7 @@ from tests.support.people import people
 from trainers.data.encoding import TableEncoder
 from trainers.data.formats import rules_of
 from trainers.data.labels import label_column, labels_from
-from trainers.data.sets.own import read_own
+from trainers.data.sets.own import read_user_data
 from trainers.data.settings import Attribute, DataSettings
 from trainers.data.tables import read_parts, read_table, table_from, unusable, value_codes
 from trainers.data.words import amounts_in, slips_in
@@ -29,7 +29,7 @@ def saved(frame, path, **options):
 
 
 def source(path, **keys):
-    return read_own(DataSettings(path=path, **{"target": "outcome", "sensitive": "sex"} | keys))
+    return read_user_data(DataSettings(path=path, **{"target": "outcome", "sensitive": "sex"} | keys))
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ from trainers.data.sets.adult import read_adult
 from trainers.data.sets.celeba import read_celeba
 from trainers.data.sets.chexpert import read_chexpert
 from trainers.data.sets.eyepacs import read_eyepacs
-from trainers.data.sets.own import read_own
+from trainers.data.sets.own import read_user_data
 from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings, Kind
 
 READERS: Mapping[Kind, Callable[[DataSettings], Source]] = {
-    "table": read_own,
-    "images": read_own,
+    "table": read_user_data,
+    "images": read_user_data,
     "adult": read_adult,
     "celeba": read_celeba,
     "eyepacs": read_eyepacs,

@@ -13,8 +13,8 @@ from trainers.data.words import Mixture, bounds_in, without_words
 from trainers.errors import Problems
 
 
-def read_own(settings: DataSettings) -> Source:
-    table, problems = own_table(settings.folder, settings.text_columns, settings.drop), Problems()
+def read_user_data(settings: DataSettings) -> Source:
+    table, problems = user_table(settings.folder, settings.text_columns, settings.drop), Problems()
     for name in _untyped_columns(table, settings):
         if reason := unusable(table[name]):
             problems.add(f"The column {name!r} {reason}. Fix it, or name it in data.drop.")
@@ -22,7 +22,7 @@ def read_own(settings: DataSettings) -> Source:
     return source_of(table, settings)
 
 
-def own_table(
+def user_table(
     path: Path, text: Collection[str] = (), unused: Collection[str] = (), parser: type[Parser] = Parser
 ) -> pd.DataFrame:
     if is_image_folder(path):

@@ -116,7 +116,7 @@ def single_values(column: pd.Series) -> pd.Series:
 
 
 def days_in(column: pd.Series) -> pd.Series | None:
-    """If every cell that is not missing is a duration."""
+    """The durations in days, if every cell that is not missing is one."""
     first = next(
         (cell for cell in column if isinstance(cell, str) and cell.strip().lower() not in NO_NUMBER), ""
     )

@@ -58,7 +58,7 @@ class Notation:
     points_may_group: bool = False
 
     def choose(self, readings: Mapping[Mark, pd.Series], cells: pd.Series) -> pd.Series:
-        """Among the numbers that `cells` are under one mark or two."""
+        """The numbers that `cells` stand for, given their reading under each mark that fits."""
         first, *others = readings.values()
         if not others or first.equals(others[0]):
             return first
@@ -176,6 +176,6 @@ class Bound(NamedTuple):
 
 
 def bound_in(cell: str) -> Bound | None:
-    """Of a cell that has been folded."""
+    """The bound that a folded cell states, if any."""
     matches = ((sign, form.fullmatch(cell)) for sign, form in _FORMS)
     return next((Bound(sign, match["number"]) for sign, match in matches if match), None)
