@@ -12,10 +12,6 @@ def covered(target: Attribute, notes: Sequence[str], incomplete: Mapping[str, At
     `incomplete` maps each figure to the attribute that it needs, if some rows have no class of that.
     Rows without a class of the target are dropped as the table is read, and only the `notes` tell of them.
     """
-    target = Attribute.model_validate(target)
-    incomplete = {
-        figure: Attribute.model_validate(each) if each else None for figure, each in incomplete.items()
-    }
     names = *target.columns, JOINT.join(target.columns)
     reasons = [f"left out because their {name!r} is ".casefold() for name in names]
     dropped = target.parts if any(why in note.casefold() for why in reasons for note in notes) else ()
