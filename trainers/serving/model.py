@@ -18,7 +18,16 @@ from trainers.data.samples import UNKNOWN, Images, Samples
 from trainers.data.tables import find_column, fold
 from trainers.earlier import EarlierRelease, export_marks
 from trainers.errors import InputError
-from trainers.inputs.readers import RECOGNISER, Block, FaceReader, Raw, TableReader, part_of, size_of
+from trainers.inputs.readers import (
+    RECOGNISER,
+    Block,
+    FaceReader,
+    GreyFaceReader,
+    Raw,
+    TableReader,
+    part_of,
+    size_of,
+)
 from trainers.inputs.text import TEXT_GRAPH, TOKENIZER
 from trainers.protocols import Outputs, concatenated
 from trainers.serving.input_data import IMAGE, Data, EmptyRows, InputData
@@ -264,14 +273,16 @@ class ExportedPerturber(ExportedModel):
         """Perturbed faces are matched against untouched ones. Attackers get their pixels and embeddings."""
         from trainers.inputs.recogniser import Recogniser, embed_grey, grey, in_colour
 
-        images = part_of(samples.inputs, rows)
+        images, reader = part_of(samples.inputs, rows), self.manifest.reader
         assert isinstance(images, Images)
+        assert isinstance(reader, GreyFaceReader)
+        untouched = FaceReader(column=None, scale=reader.scale)
         faces = self.outputs(images, progress, samples.private.codes[rows].astype(np.int64))["z"]
         probes = embed_grey(Recogniser(self.folder / RECOGNISER), faces)
         thumbnails = np.stack([grey(in_colour(face[None]), THUMBNAIL).ravel() for face in faces])
         return {
             "probes": probes,
-            "references": np.concatenate(list(FaceReader(column=None).blocks(images, self.folder))),
+            "references": np.concatenate(list(untouched.blocks(images, self.folder))),
             "z": np.c_[probes, thumbnails / np.float32(255)],
         }
 
