@@ -13,7 +13,7 @@ from typer.core import TyperGroup, TyperOption
 
 from hpo.cli import audit, data, front, measure, models, run
 from hpo.cli.options import Commands, err
-from hpo.run.machine import fixed_threads
+from hpo.machine import fixed_threads
 from hpo.run.outages import is_outage
 from hpo.run.ranks import error_told_to_launcher
 from storage import StorageError, TooManyFailures

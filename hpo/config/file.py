@@ -70,10 +70,6 @@ class StudyFile(Setup):
         """As JSON."""
         return self.model_dump(mode="json", exclude={"source"})
 
-    @property
-    def mostly_stacks(self) -> bool:
-        return {space.cost for space in spaces_of(self, self.search).values()} - {"quick"} == {"stacked"}
-
 
 def _explain(errors: list[ErrorDetails]) -> str:
     # A misspelt key also makes the right one missing, and the misspelling is the cause.

@@ -11,8 +11,9 @@ from hpo.data.findings import Finding, findings
 from hpo.data.reach import Provable, provable
 from hpo.data.timing import expected_seconds
 from hpo.front.objectives import favourable_note
-from hpo.run.machine import Machine
+from hpo.machine import Machine
 from hpo.run.progress import duration
+from hpo.run.schedule import Schedule
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.stored import draft
 from hpo.workspace import Workspace
@@ -86,9 +87,10 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
     settled = file.model_copy(update={"train": definition.file.train})
     machine, needed = Machine.this(), expected_bytes(samples, definition.reader)
     require_room(needed)
-    workers = machine.workers(finetunes=file.finetunes, stacks=file.mostly_stacks, each=needed)
+    schedule = Schedule(file, definition.methods)
+    workers = schedule.workers(machine, needed)
     # Beside a GPU, one worker's scorers use all the cores.
-    at_once = machine.cores if machine.gpus and file.mostly_stacks else workers
+    at_once = machine.cores if schedule.fills_gpus(machine) else workers
     return Check(
         name=file.name,
         data=data,

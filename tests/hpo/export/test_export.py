@@ -57,7 +57,10 @@ def test_the_card_shows_the_fronts_bound_and_what_it_does_not_cover(coded, store
 def test_a_trial_off_the_front_shares_its_risk_with_every_trial(coded):
     front = replace(coded.card.front, members=())
     certificate = coded.card.pick.record.result.certificate
-    assert replace(coded.card, front=front).bound == pytest.approx(certificate.bound(0.05 / 3))
+    by_number = replace(coded.card.pick, by_default=False)
+    assert replace(coded.card, front=front, pick=by_number).bound == pytest.approx(
+        certificate.bound(0.05 / 3)
+    )
 
 
 def test_names_from_the_data_are_no_markup_in_the_card(coded):

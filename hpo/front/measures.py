@@ -1,3 +1,0 @@
-from hpo.front.choice import hypervolume
-
-__all__ = ["hypervolume"]
