@@ -5,7 +5,6 @@ import pandas as pd
 from pydantic import Field
 
 from hpo.audit.cases import Group, Question, cases_of, parity_gap
-from hpo.audit.quotas import fair_quotas
 from hpo.audit.transport import inclusion, spread_draw, wasserstein
 from trainers.errors import InputError
 from trainers.values import Floats, Ints, Value
@@ -13,6 +12,9 @@ from trainers.values import Floats, Ints, Value
 MOST_PAIRS = 15_000_000
 """An exact distance holds every pair of distinct points in memory, about 50 bytes each."""
 ESTIMATE_ROWS = 3_500
+NUDGE = 10
+"""How far a group's size may move from its share: five rows cannot show a rate of 0.45, but eleven can."""
+CLOSE_ENOUGH = 0.005
 
 
 class Sample(Value):
@@ -93,3 +95,32 @@ def _distances(
             "random rows of the table. They overstate the exact ones: compare them only with each other."
         )
     return [wasserstein(points[rows], whole) for rows in draws], notes
+
+
+def fair_quotas(counts: Ints, size: int) -> Ints:
+    """How many rows to take from each (group, decision) cell of `counts`, `size` in all.
+
+    Groups keep their shares. All get the table's positive rate, or the nearest that every group can supply.
+    """
+    members = counts.sum(axis=1)
+    sizes = np.diff(np.rint(np.cumsum(members) * size / members.sum()).astype(int), prepend=0)
+    present = sizes > 0
+    lowest = (1 - counts[present, 0] / sizes[present]).max()
+    highest = (counts[present, 1] / sizes[present]).min()
+    rate = float(np.median([lowest, counts[:, 1].sum() / members.sum(), highest]))
+
+    def positives(group: int, rows: Ints) -> Ints:
+        return np.rint(rate * rows).astype(int).clip(rows - counts[group, 0], counts[group, 1])
+
+    largest = int(sizes.argmax())
+    for group in np.flatnonzero(present).tolist():
+        if group != largest:
+            moves = np.array(sorted(range(-NUDGE, NUDGE + 1), key=abs))
+            rows, rest = sizes[group] + moves, sizes[largest] - moves
+            possible = (rows >= 1) & (rows <= members[group]) & (rest >= 1) & (rest <= members[largest])
+            rows, rest = rows[possible], rest[possible]
+            miss = np.maximum(abs(positives(group, rows) / rows - rate), CLOSE_ENOUGH)
+            sizes[[group, largest]] = rows[miss.argmin()], rest[miss.argmin()]
+
+    chosen = np.array([positives(group, rows) for group, rows in enumerate(sizes)])
+    return np.column_stack([sizes - chosen, chosen])

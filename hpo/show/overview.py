@@ -59,9 +59,9 @@ def _columns(front: Front, records: Sequence[Record], bounds: dict[int, float], 
         else:
             columns[f"{each.name} {each.arrow}"] = [estimate.cell for estimate in estimates]
     if "attacker_accuracy" in objectives:
-        heading, rising = ("bound", "rises") if compact else ("certified bound", "none; still rising")
+        heading = "bound" if compact else "certified bound"
         columns[heading] = [
-            figure(bounds[r.trial]) if r.trial in bounds else rising * still_rising(r) for r in records
+            _bound(bounds.get(r.trial), rising=still_rising(r), compact=compact) for r in records
         ]
     columns[""] = [", ".join(_tags(front, record)) for record in records]
     return {heading: cells for heading, cells in columns.items() if any(cells)}
@@ -78,6 +78,14 @@ def _fitted(columns: Columns, width: int) -> Table:
 def _table(columns: Columns) -> Table:
     words = [column for column, heading in enumerate(columns) if heading in ("trial", "method", "output", "")]
     return Table(list(columns), list(zip(*columns.values(), strict=True)), words)
+
+
+def _bound(bound: float | None, *, rising: bool, compact: bool) -> str:
+    if bound is not None:
+        return figure(bound)
+    if compact:
+        return "rises" if rising else ""
+    return "none; still rising" if rising else "none"
 
 
 def _weight(value: float) -> str:

@@ -3,7 +3,7 @@
 import rich.table
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.text import Text
 
 from trainers.data.tables.cells import printable
@@ -58,7 +58,7 @@ def _rich_table(table: Table, width: int) -> rich.table.Table:
     )
     printed.width = sum(widths) + gap * gaps
     for column, heading in enumerate(table.heading):
-        justify = "left" if column in table.words else "right"
+        justify: JustifyMethod = "left" if column in table.words else "right"
         printed.add_column(Text(printable(heading)), width=widths[column], justify=justify, overflow="fold")
     for row in table.rows:
         printed.add_row(*(Text(printable(str(cell))) for cell in row))

@@ -7,8 +7,7 @@ from scipy.stats import wasserstein_distance_nd
 
 from hpo.audit import sample, transport
 from hpo.audit.cases import Question, parity_gap
-from hpo.audit.quotas import fair_quotas
-from hpo.audit.sample import audit_sample
+from hpo.audit.sample import audit_sample, fair_quotas
 from trainers.errors import InputError
 
 LOANS = Question(decision="approved", sensitive="group")
