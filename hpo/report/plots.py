@@ -69,7 +69,7 @@ def front_layers(study: ReportData, other: ReportData | None) -> list[Layer]:
         kinds: dict[str, list[Record]] = {}
         for record in (record for record in study.front.shown if record is not study.front.baseline):
             kinds.setdefault(_output(record), []).append(record)
-        colours = {"decision": ORANGE, "discrete code": GREEN}
+        colours = {"decision": ORANGE, "code": GREEN}
         layers = [_layer(name, records, colours.get(name, BLUE)) for name, records in kinds.items()]
     if baseline := study.baseline:
         if decision := baseline.outputs[1:]:
@@ -83,6 +83,7 @@ def overview(study: ReportData, layers: Sequence[Layer]) -> Plot:
     assert study.featured
     test, utility = study.featured.record.result.test, study.objectives["utility"]
     y, plot = Estimate.of(test, "utility"), _plot([], "", utility.name)
+    plot["layout"]["yaxis"]["nticks"] = 4
     plot["layout"]["grid"] = {"rows": 1, "columns": len(study.limited), "xgap": 0.1}
     for objective, suffix in zip(study.limited, ("", "2"), strict=False):
         x = Estimate.of(test, objective.key)
@@ -97,7 +98,7 @@ def overview(study: ReportData, layers: Sequence[Layer]) -> Plot:
         plot["data"] += [
             {"mode": "markers", "xaxis": f"x{suffix}", "cliponaxis": False} | trace for trace in traces
         ]
-        plot["layout"][f"xaxis{suffix}"] = {"title": {"text": plain(objective.name)}, "nticks": 4}
+        plot["layout"][f"xaxis{suffix}"] = {"title": {"text": plain(objective.name)}, "nticks": 3}
         if objective.key == "fairness_gap":
             plot["layout"][f"xaxis{suffix}"]["rangemode"] = "tozero"
         if objective.key == "attacker_accuracy" and study.front.references:
@@ -262,5 +263,5 @@ def _label(record: Record) -> str:
 def _output(record: Record) -> str:
     """Its kind, whatever its size."""
     if record.result.certificate:
-        return "decision" if record.recipe.bottleneck.kind == "decision" else "discrete code"
+        return "decision" if record.recipe.bottleneck.kind == "decision" else "code"
     return "features" if "feature" in record.result.releases else "model"

@@ -157,7 +157,7 @@ class Summary:
             unproved += ["utility", *["the gap"] * gap]
         unproved.append("other populations")
         if "attacker_accuracy" in self.objectives:
-            unproved.append("stronger attackers" if self.bound is None else "attackers with side information")
+            unproved.append("stronger attackers" if self.bound is None else "better-informed attackers")
         return _sentence(", ".join(unproved))
 
     @property

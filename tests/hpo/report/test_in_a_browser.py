@@ -2,6 +2,7 @@ import base64
 import csv
 import io
 import json
+from dataclasses import replace
 from urllib.parse import unquote
 
 import numpy as np
@@ -13,8 +14,10 @@ from hpo.report.page import report
 from hpo.show.summary import Summary
 from hpo.study.stored import Study
 from tests.support.command import hpo
-from tests.support.worked import baseline, samples, store, trial
+from tests.support.worked import baseline, figures, samples, store, trial
 from trainers.certificate import Certificate
+from trainers.data.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
+from trainers.disclosure import AttributeEstimate, Disclosure
 from trainers.errors import InputError
 from trainers.results import AttackerCurve, Chart, Curve, Gallery
 
@@ -85,22 +88,60 @@ def assert_shows(part, number):
     return test
 
 
-@pytest.mark.parametrize("named", [None, 3])
-def test_the_first_screen_has_a_plot_and_all_the_answers_in_150_words(named, study, page, tmp_path):
-    visit(page, report(study, tmp_path / "report.html", trial=named))
+@pytest.fixture
+def doubtful():
+    """Like the default study of Adult, but its target leaks and both groups lose."""
+    note = f"{LEAKED_TARGET} 'outcome' alone. {LEAKED_TARGET_ADVICE}"
+    estimates = [AttributeEstimate(name=name, accuracy=0.8) for name in ("sex", "age ≥ 40")]
+    disclosure = Disclosure(estimates=estimates, columns={"relationship": 0.03, "workclass": 0.02})
+    decided = {
+        "bottleneck": "decision",
+        "certificate": Certificate(best_on_sample=0.55, squared_weights=1e-4),
+    }
+    before, after = (
+        {"women": (0.9, low, 0.1), "men": (0.8, high, 0.1)} for low, high in ((0.6, 0.7), (0.58, 0.6))
+    )
+    recipe, result = trial((0.865, 0.02, 0.55), groups=after, method="postprocess", **decided)
+    trials = [
+        baseline((0.872, 0.03, 0.57), groups=before, method="postprocess", **decided),
+        (
+            recipe,
+            result.model_copy(update={"disclosure": disclosure, "validation": figures((0.871, 0.001, 0.5))}),
+        ),
+        trial((0.84, 0.01, 0.71)),
+        trial((0.8, 0.02, 0.62), **decided | {"bottleneck": "code 4x3"}),
+    ]
+    settings = {"data": {"private": {"column": "age", "at_least": 40}}, "metrics": {"gap": "tpr"}}
+    return store(trials, data=replace(samples(), notes=(note,)), settings=settings)
+
+
+def test_the_first_screen_shows_what_undermines_the_headline_within_150_words(doubtful, page, tmp_path):
+    visit(page, report(doubtful, tmp_path / "report.html"))
     words = page.evaluate(WORDS_IN_SIGHT)
     assert len(words) <= 150  # with every figure, and the plot's ticks
+    for said in "Recommended: trial 1", "input 'outcome'", "2 groups do worse", "estimating sex and age ≥ 40":
+        assert said in " ".join(words)
     assert {"Utility", "Fairness", "Privacy", "confidence", "Guaranteed", "Baseline", "export"} <= set(words)
-    assert ("Recommended:" in words) == (named is None)
-    assert_shows(page.locator("#summary"), named or study.front().recommended.trial)
     plot = page.locator("#overview .main-svg").first.bounding_box()
     assert plot["height"] > 400
     assert plot["y"] + plot["height"] < 800
+    in_full = page.locator(".cautions:visible").inner_text()
+    assert LEAKED_TARGET_ADVICE in in_full
+    assert "mostly from relationship and workclass" in in_full
+
+
+def test_the_first_screen_gives_the_figures_of_the_trial_that_was_named(study, page, tmp_path):
+    visit(page, report(study, tmp_path / "report.html", trial=3))
+    words = page.evaluate(WORDS_IN_SIGHT)
+    assert len(words) <= 150
+    assert "Recommended:" not in words
+    assert_shows(page.locator("#summary"), 3)
 
 
 def test_limits_give_the_model_that_export_gives_and_a_click_gives_its_point(study, page, tmp_path):
     visit(page, report(study, tmp_path / "report.html"))
     front, shown, seen = study.front(), page.locator("#models article:visible"), set()
+    assert_shows(page.locator("#summary"), front.recommended.trial)
     for gap, attacker in (0.15, 0.7), (0.1, 0.7), (0.15, 0.6), (0.08, 0.62), (0.04, 0.545):
         page.locator("#limits [name=gap]").fill(str(gap))
         page.locator("#limits [name=attacker]").fill(str(attacker))
