@@ -63,8 +63,8 @@ def _to_nearest(distances: Floats, cell: Floats, sent: Floats, quotas: Floats) -
     import ot
 
     wanted = np.flatnonzero(quotas)
-    members = (np.flatnonzero(cell == own) for own in wanted)
-    nearest = np.column_stack([own[distances.take(own, axis=1).argmin(axis=1)] for own in members])
+    members = (np.flatnonzero(cell == each) for each in wanted)
+    nearest = np.column_stack([rows[distances.take(rows, axis=1).argmin(axis=1)] for rows in members])
     plan = ot.emd(sent, quotas[wanted], np.take_along_axis(distances, nearest, axis=1), numItermax=_PIVOTS)
     return np.bincount(nearest.ravel(), plan.ravel(), len(cell)).astype(float)
 

@@ -68,8 +68,8 @@ class Card:
     def spread(self) -> dict[str, tuple[float, float, float]]:
         """Each objective's least, median and greatest value over the other seeds."""
         trained = [figures.model_dump() for figures in self.other_seeds if figures]
-        columns = {name: [own[name] for own in trained] for name in Objectives.model_fields if trained}
-        return {name: (min(own), median(own), max(own)) for name, own in columns.items()}
+        columns = {name: [seed[name] for seed in trained] for name in Objectives.model_fields if trained}
+        return {name: (min(values), median(values), max(values)) for name, values in columns.items()}
 
     @property
     def blocks(self) -> list[Block]:
@@ -152,8 +152,8 @@ class Card:
             "guarantee": self.guarantee and self.guarantee.model_dump(),
             "marks": [*self.front.notes, *self.summary.warnings],
             "seed": self.pick.record.recipe.seed,
-            "reproduced": [own.model_dump() for own in self.reproduced],
-            "other_seeds": [own and own.model_dump() for own in self.other_seeds],
+            "reproduced": [run.model_dump() for run in self.reproduced],
+            "other_seeds": [seed and seed.model_dump() for seed in self.other_seeds],
             "study": settings,
             "versions": definition.versions,
         }

@@ -49,7 +49,7 @@ def standing(figures: Figures) -> Objectives:
     )
 
 
-def shortfalls(records: Sequence[Record], baseline: Record, references: References | None) -> Floats:
+def regrets(records: Sequence[Record], baseline: Record, references: References | None) -> Floats:
     """[records, 3]: the shares of the baseline's gain that are lost, and of its gap and leak that are left.
 
     The leak is that of the baseline's decision alone, where it has one, since anyone can release just that.
@@ -71,7 +71,7 @@ def shortfalls(records: Sequence[Record], baseline: Record, references: Referenc
 
 def compromise(records: Sequence[Record], baseline: Record, references: References | None) -> Record:
     """The model nearest to the ideal: the best utility, no gap, and an attacker at chance."""
-    weighted = shortfalls(records, baseline, references) * (UTILITY_WEIGHT, 1, 1)
+    weighted = regrets(records, baseline, references) * (UTILITY_WEIGHT, 1, 1)
     return records[int(np.linalg.norm(weighted, axis=1).argmin())]
 
 
@@ -79,8 +79,8 @@ def distinct(first: Sequence[Record], others: Sequence[Record]) -> list[Record]:
     """`first`, and then whichever of `others` adds the most hypervolume, until none really differs."""
     records = list({record.trial: record for record in (*first, *others)}.values())
     figures = [record.result.validation for record in records]
-    costs = np.array([standing(own).costs for own in figures])
-    slack = ALIKE * np.array([np.subtract(cautious(own).costs, own.costs) for own in figures])
+    costs = np.array([standing(each).costs for each in figures])
+    slack = ALIKE * np.array([np.subtract(cautious(each).costs, each.costs) for each in figures])
     scaled = (costs - costs.min(0)) / (np.ptp(costs, axis=0) + 1e-12)
     volume = moocore.Hypervolume(ref=np.full(3, 1.1))
 

@@ -203,8 +203,8 @@ def harmful_rates(definition: Definition) -> list[Rate]:
 def fooled(record: Record) -> bool:
     """Whether the model was trained against an adversary that finds far less than a fresh attacker."""
     test = record.result.test
-    own, least = test.adversary_accuracy, test.intervals.attacker_accuracy[0]
-    return record.recipe.beta > 0 and own is not None and own < least - FOOLED
+    adversary, least = test.adversary_accuracy, test.intervals.attacker_accuracy[0]
+    return record.recipe.beta > 0 and adversary is not None and adversary < least - FOOLED
 
 
 def still_rising(record: Record) -> bool:

@@ -52,7 +52,7 @@ class Notes:
             request = bottle.request
             route = request.method, request.route.rule
             if route == ("PUT", f"{STUDY}/note") and isinstance(request.json.get("body"), str):
-                request.json["body"] = self._users_own(request.json["body"])
+                request.json["body"] = self._typed_by_user(request.json["body"])
             response = view(**arguments)
             if route == ("GET", STUDY) and "note" in response and (front := self._front(response["name"])):
                 self._describe(response, front)
@@ -75,7 +75,7 @@ class Notes:
         named = ({"baseline": front.baseline} if front.baseline else {}) | picks(front)
         study["user_attrs"][:0] = [{"key": role, "value": f"trial {r.trial}"} for role, r in named.items()]
 
-    def _users_own(self, note: str) -> str:
+    def _typed_by_user(self, note: str) -> str:
         """What was typed above the divider is kept too."""
         above, divider, below = note.partition(DIVIDER)
         if not divider:

@@ -30,8 +30,8 @@ def figures(point, groups=None, positive_rate=None, **rest):
         **objectives,
         intervals={name: (value - MARGIN, value + MARGIN) for name, value in objectives.items()},
         groups=[
-            GroupFigures(name=name, rows=100, utility=own, tpr=tpr, fpr=fpr, extra=rate)
-            for name, (own, tpr, fpr) in groups.items()
+            GroupFigures(name=name, rows=100, utility=useful, tpr=tpr, fpr=fpr, extra=rate)
+            for name, (useful, tpr, fpr) in groups.items()
         ],
         attackers={"linear": point[2]},
         **rest,

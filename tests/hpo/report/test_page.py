@@ -175,8 +175,8 @@ def test_small_cells_are_told():
 def test_perturbed_faces_are_shown_even_if_no_perturbing_model_reaches_the_front():
     faces = (Gallery(title="Faces", caption="", strips={}),)
     trials = [
-        trial((utility, 0.2, 0.99), adversary_accuracy=own, exhibits=faces)
-        for utility, own in ((0.88, 0.6), (0.85, 0.3), (0.7, 0.1))
+        trial((utility, 0.2, 0.99), adversary_accuracy=adversary, exhibits=faces)
+        for utility, adversary in ((0.88, 0.6), (0.85, 0.3), (0.7, 0.1))
     ]
     assert [record.trial for record in read([baseline(exhibits=faces), *trials]).exhibited.values()] == [0, 2]
 

@@ -134,9 +134,11 @@ def test_harm_is_getting_the_favourable_outcome_less_often_on_merit(favourable, 
     assert "metrics.favourable" in reason
 
 
-@pytest.mark.parametrize(("own", "beta", "fooled"), [(0.52, 1, True), (0.78, 1, False), (0.52, 0, False)])
-def test_an_adversary_that_was_only_fooled_is_told(own, beta, fooled):
-    told = summary([baseline(), trial((0.9, 0.1, 0.8), beta=beta, adversary_accuracy=own)]).cautions
+@pytest.mark.parametrize(
+    ("adversary", "beta", "fooled"), [(0.52, 1, True), (0.78, 1, False), (0.52, 0, False)]
+)
+def test_an_adversary_that_was_only_fooled_is_told(adversary, beta, fooled):
+    told = summary([baseline(), trial((0.9, 0.1, 0.8), beta=beta, adversary_accuracy=adversary)]).cautions
     assert any("only 0.520. It was fooled" in line and "0.800" in line for line in told) == fooled
 
 
