@@ -91,6 +91,18 @@ def test_a_method_that_only_the_list_names_is_searched_reported_and_exported(tmp
     assert (hpo.load(tmp_path / "model").predict(new)["prediction"] == new["repaid"]).mean() > 0.7
 
 
+def test_a_function_gets_0_for_the_weight_of_an_attribute_that_the_study_lacks(tmp_path):
+    betas = []
+
+    def logistic(rows, alpha, beta):
+        betas.append(beta)
+        return LogisticRegression().fit(rows.x, rows.y)
+
+    settings = {"train.method": logistic, "data.private": [], "search.bottleneck": "decision"}
+    hpo.work(loans_study(tmp_path), settings=settings, trials=2)
+    assert betas == [0, 0]
+
+
 def ridge(rows):
     return Ridge().fit(rows.x, rows.y)
 

@@ -6,29 +6,16 @@ from dataclasses import dataclass
 from trainers.context import Context
 from trainers.errors import InputError
 from trainers.methods.base import RATE, THRESHOLD, WEIGHT, Method
+from trainers.methods.function.rows import Rows as Rows
 from trainers.plugins import resolve
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain, Range, Scalar
 from trainers.recipe import Bottleneck
 from trainers.settings import Setup
-from trainers.values import Floats, Ints
 
 KNOWN: dict[str, Domain] = {"alpha": WEIGHT, "beta": WEIGHT, "lr": RATE}
 """Parameters that need no range of their own."""
 TAKEN = "method", "own", "bottleneck", "threshold"
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The training rows. A label is its class's number, or −1 where it is unknown."""
-
-    x: Floats
-    """[rows, width]: the encoded table, or a frozen backbone's features."""
-    y: Ints | Floats
-    sensitive: Ints
-    private: Ints
-    person: Ints
-    weight: Floats
 
 
 @dataclass(frozen=True)
@@ -68,4 +55,4 @@ class Function(Method):
     def prepare(self, context: Context) -> Trainer:
         from trainers.methods.function.trainer import FunctionTrainer
 
-        return FunctionTrainer(self.name, context)
+        return FunctionTrainer(self.name, self.parameters, context)

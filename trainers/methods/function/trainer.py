@@ -1,7 +1,7 @@
 """Call the user's function, and turn what it returns into an ONNX graph: no pickle is ever stored."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,14 @@ import torch
 from trainers.context import Context
 from trainers.data.samples import Labels, Split
 from trainers.errors import UnusableModel
-from trainers.methods.function import Function, Rows
 from trainers.methods.function.conversion import checked_graph
+from trainers.methods.function.rows import Rows
 from trainers.models.graph import OPSET, GraphModel, chained
 from trainers.plugins import resolve
 from trainers.protocols import Checkpoint, Monitor, Release, Trainer
+from trainers.ranges import Domain
 from trainers.recipe import Recipe
+from trainers.settings import Setup
 
 # What follows the user's model, in ONNX's own text. `given` is that model's output, [rows, width].
 _CLASSIFIER = "(int64[rows] prediction, float[rows] score, float[rows, ?] z, float[rows] probability)"
@@ -61,8 +63,9 @@ _HEADS = {
 
 
 class FunctionTrainer(Trainer):
-    def __init__(self, name: str, context: Context) -> None:
-        self.name, self.context = name, context
+    def __init__(self, name: str, parameters: Callable[[Setup], dict[str, Domain]], context: Context) -> None:
+        """`parameters` imports the function, so it is called only to train."""
+        self.name, self.parameters, self.context = name, parameters, context
         self.inputs, self.task, self.rows = context.vectors, context.task, context.samples.rows(*Split)
 
     def fit(
@@ -102,8 +105,9 @@ class FunctionTrainer(Trainer):
             *(self.context.vectors.matrix, target.codes if isinstance(target, Labels) else target.values),
             *(samples.sensitive.codes, samples.private.codes, samples.person, samples.weight),
         )
-        searched = Function(self.name).parameters(self.context.setup)
-        given = recipe.parameters | {"seed": recipe.seed}
+        searched = self.parameters(self.context.setup)
+        # The weight of an attribute that the study lacks is not searched, and is 0.
+        given = recipe.parameters | {"alpha": recipe.alpha, "beta": recipe.beta, "seed": recipe.seed}
         taken = set(inspect.signature(function).parameters) & {*searched, "seed"}
         # So that a function which asks for no seed repeats too.
         torch.manual_seed(recipe.seed)
