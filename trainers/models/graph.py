@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import logging
+import warnings
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from trainers.errors import InputError
 from trainers.protocols import Model, Outputs, Release
 
 if TYPE_CHECKING:
     import onnx
     from torch import Tensor, nn
+    from torch.onnx import ONNXProgram
 
 GRAPH, WEIGHTS = "model.onnx", "model.safetensors"
 OPSET = 18
@@ -62,6 +66,42 @@ def chained(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
     return graph
 
 
+def to_onnx(
+    module: nn.Module,
+    example: Tensor | list[Tensor],
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    axes: Sequence[str] = ("rows",),
+) -> ONNXProgram:
+    """Of a module that takes one tensor, or one list of them, whose first `axes` may have any size."""
+    import torch
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+    rows = dict(enumerate(axes))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module,
+                (example,),
+                input_names=inputs,
+                output_names=outputs,
+                dynamic_shapes=([rows] * len(example) if isinstance(example, list) else rows,),
+                opset_version=OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise InputError(
+            f"The network cannot be written as ONNX ({cause}). Its forward must be one that torch.export "
+            "can trace, with no branch on a tensor's value."
+        ) from error
+    assert program is not None
+    # The exporter notes the source line behind each node, and with it this machine's paths.
+    ClearMetadataAndDocStringPass()(program.model)
+    return program
+
+
 class GraphModel(Model):
     """Its graph has the one input `inputs`, and outputs under the names of `Outputs`."""
 
@@ -82,8 +122,6 @@ class GraphModel(Model):
     def save(self, folder: Path, frozen: nn.Module | None, example: NDArray[Any]) -> None:
         import onnx
         import torch
-
-        from trainers.models.torch_model import to_onnx
 
         graph = onnx.load_from_string(self.graph)
         kept = [output for name in EXPORTED for output in graph.graph.output if output.name == name]

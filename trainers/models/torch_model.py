@@ -1,11 +1,9 @@
 """A torch network as a model: it is measured, and then written as it is, in ONNX and in safetensors."""
 
-import logging
-import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -13,12 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from trainers.architectures import Architecture
-from trainers.errors import InputError
-from trainers.models.graph import EXPORTED, GRAPH, OPSET, WEIGHTS
+from trainers.models.graph import EXPORTED, GRAPH, WEIGHTS, to_onnx
 from trainers.protocols import Model, Outputs, Release
-
-if TYPE_CHECKING:
-    from torch.onnx import ONNXProgram
 
 
 class Network(nn.Module):
@@ -59,38 +53,3 @@ class TorchModel(Model):
         with torch.no_grad():
             names = list(deployed(examples))
         to_onnx(deployed, examples, self.network.inputs, names).save(folder / GRAPH)
-
-
-def to_onnx(
-    module: nn.Module,
-    example: Tensor | list[Tensor],
-    inputs: Sequence[str],
-    outputs: Sequence[str],
-    axes: Sequence[str] = ("rows",),
-) -> "ONNXProgram":
-    """Of a module that takes one tensor, or one list of them, whose first `axes` may have any size."""
-    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
-
-    rows = dict(enumerate(axes))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(
-                module,
-                (example,),
-                input_names=inputs,
-                output_names=outputs,
-                dynamic_shapes=([rows] * len(example) if isinstance(example, list) else rows,),
-                opset_version=OPSET,
-                verbose=False,
-            )
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0]
-        raise InputError(
-            f"The network cannot be written as ONNX ({cause}). Its forward must be one that torch.export "
-            "can trace, with no branch on a tensor's value."
-        ) from error
-    assert program is not None
-    # The exporter notes the source line behind each node, and with it this machine's paths.
-    ClearMetadataAndDocStringPass()(program.model)
-    return program

@@ -9,8 +9,7 @@ import onnx
 import torch
 
 from trainers.errors import Diverged, InputError, UnusableModel
-from trainers.models.graph import runner
-from trainers.models.torch_model import to_onnx
+from trainers.models.graph import runner, to_onnx
 from trainers.settings import TaskKind
 from trainers.values import Floats
 
