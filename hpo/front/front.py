@@ -207,8 +207,8 @@ class Front:
         The risk is shared with the whole front and the models shown beside it, so a model has one limit in
         the table and in the JSON. An earlier release's figures keep the limits that they had.
         """
-        standing = (record for record in shown if earlier.certifies(self.definition, record))
-        certificates = {r.trial: r.result.certificate for r in standing if r.result.certificate}
+        certified = (record for record in shown if earlier.certifies(self.definition, record))
+        certificates = {r.trial: r.result.certificate for r in certified if r.result.certificate}
         listed = (*self.members, *(record for record in self.shown if not record.outdated))
         count = max(len(certificates), len({record.trial for record in listed if record.result.certificate}))
         risk = 1 - self.definition.file.metrics.confidence

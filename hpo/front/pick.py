@@ -93,12 +93,12 @@ def _numbered(front: Front, trial: int) -> Pick:
         name = front.definition.file.name
         raise InputError(f"{name!r} has no complete trial {trial}. See `hpo front --study {name} --all`.")
     if front.baseline_guesses:
-        standing = "It is not shown to be useful: the study's baseline does no better than guessing."
+        status = "It is not shown to be useful: the study's baseline does no better than guessing."
     elif front.useless(record):
-        standing = "It is left off the front as useless: it does little or no better than guessing."
+        status = "It is left off the front as useless: it does little or no better than guessing."
     else:
-        standing = f"It is {'' if record in front.members else 'not '}on the front."
-    return Pick(record, f"It was chosen by its number. {standing}")
+        status = f"It is {'' if record in front.members else 'not '}on the front."
+    return Pick(record, f"It was chosen by its number. {status}")
 
 
 def _by_default(front: Front, record: Record) -> str:

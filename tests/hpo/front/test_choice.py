@@ -23,9 +23,9 @@ def numbers(records):
 
 
 def test_the_default_pick_is_more_private_than_the_baselines_own_decision():
-    own = (0.9, 0.1, 0.6)
+    point = (0.9, 0.1, 0.6)
     trials = [baseline((0.9, 0.1, 0.95)), *decisions([(0.9, 0.02, 0.6), (0.87, 0.03, 0.52), (0.65, 0, 0.5)])]
-    front = read(trials, sweep=[(own, own)]).front
+    front = read(trials, sweep=[(point, point)]).front
     assert pick(front, prefer=(1, 1, 1)).record.trial == 1
     assert pick(front).record.trial == front.recommended.trial == 2
 
