@@ -9,7 +9,7 @@ from hpo.config.definition import Definition
 from hpo.config.search import WEIGHTS
 from trainers.data.samples import Labels
 from trainers.display import ARROWS, WORDS
-from trainers.metrics.decisions import _favourable
+from trainers.metrics.decisions import favourable_index
 from trainers.plugins import is_plugin
 from trainers.recipe import Recipe
 from trainers.settings import Setup
@@ -168,7 +168,7 @@ def favourable_class(definition: Definition) -> int | None:
     target = definition.data.target
     if definition.file.task != "classification" or not target.classes:
         return None
-    return _favourable(
+    return favourable_index(
         Labels(target.name, np.empty(0, int), target.classes), definition.file.metrics.favourable
     )
 

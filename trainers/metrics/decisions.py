@@ -118,7 +118,7 @@ class Evaluator:
             raise InputError(
                 f"metrics.{setting} needs two classes, but {samples.target.name!r} has {self.classes}."
             )
-        self.favourable = _favourable(samples.target, metrics.favourable)
+        self.favourable = favourable_index(samples.target, metrics.favourable)
         everyone, groups = self.counts(self.target)
         needed = NEEDED.get(metrics.gap, (True, True)) if self.classes == 2 else metrics.gap not in ANY_CLASS
         empty = (everyone.actual == 0) | (groups.actual.sum(1, keepdims=True) == 0)
@@ -306,7 +306,7 @@ class Evaluator:
         return Rates.of(events[rows] * 1.0, cells[rows], self.weight[rows], self.units[rows])
 
 
-def _favourable(target: Labels, name: str | None) -> int | None:
+def favourable_index(target: Labels, name: str | None) -> int | None:
     if name is None:
         return 1 if len(target.classes) == 2 else None
     answers = {"0": 0, "1": 1} if len(target.classes) == 2 and not {"0", "1"} & {*target.classes} else {}
