@@ -14,7 +14,7 @@ from hpo.config.request import Request
 from hpo.run.worker import work
 from hpo.study.stored import Study
 from trainers.data.samples import Split
-from trainers.results import Result, SweepPoint
+from trainers.metrics.results import Result, SweepPoint
 from trainers.settings import Setup
 
 ACCURACY, GAP = 0.84, 0.04

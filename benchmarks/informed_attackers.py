@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
 
 from trainers.data.samples import UNKNOWN, Samples, Split
-from trainers.metrics.folds import balance, one_each
+from trainers.metrics.weights import balance, one_each
 
 
 def outside_attackers(

@@ -11,7 +11,7 @@ import pandas as pd
 import hpo
 from hpo.config.request import parse_setting
 from trainers.errors import InputError
-from trainers.results import Objectives
+from trainers.metrics.results import Objectives
 
 
 def adult(seeds: int, given: dict[str, object]) -> pd.DataFrame:

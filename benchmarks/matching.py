@@ -28,9 +28,9 @@ from trainers.data.load import load_samples
 from trainers.data.samples import UNKNOWN, Split
 from trainers.inputs.readers import fit_reader
 from trainers.methods import method_named
+from trainers.metrics.results import Result
 from trainers.protocols import Release, Trainer
 from trainers.recipe import Recipe
-from trainers.results import Result
 
 SEEDS = range(3)
 BETA = 15

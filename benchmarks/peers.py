@@ -20,7 +20,7 @@ from benchmarks import subjects
 from benchmarks.script import Script
 from benchmarks.studies import ADULT, CELEBA, SEEDS, context_of, picked, scale, spread
 from trainers.data.samples import Split
-from trainers.results import Objectives
+from trainers.metrics.results import Objectives
 
 
 class InputData(BaseEstimator):

@@ -17,9 +17,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from hpo.run.batches import batches
+
 from hpo.config.request import Request
 from hpo.front.records import EPOCH, REFERENCES, RESULT, SCORING, SCORING_VERSION
-from hpo.run.batches import batches
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.worker import join
 from hpo.search.propose import Proposer
@@ -27,7 +28,7 @@ from hpo.study.stored import Study
 from hpo.workspace import Workspace
 from storage import Claim
 from tests.support.postgres import Postgres, Server
-from trainers.results import Figures, GroupFigures, Intervals, ReferenceFigures, References, Result
+from trainers.metrics.results import Figures, GroupFigures, Intervals, ReferenceFigures, References, Result
 from trainers.values import silent
 
 

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from trainers.data.samples import Split
 from trainers.data.tables.cells import holds_numbers
-from trainers.metrics.decisions import Counts
+from trainers.metrics.utility.classification import Counts
 
 
 def signed(low, high, count):

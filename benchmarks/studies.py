@@ -22,7 +22,7 @@ from hpo.study.stored import Study
 from hpo.workspace import Workspace
 from trainers.context import Context
 from trainers.data.load import load_samples
-from trainers.results import Objectives
+from trainers.metrics.results import Objectives
 
 SEEDS = range(3)
 MOST_MODELS = 20

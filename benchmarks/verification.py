@@ -9,9 +9,9 @@ import typer
 from torch.nn import functional as F
 
 from trainers.data.samples import Labels, Samples, Split
-from trainers.metrics.pairs import Faces
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.verification import PairEvaluator
+from trainers.metrics.utility.pairs import Faces
+from trainers.metrics.utility.verification import PairEvaluator
 
 
 def memory(images: int = 20_000, width: int = 512) -> None:

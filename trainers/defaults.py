@@ -75,9 +75,9 @@ def resolve_defaults(setup: S, samples: Samples) -> S:
 def _check_attackers(names: Collection[str]) -> None:
     """A wrong one must fail before any training."""
     for name in names:
-        from trainers.metrics.own_attackers import OwnAttacker  # it loads torch
+        from trainers.metrics.privacy.attackers import CustomAttacker  # it loads torch
 
-        OwnAttacker(name)
+        CustomAttacker(name)
 
 
 def _pair_metrics(setup: Setup, *, grid: bool) -> MetricSettings:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from html import escape
 from typing import NamedTuple
 
-from trainers.results import LOW_FPR, Figures, GroupFigures
+from trainers.metrics.results import LOW_FPR, Figures, GroupFigures
 
 WORDS = {"utility": "utility", "fairness_gap": "gap", "attacker_accuracy": "attacker"}
 """What each objective is called, whatever a study measures with it."""

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from trainers.architectures import Architecture
+    from trainers.metrics.results import References, Result
     from trainers.nn.stacked import Generators
-    from trainers.results import References, Result
     from trainers.tasks import Task
 
 

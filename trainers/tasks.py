@@ -15,13 +15,11 @@ import numpy as np
 
 from trainers.data.samples import Images, Samples, Split
 from trainers.errors import Diverged, InputError
-from trainers.metrics.attributes import PrivacyEvaluator
 from trainers.metrics.certificate import Certificate
-from trainers.metrics.decisions import Evaluator
-from trainers.metrics.folds import held_out
-from trainers.metrics.leak import Leak
 from trainers.metrics.paired import pack_weights
-from trainers.metrics.regression import RegressionEvaluator
+from trainers.metrics.privacy.evaluator import PrivacyEvaluator
+from trainers.metrics.privacy.folds import held_out
+from trainers.metrics.privacy.leak import Leak
 from trainers.metrics.results import (
     Figures,
     Intervals,
@@ -34,6 +32,8 @@ from trainers.metrics.results import (
 )
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility import Fairness
+from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.regression import RegressionEvaluator
 from trainers.recipe import Release
 from trainers.settings import TaskKind
 from trainers.values import Floats, Ints, Outputs
@@ -41,9 +41,9 @@ from trainers.values import Floats, Ints, Outputs
 if TYPE_CHECKING:
     import torch
 
-    from trainers.metrics.embedding import EmbeddingEvaluator, Neighbours
-    from trainers.metrics.pairs import Faces
-    from trainers.metrics.verification import PairEvaluator
+    from trainers.metrics.utility.embedding import EmbeddingEvaluator, Neighbours
+    from trainers.metrics.utility.pairs import Faces
+    from trainers.metrics.utility.verification import PairEvaluator
 
 REFERENCE_ROWS = 30_000
 """The rows of each held-out split on which the attackers of the raw inputs are scored: enough for ±0.006."""
@@ -181,7 +181,7 @@ class Task(ABC):
         return [leak.accuracy for leak in leaks]
 
     def _neighbours(self, split: Split) -> Neighbours:
-        from trainers.metrics.embedding import Neighbours
+        from trainers.metrics.utility.embedding import Neighbours
 
         assert self.vectors
         if split not in self._found_neighbours:
@@ -193,7 +193,7 @@ class Task(ABC):
     def _retention(self, split: Split, released: Floats) -> dict[str, float]:
         if released.ndim != 2 or released.shape[1] < 2:  # One score, or an image.
             return {}
-        from trainers.metrics.embedding import retention
+        from trainers.metrics.utility.embedding import retention
 
         return retention(released, self._neighbours(split) if self.vectors else None)
 
@@ -298,7 +298,7 @@ class Verification(Task):
 
     def _evaluator(self, split: Split, embeddings: Floats | None = None) -> PairEvaluator:
         """Copies are told by the inputs' vectors. An export has none, and gives the split's `embeddings`."""
-        from trainers.metrics.verification import PairEvaluator, without_copies
+        from trainers.metrics.utility.verification import PairEvaluator, without_copies
 
         rows = self.samples.rows(split)
         embeddings = self.vectors()[rows] if self.vectors else embeddings
@@ -308,7 +308,7 @@ class Verification(Task):
 
     def check(self) -> None:
         """Before any photograph has been embedded, and so with the copies."""
-        from trainers.metrics.verification import PairEvaluator
+        from trainers.metrics.utility.verification import PairEvaluator
 
         for split in held_out(self.samples):
             PairEvaluator(self.samples, self.samples.rows(split), self.metrics)
@@ -329,7 +329,7 @@ class Verification(Task):
     def _pairs(self, split: Split, outputs: Outputs) -> tuple[PairEvaluator, Faces]:
         import torch
 
-        from trainers.metrics.pairs import Faces
+        from trainers.metrics.utility.pairs import Faces
 
         probes, references = (outputs[side if side in outputs else "z"] for side in ("probes", "references"))
         evaluator = self.evaluators[split] if self.vectors else self._evaluator(split, references)
@@ -345,7 +345,7 @@ class Embedding(Task):
     pools = None
 
     def _evaluator(self, split: Split) -> EmbeddingEvaluator:
-        from trainers.metrics.embedding import EmbeddingEvaluator
+        from trainers.metrics.utility.embedding import EmbeddingEvaluator
 
         return EmbeddingEvaluator(self.samples, split, self.metrics, lambda: self._neighbours(split))
 

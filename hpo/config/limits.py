@@ -7,10 +7,10 @@ from pydantic import Field
 from hpo.config.space import MethodSpace
 from trainers.data.settings import DataSettings
 from trainers.errors import InputError
+from trainers.metrics.results import Objectives
 from trainers.plugins import is_plugin
 from trainers.ranges import Choice
 from trainers.recipe import Bottleneck
-from trainers.results import Objectives
 from trainers.settings import Setup
 from trainers.values import Value
 

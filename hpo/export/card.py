@@ -17,7 +17,7 @@ from hpo.show.guarantee import population
 from hpo.show.markdown import as_markdown, escaped
 from hpo.show.summary import Summary
 from trainers.display import ATTACKER_TPR, Block, Strong, Table, figure, group_table, in_brief, named_figures
-from trainers.results import Figures, Objectives
+from trainers.metrics.results import Figures, Objectives
 from trainers.serving.manifest import FORMAT, Manifest
 from trainers.settings import public_name
 

@@ -6,8 +6,8 @@ from itertools import groupby
 from hpo.study.stored import Study
 from trainers.context import Context
 from trainers.errors import Diverged
+from trainers.metrics.results import Objectives
 from trainers.recipe import Recipe
-from trainers.results import Objectives
 from trainers.values import derive_seed
 
 

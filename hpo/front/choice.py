@@ -8,7 +8,7 @@ import numpy as np
 
 from hpo.front.objectives import Key
 from hpo.front.records import Record
-from trainers.results import Figures, Objectives, References
+from trainers.metrics.results import Figures, Objectives, References
 from trainers.values import Floats
 
 MOST_SHOWN = 20

@@ -11,8 +11,8 @@ from hpo.front.objectives import Key, favourable_class
 from hpo.front.records import Record, beats_guessing
 from hpo.front.verdicts import HARM, Verdict, by_intervals, on_same_rows
 from trainers.display import Noted, figure, interval
+from trainers.metrics.results import Figures, GroupFigures, Objectives, Result, SweepPoint
 from trainers.plugins import is_plugin
-from trainers.results import Figures, GroupFigures, Objectives, Result, SweepPoint
 
 Split = Literal["validation", "test"]
 Rate = Literal["utility", "tpr", "fpr"]

@@ -20,7 +20,7 @@ from hpo.front.objectives import Weight, objectives_of, weights_of
 from hpo.front.pareto_testing import Guarantee, headroom, testing_order
 from hpo.front.records import Record, beats_guessing, least_useful_utility, references_of
 from hpo.front.verdicts import levels_down
-from trainers.results import Objectives, References
+from trainers.metrics.results import Objectives, References
 from trainers.values import Bools
 
 RATE_TOLERANCE = 0.03

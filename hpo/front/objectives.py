@@ -9,7 +9,7 @@ from hpo.config.definition import Definition
 from hpo.config.search import WEIGHTS
 from trainers.data.samples import Labels
 from trainers.display import ARROWS, WORDS
-from trainers.metrics.decisions import favourable_index
+from trainers.metrics.utility.classification import favourable_index
 from trainers.plugins import is_plugin
 from trainers.recipe import Recipe
 from trainers.settings import Setup

@@ -8,10 +8,10 @@ from optuna.trial import FrozenTrial
 
 from hpo.config.definition import Definition
 from storage import artifact_of
+from trainers.metrics.results import Figures, ReferenceFigures, References, Result
 from trainers.metrics.settings import MetricSettings
 from trainers.protocols import Trainer
 from trainers.recipe import Recipe
-from trainers.results import Figures, ReferenceFigures, References, Result
 
 SCORING_VERSION = 3
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from hpo.front.objectives import Key
 from trainers.metrics import paired
-from trainers.results import Interval, Result
+from trainers.metrics.results import Interval, Result
 
 Verdict = Literal["better", "worse", "unclear"]
 

@@ -17,7 +17,7 @@ from hpo.report.grid import Grid
 from hpo.show.summary import Summary
 from storage import Counts
 from trainers.data.summary import DataSummary
-from trainers.results import AttackerCurve
+from trainers.metrics.results import AttackerCurve
 
 FEW_ROWS = 30
 STILL_MATCHES = 0.9

@@ -24,7 +24,7 @@ from hpo.study.stored import Study
 from hpo.workspace import Workspace
 from trainers.display import ANY_ATTACKER, Table, as_html, figure, group_table, many, named_figures
 from trainers.errors import InputError
-from trainers.results import LOW_FPR, Chart
+from trainers.metrics.results import LOW_FPR, Chart
 
 MOST_ROWS = 300
 """Of a table on the page. Its CSV file has them all."""

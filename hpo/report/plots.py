@@ -12,7 +12,7 @@ from hpo.front.objectives import Objective
 from hpo.front.records import Record
 from hpo.report.data import ReportData
 from trainers.display import ADVERSARY
-from trainers.results import AttackerCurve, Chart, Objectives
+from trainers.metrics.results import AttackerCurve, Chart, Objectives
 
 Plot = dict[str, Any]
 

@@ -9,7 +9,7 @@ from hpo.front.choice import hypervolume
 from hpo.front.compare import Baseline, Estimate, useful_sweep
 from hpo.front.front import Front, nondominated
 from hpo.front.records import Record
-from trainers.results import Intervals, Objectives
+from trainers.metrics.results import Intervals, Objectives
 
 STEPS = 200
 """At most so many points of a curve are worked out."""

@@ -12,7 +12,7 @@ from hpo.search.samplers import Values
 from hpo.signals import uninterrupted
 from hpo.study.stored import Study
 from storage import ArtifactError, Claim, Unreachable
-from trainers.results import Objectives
+from trainers.metrics.results import Objectives
 
 log = logging.getLogger(__name__)
 

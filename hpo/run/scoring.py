@@ -152,7 +152,7 @@ def _become_scorer(worker: int, briefing: str) -> None:
     os.dup2(2, 1)  # for what libraries print
     # loky would take the study's rows for a leak, and replace the process.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
-    from trainers.metrics import attackers, trees  # noqa: F401  # slow to import, and there is time now
+    from trainers.metrics.privacy import attackers  # noqa: F401  # slow to import, and there is time now
 
 
 def _leave_with(worker: int, briefing: str) -> None:

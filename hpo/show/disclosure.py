@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hpo.config.definition import Definition
 from hpo.front import earlier
 from hpo.front.records import Record
-from trainers.disclosure import AttributeEstimate, Disclosure
+from trainers.metrics.results import AttributeEstimate, Disclosure
 
 COLUMNS_NAMED = 3
 MINOR = 0.2

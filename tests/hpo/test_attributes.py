@@ -10,7 +10,7 @@ import hpo
 from tests.support import command
 from tests.support.exports import loans
 from trainers.data.samples import Labels
-from trainers.metrics.attributes import rescaled
+from trainers.metrics.privacy.evaluator import rescaled
 
 AGE = {"column": "age", "at_least": 50}
 SETTINGS = {"train.epochs": 3, "train.batch_size": 64, "search.bottleneck": ["code 1x4", "decision"]}

@@ -13,8 +13,8 @@ from hpo.study.stored import OBJECTIVES, Study
 from hpo.workspace import Workspace
 from storage import Counts
 from trainers.data.samples import Labels, Quantities, Samples
+from trainers.metrics.results import Figures, GroupFigures, ReferenceFigures, References, Result, SweepPoint
 from trainers.recipe import Recipe
-from trainers.results import Figures, GroupFigures, ReferenceFigures, References, Result, SweepPoint
 
 MARGIN = 0.01
 """Every interval reaches this far on both sides."""

@@ -21,15 +21,14 @@ from hpo.front.front import Front
 from hpo.front.pick import preferred
 from hpo.front.records import Record
 from hpo.study.calibrate import guarantee_of
-from trainers.certificate import Certificate
 from trainers.data.samples import Labels, Samples, Split
 from trainers.metrics.calibration import Calibration
-from trainers.metrics.certificate import certify
-from trainers.metrics.decisions import Evaluator
-from trainers.metrics.figures import figures
-from trainers.metrics.leak import Leak
+from trainers.metrics.certificate import Certificate, certify
+from trainers.metrics.privacy.leak import Leak
+from trainers.metrics.results import Objectives, ReferenceFigures, References, Result
+from trainers.metrics.utility.classification import Evaluator
 from trainers.recipe import Recipe
-from trainers.results import Objectives, ReferenceFigures, References, Result
+from trainers.tasks import figures_of
 
 TYPES = 400
 BEST = Objectives(utility=0.83, fairness_gap=0, attacker_accuracy=0.5)
@@ -166,7 +165,7 @@ def front_of(definition: Definition, samples: Samples, models: np.ndarray, poole
         evaluator = evaluators[trial >= len(models) - pooled]
         counted = certificate(decided, evaluator.rows)
         attacker, margin = counted.best_on_sample, 0.98 * counted.squared_weights**0.5
-        measured = figures(
+        measured = figures_of(
             evaluator.measure(decided[evaluator.rows]),
             Leak(attacker, (attacker - margin, attacker + margin), {}, 0),
         )

@@ -7,11 +7,11 @@ import numpy as np
 import scipy
 
 from trainers.data.samples import UNKNOWN, Samples, Split
-from trainers.metrics.attributes import PrivacyEvaluator
 from trainers.metrics.certificate import certify_rows
-from trainers.metrics.decisions import Evaluator
 from trainers.metrics.intervals import Rates
+from trainers.metrics.privacy.evaluator import PrivacyEvaluator
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility.classification import Evaluator
 from trainers.metrics.weights import combined, one_each
 from trainers.values import Floats, Ints
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from trainers.data.encoding import Numbers
 from trainers.data.samples import UNKNOWN, Labels, Samples, Split
 from trainers.data.settings import Attribute
-from trainers.disclosure import AttributeEstimate
 from trainers.inputs.readers import Reader, TableReader
+from trainers.metrics.results import AttributeEstimate
 from trainers.values import Floats, Ints
 
 SWAPPED_ROWS = 2**15

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from trainers.context import Context
 from trainers.data.samples import Split
+from trainers.metrics.results import Result
 from trainers.nn.stacked import Weights
 from trainers.plugins import is_plugin
 from trainers.protocols import Checkpoint, Epoch, Model, Monitor, Trainer
 from trainers.recipe import Recipe
-from trainers.results import Result
 from trainers.training.loop import Stack, State, train
 from trainers.values import Ints
 

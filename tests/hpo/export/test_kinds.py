@@ -15,7 +15,7 @@ from tests.support.command import hpo
 from tests.support.exports import GRADES, exported, loans, loans_study
 from trainers.data.samples import Split
 from trainers.errors import InputError
-from trainers.metrics.privacy import Attack
+from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
 from trainers.serving.model import load
 

@@ -4,8 +4,8 @@ import pytest
 
 from hpo.show.summary import Summary
 from tests.support.worked import baseline, read, trial
-from trainers.certificate import Certificate
-from trainers.disclosure import Disclosure
+from trainers.metrics.certificate import Certificate
+from trainers.metrics.results import Disclosure
 
 DECIDED = {"bottleneck": "decision", "certificate": Certificate(best_on_sample=0.55, squared_weights=1e-4)}
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hpo.front.pick import pick
 from tests.support.worked import baseline, read, trial
-from trainers.certificate import Certificate
+from trainers.metrics.certificate import Certificate
 
 
 def decisions(points, **rest):

@@ -3,7 +3,7 @@ import pytest
 
 from hpo.front.choice import csr, hypervolume
 from hpo.front.front import nondominated
-from trainers.results import Objectives
+from trainers.metrics.results import Objectives
 
 
 def point(utility, gap, attacker):

@@ -9,8 +9,8 @@ from hpo.front.pareto_testing import Tested as Outcome
 from hpo.front.pick import pick
 from hpo.show.guarantee import assurance
 from tests.support.worked import baseline, read, samples, trial
-from trainers.certificate import Certificate
 from trainers.data.samples import Split
+from trainers.metrics.certificate import Certificate
 
 LIMITS = {"limits": {"gap": 0.1, "attacker": 0.6}}
 CERTIFIED = {"bottleneck": "decision", "certificate": Certificate(best_on_sample=0.5, squared_weights=1e-4)}

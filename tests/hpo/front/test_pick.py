@@ -8,7 +8,7 @@ from hpo.front.records import Record
 from tests.support.planted import recipe
 from tests.support.worked import definition
 from trainers.errors import InputError
-from trainers.results import Figures, Result
+from trainers.metrics.results import Figures, Result
 
 
 def figures(utility, gap, attacker, margin=0.02):

@@ -15,11 +15,10 @@ from hpo.show.summary import Summary
 from hpo.study.stored import Study
 from tests.support.command import hpo
 from tests.support.worked import baseline, figures, samples, store, trial
-from trainers.certificate import Certificate
 from trainers.data.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
-from trainers.disclosure import AttributeEstimate, Disclosure
 from trainers.errors import InputError
-from trainers.results import AttackerCurve, Chart, Curve, Gallery
+from trainers.metrics.certificate import Certificate
+from trainers.metrics.results import AttackerCurve, AttributeEstimate, Chart, Curve, Disclosure, Gallery
 
 TAG, FORMULA, SCRIPT = "<b>x</b>", "=1+1", "</script><img src=x>'"
 DATA = samples(target=(SCRIPT, "-1"), groups=(TAG, FORMULA), name="<u>s</u>")

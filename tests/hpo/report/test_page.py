@@ -23,7 +23,7 @@ from tests.support.tiny import tiny_table
 from tests.support.worked import baseline, definition, read, samples, store, trial
 from trainers.data.samples import Labels
 from trainers.errors import InputError
-from trainers.results import AttackerCurve, Gallery
+from trainers.metrics.results import AttackerCurve, Gallery
 
 
 def words(page):

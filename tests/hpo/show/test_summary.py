@@ -14,11 +14,11 @@ from hpo.run.dashboard_note import study_note
 from hpo.show.summary import Summary
 from tests.support.command import hpo
 from tests.support.worked import baseline, read, samples, store, trial
-from trainers.certificate import Certificate
 from trainers.data.load import load_samples
 from trainers.data.samples import Split
 from trainers.data.settings import DataSettings
-from trainers.results import AttackerCurve, Figures
+from trainers.metrics.certificate import Certificate
+from trainers.metrics.results import AttackerCurve, Figures
 
 CERTIFICATE = Certificate(best_on_sample=0.55, squared_weights=1e-4)
 RISING = AttackerCurve(rows=(100, 200), accuracies=(0.55, 0.6), rising=True)

@@ -8,7 +8,7 @@ from trainers.data.copies import contents
 from trainers.data.load import load_samples
 from trainers.data.sets.adult import COLUMNS, PACKAGED
 from trainers.errors import InputError
-from trainers.metrics.attributes import PrivacyEvaluator
+from trainers.metrics.privacy.evaluator import PrivacyEvaluator
 from trainers.metrics.settings import MetricSettings
 
 

@@ -6,8 +6,8 @@ from sklearn.metrics import r2_score
 
 from tests.support import planted
 from trainers.data.samples import Quantities, Split
-from trainers.metrics.regression import RegressionEvaluator
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility.regression import RegressionEvaluator
 
 
 def with_target(values, group, **more):

@@ -10,13 +10,13 @@ from scipy.stats import norm
 from tests.support.faces import embedded
 from tests.support.planted import samples
 from trainers.data.samples import Quantities
-from trainers.metrics.decisions import Evaluator
 from trainers.metrics.intervals import Rates, mean_interval, widest_difference
-from trainers.metrics.pairs import Faces
-from trainers.metrics.privacy import Attack
-from trainers.metrics.regression import RegressionEvaluator
+from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.verification import PairEvaluator
+from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.pairs import Faces
+from trainers.metrics.utility.regression import RegressionEvaluator
+from trainers.metrics.utility.verification import PairEvaluator
 
 RUNS = 500
 

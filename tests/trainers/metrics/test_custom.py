@@ -17,10 +17,10 @@ from tests.support.planted import samples
 from trainers import plugins
 from trainers.data.samples import Quantities
 from trainers.errors import InputError
-from trainers.metrics.decisions import Evaluator
-from trainers.metrics.privacy import Attack
-from trainers.metrics.regression import RegressionEvaluator
+from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.regression import RegressionEvaluator
 
 
 @pytest.fixture

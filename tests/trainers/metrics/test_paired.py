@@ -8,8 +8,8 @@ import pytest
 from tests.support.planted import samples
 from trainers.data.samples import Split
 from trainers.metrics import paired
-from trainers.metrics.decisions import Evaluator
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility.classification import Evaluator
 from trainers.recipe import Release
 from trainers.tasks import Classification
 

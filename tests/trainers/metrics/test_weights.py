@@ -11,10 +11,10 @@ from tests.support.faces import embedded
 from tests.support.planted import samples
 from trainers.data.samples import Quantities
 from trainers.errors import InputError
-from trainers.metrics.decisions import Evaluator
-from trainers.metrics.regression import RegressionEvaluator
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.verification import PairEvaluator
+from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.regression import RegressionEvaluator
+from trainers.metrics.utility.verification import PairEvaluator
 from trainers.tasks import Classification
 
 

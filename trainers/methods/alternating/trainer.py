@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from torch import Tensor
 
 from trainers.methods.alternating.step import Adversaries, AlternatingStack, Networks, hidden_width
-from trainers.metrics.privacy import balanced_accuracy
+from trainers.metrics.weights import balanced_accuracy
 from trainers.models.mixed import MixedClassifier
 from trainers.nn.padding import fill
 from trainers.nn.stacked import Generators, Weights, restore, views

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Split
-from trainers.disclosure import Disclosure
 from trainers.methods.matching.axes import fair_axes, identity_axes, target_axes
 from trainers.methods.matching.eraser import Centring, Eraser, Flow, State, part
 from trainers.methods.matching.flow import fit_flow
@@ -22,11 +21,11 @@ from trainers.methods.matching.moments import BLOCK
 from trainers.methods.matching.residual import fit_residual
 from trainers.methods.matching.statistics import Statistics
 from trainers.methods.matching.transport import fit_transport
+from trainers.metrics.results import Disclosure, Result
 from trainers.models.reliance import Swaps, measure_estimates
 from trainers.models.torch_model import Network, TorchModel
 from trainers.protocols import Checkpoint, Monitor, Release, Trainer
 from trainers.recipe import Recipe
-from trainers.results import Result
 from trainers.values import Floats, Ints
 
 SAMPLE_ROWS = 16_384

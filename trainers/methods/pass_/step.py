@@ -13,9 +13,9 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainers.metrics.pairs import Faces
-from trainers.metrics.privacy import balanced_accuracy
-from trainers.metrics.verification import PairEvaluator
+from trainers.metrics.utility.pairs import Faces
+from trainers.metrics.utility.verification import PairEvaluator
+from trainers.metrics.weights import balanced_accuracy
 from trainers.models.head import Head
 from trainers.nn.adam import Adam
 from trainers.nn.stacked import Generators, Linear

@@ -8,8 +8,8 @@ from scipy import sparse
 from trainers.data.disclosure import Amounts
 from trainers.methods.postprocess.rule import DecisionRule
 from trainers.methods.postprocess.solver import Penalty, Rows, solve
-from trainers.metrics.decisions import Counts
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility.classification import Counts
 from trainers.plugins import is_plugin
 from trainers.values import Floats, Ints
 

@@ -12,20 +12,20 @@ from trainers.context import Context
 from trainers.data.encoding import WIDE
 from trainers.data.samples import UNKNOWN, Labels, Split
 from trainers.data.tables.cells import holds_numbers
-from trainers.disclosure import AttributeEstimate, Disclosure
 from trainers.methods.postprocess import graphs
 from trainers.methods.postprocess.learners import Learner, boosted_trees, logistic_regression
 from trainers.methods.postprocess.probabilities import Column, CrossFitter, Probabilities, predict
 from trainers.methods.postprocess.problem import EstimatedLabels, Problem
 from trainers.methods.postprocess.rule import DecisionRule
-from trainers.metrics.decisions import Evaluator
-from trainers.metrics.folds import Dealer, balance, combined
+from trainers.metrics.privacy.folds import FoldSplitter
+from trainers.metrics.results import AttributeEstimate, Disclosure, Figures, References, Result
+from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.weights import balance, combined
 from trainers.models.graph import GraphModel, runner
 from trainers.models.reliance import Swaps, measure_estimates
 from trainers.plugins import is_plugin
 from trainers.protocols import Checkpoint, Monitor, Outputs, Release, Trainer
 from trainers.recipe import Recipe
-from trainers.results import Figures, References, Result
 from trainers.values import Floats, Ints, derive_seed
 
 
@@ -204,7 +204,7 @@ class PostprocessTrainer(Trainer):
         return (
             column(samples.labels, self._weights),
             column(samples.sensitive, self._weights),
-            column(samples.private, Dealer(samples).weights),
+            column(samples.private, FoldSplitter(samples).weights),
         )
 
     @cached_property

@@ -9,8 +9,8 @@ from PIL import Image
 from sklearn.metrics import roc_curve
 
 from trainers.inputs.recogniser import Bytes
-from trainers.metrics.pairs import Roc
-from trainers.results import Chart, Curve, Gallery
+from trainers.metrics.results import Chart, Curve, Gallery
+from trainers.metrics.utility.pairs import Roc
 from trainers.values import Floats, Ints
 
 POINTS = 60

@@ -12,12 +12,12 @@ from trainers.inputs.recogniser import Bytes, Recogniser, embed_grey
 from trainers.methods.san import exhibits
 from trainers.methods.san.auxiliary import AuxiliaryNetworks
 from trainers.methods.san.supervised import Genders, as_inputs, fit_supervised
-from trainers.metrics.pairs import Faces, Pairs
-from trainers.metrics.privacy import balanced_accuracy
-from trainers.metrics.verification import PairEvaluator
+from trainers.metrics.results import Exhibit, References, Result
+from trainers.metrics.utility.pairs import Faces, Pairs
+from trainers.metrics.utility.verification import PairEvaluator
+from trainers.metrics.weights import balanced_accuracy
 from trainers.models.perturber import FaceNetwork, Perturber, Prototype, in_blocks
 from trainers.protocols import Outputs, Release
-from trainers.results import Exhibit, References, Result
 from trainers.values import Floats, Ints
 
 SHOWN = 4

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from trainers.inputs.pixels import Pixels
 from trainers.inputs.recogniser import Bytes
-from trainers.metrics.folds import balance
+from trainers.metrics.weights import balance
 from trainers.nn.adam import Adam
 from trainers.recipe import Recipe
 from trainers.settings import TrainSettings

@@ -15,12 +15,12 @@ from trainers.methods.san.auxiliary import AuxiliaryNetworks, train_auxiliary
 from trainers.methods.san.scoring import Scorer
 from trainers.methods.san.step import SanStack
 from trainers.methods.san.supervised import Genders
+from trainers.metrics.results import References, Result
 from trainers.models.perturber import Perturber
 from trainers.models.torch_model import TorchModel
 from trainers.nn.stacked import Weights, restore
 from trainers.protocols import Release
 from trainers.recipe import Recipe
-from trainers.results import References, Result
 from trainers.training.trainer import EpochTrainer
 
 

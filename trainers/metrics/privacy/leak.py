@@ -8,8 +8,8 @@ import numpy as np
 from trainers.data.samples import Split
 from trainers.metrics import paired
 from trainers.metrics.certificate import certify_rows
-from trainers.metrics.folds import UNSEEN, FoldSplitter
 from trainers.metrics.intervals import Means, Rates, mean_interval
+from trainers.metrics.privacy.folds import UNSEEN, FoldSplitter
 from trainers.metrics.results import LOW_FPR, AttackerCurve, Influence, Interval
 from trainers.metrics.weights import balance
 from trainers.values import Bools, Floats, Ints

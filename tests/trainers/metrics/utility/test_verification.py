@@ -6,10 +6,10 @@ from sklearn.neighbors import NearestNeighbors
 
 from tests.support.faces import embedded
 from trainers.errors import InputError
-from trainers.metrics import pairs
-from trainers.metrics.pairs import Faces, Pairs
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.verification import PairEvaluator, without_copies
+from trainers.metrics.utility import pairs
+from trainers.metrics.utility.pairs import Faces, Pairs
+from trainers.metrics.utility.verification import PairEvaluator, without_copies
 
 
 def judge_of(samples, fpr=0.01, thresholds="per_group"):

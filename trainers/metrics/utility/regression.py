@@ -5,7 +5,6 @@ import numpy as np
 from trainers.data.samples import UNKNOWN, Quantities, Samples
 from trainers.errors import InputError
 from trainers.metrics import paired
-from trainers.metrics.custom_metric import CustomMetric, Scored
 from trainers.metrics.intervals import (
     BLOCKS,
     TINY,
@@ -18,6 +17,7 @@ from trainers.metrics.intervals import (
 from trainers.metrics.results import GroupFigures, Influence, Interval, Paired
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility import Fairness
+from trainers.metrics.utility.custom import CustomMetric, Scored
 from trainers.metrics.weights import combined
 from trainers.plugins import is_plugin
 from trainers.values import Floats, Ints

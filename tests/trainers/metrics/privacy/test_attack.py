@@ -9,10 +9,10 @@ from sklearn.svm import SVC
 
 from tests.support.planted import samples
 from trainers.data.samples import Split
-from trainers.metrics import learners
-from trainers.metrics.attributes import PrivacyEvaluator
-from trainers.metrics.leak import tpr_at
-from trainers.metrics.privacy import Attack
+from trainers.metrics.privacy import learners
+from trainers.metrics.privacy.attack import Attack
+from trainers.metrics.privacy.evaluator import PrivacyEvaluator
+from trainers.metrics.privacy.leak import tpr_at
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.weights import balanced_accuracy
 

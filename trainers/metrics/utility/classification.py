@@ -10,7 +10,6 @@ from trainers.data.labels import class_index
 from trainers.data.samples import UNKNOWN, Labels, Samples
 from trainers.errors import InputError
 from trainers.metrics import paired
-from trainers.metrics.custom_metric import CustomMetric, Scored
 from trainers.metrics.intervals import (
     Means,
     Rates,
@@ -22,7 +21,8 @@ from trainers.metrics.intervals import (
 )
 from trainers.metrics.results import GroupFigures, Influence, Interval, Paired
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility import Fairness as Fairness
+from trainers.metrics.utility import Fairness
+from trainers.metrics.utility.custom import CustomMetric, Scored
 from trainers.plugins import is_plugin
 from trainers.values import Bools, Floats, Ints
 

@@ -9,10 +9,10 @@ from trainers.data.samples import Labels, Samples, Split
 from trainers.errors import InputError
 from trainers.metrics import paired
 from trainers.metrics.intervals import Rates, gap_interval, mean_interval
-from trainers.metrics.pairs import Faces, Pairs, Roc, Tallies
 from trainers.metrics.results import GroupFigures, Paired
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility import Fairness
+from trainers.metrics.utility.pairs import Faces, Pairs, Roc, Tallies
 from trainers.metrics.weights import combined
 from trainers.values import Floats, Ints
 

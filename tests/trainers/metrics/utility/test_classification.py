@@ -5,8 +5,8 @@ from sklearn import metrics as sklearn
 
 from tests.support.planted import samples
 from trainers.errors import InputError
-from trainers.metrics.decisions import Evaluator
 from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility.classification import Evaluator
 
 UTILITIES = {
     "accuracy": sklearn.accuracy_score,

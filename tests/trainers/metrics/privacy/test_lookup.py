@@ -10,8 +10,8 @@ from sklearn.metrics import balanced_accuracy_score
 
 from tests.support.planted import samples
 from trainers.data.samples import Split
-from trainers.metrics.lookup import LOOKUP, keys_of
-from trainers.metrics.privacy import Attack
+from trainers.metrics.privacy.attack import Attack
+from trainers.metrics.privacy.lookup import LOOKUP, keys_of
 from trainers.metrics.settings import MetricSettings
 
 ROWS, KINDS = 4000, 900

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from trainers.metrics.folds import Fold, gather
+from trainers.metrics.privacy.folds import Fold, gather
 from trainers.values import Floats, Ints
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def whiten(features: Floats, used: Ints, rows: Ints) -> tuple[Floats, Floats, Fl
 def _built_in(
     features: Floats, used: Ints, rows: Ints, seed: int, device: torch.device
 ) -> dict[str, Learner]:
-    from trainers.metrics import attackers
+    from trainers.metrics.privacy import attackers
 
     width, (standardised, white, variances) = features.shape[1], whiten(features, used, rows)
     leading, variances = np.ascontiguousarray(white[:, :MOST_AXES]), variances[:MOST_AXES]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import StandardScaler
 
-from trainers.metrics import learners
+from trainers.metrics.privacy import learners
 
 
 @pytest.mark.parametrize("kept", [0, learners.KEPT_VALUES])

@@ -3,8 +3,8 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import balanced_accuracy_score
 
-from trainers.metrics.attackers import TREE_COLUMNS, boosted_trees
-from trainers.metrics.folds import Fold
+from trainers.metrics.privacy.attackers import TREE_COLUMNS, boosted_trees
+from trainers.metrics.privacy.folds import Fold
 
 
 def fold_of(known, guess, labels):

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from trainers.data.samples import Labels, Samples
 from trainers.metrics.certificate import Certificate, certify_rows, code_numbers
-from trainers.metrics.folds import held_out
-from trainers.metrics.leak import Leak
-from trainers.metrics.privacy import Attack
+from trainers.metrics.privacy.attack import Attack
+from trainers.metrics.privacy.folds import held_out
+from trainers.metrics.privacy.leak import Leak
 from trainers.metrics.settings import MetricSettings
 from trainers.values import Floats, Ints
 

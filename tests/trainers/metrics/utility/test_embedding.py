@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from trainers.metrics import embedding
-from trainers.metrics.embedding import Neighbours, effective_width, probe
+from trainers.metrics.utility import embedding
+from trainers.metrics.utility.embedding import Neighbours, effective_width, probe
 
 
 def test_neighbours_kept_agree_with_scikit_learn():

@@ -10,9 +10,7 @@ import pandas as pd
 
 from trainers.data.samples import UNKNOWN, Samples, Split
 from trainers.errors import InputError
-from trainers.metrics.weights import balance as balance
-from trainers.metrics.weights import combined as combined
-from trainers.metrics.weights import one_each
+from trainers.metrics.weights import balance, combined, one_each
 from trainers.values import Bools, Floats, Ints, derive_seed
 
 CHECKING_SHARE = 0.12
@@ -142,9 +140,6 @@ class FoldSplitter:
         place = np.argsort(np.lexsort((self.person_draw[scored[first]], self.private[scored[first]])))
         guessed = [scored[place[person] % parts == part] for part in range(parts)]
         return [self.fold(np.r_[given, scored], rows) for rows in guessed if len(rows)]
-
-
-Dealer = FoldSplitter  # Until its last importer has changed.
 
 
 class FoldPlan:

@@ -9,13 +9,19 @@ from typing import TYPE_CHECKING
 
 from trainers.data.samples import Samples
 from trainers.metrics.certificate import code_numbers
-from trainers.metrics.folds import UNSEEN, Fold, FoldPlan, FoldSets, FoldSplitter, gather
-from trainers.metrics.leak import Leak, LeakScorer, well_counted
-from trainers.metrics.learners import ENSEMBLE, FAST_ATTACKERS, SLOWEST_ATTACKER, TREES, Learners, ensemble
-from trainers.metrics.lookup import LOOKUP, counting_table, keys_of, tables
+from trainers.metrics.privacy.folds import UNSEEN, Fold, FoldPlan, FoldSets, FoldSplitter, gather
+from trainers.metrics.privacy.leak import Leak, LeakScorer, well_counted
+from trainers.metrics.privacy.learners import (
+    ENSEMBLE,
+    FAST_ATTACKERS,
+    SLOWEST_ATTACKER,
+    TREES,
+    Learners,
+    ensemble,
+)
+from trainers.metrics.privacy.lookup import LOOKUP, counting_table, keys_of, tables
 from trainers.metrics.results import AttackerCurve
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.weights import balanced_accuracy as balanced_accuracy
 from trainers.values import Floats, Ints
 
 # torch, scikit-learn and LightGBM take seconds to import, and a release of few values needs none of them.
@@ -51,7 +57,7 @@ class Attack:
         self.scorers = [LeakScorer(self.splitter, rows, metrics.confidence) for rows in self.plan.scored]
         self.custom = {}
         if metrics.attackers:
-            from trainers.metrics.attackers import CustomAttacker
+            from trainers.metrics.privacy.attackers import CustomAttacker
 
             self.custom = {name: CustomAttacker(name) for name in metrics.attackers}
 

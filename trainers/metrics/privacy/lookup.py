@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from trainers.metrics.folds import Fold, gather
+from trainers.metrics.privacy.folds import Fold, gather
 from trainers.metrics.weights import combined
 from trainers.values import Floats, Ints
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from tests.support.planted import samples
-from trainers.metrics.privacy import Attack
+from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
 
 

@@ -22,7 +22,7 @@ from torch import Tensor, nn
 
 from trainers import plugins
 from trainers.errors import InputError
-from trainers.metrics.folds import Fold
+from trainers.metrics.privacy.folds import Fold
 from trainers.nn.adam import Adam
 from trainers.nn.stacked import Generators, at, cross_entropy, mlp
 from trainers.values import Floats, Ints

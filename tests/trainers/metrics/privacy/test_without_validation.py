@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.support.planted import samples
 from trainers.data.samples import Split
-from trainers.metrics.privacy import Attack
+from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
 
 
