@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from trainers.data.samples import Split
 from trainers.data.tables.cells import holds_numbers
-from trainers.metrics.utility.classification import Counts
+from trainers.metrics.utility.classification import Confusion
 
 
 def signed(low, high, count):
@@ -112,7 +112,7 @@ class Script:
             return np.stack([(decisions == one) @ members.T for one in range(self.classes)], -1)
 
         def counts(confusion):
-            return Counts(np.einsum("...ii->...i", confusion), confusion.sum(-1), confusion.sum(-2))
+            return Confusion(np.einsum("...ii->...i", confusion), confusion.sum(-1), confusion.sum(-2))
 
         y, s, p = self.y[rows], self.s[rows], self.p[rows]
         by_group = table(np.where(s < 0, -1, s * self.classes + y), self.groups * self.classes)

@@ -32,7 +32,7 @@ from trainers.metrics.results import (
 )
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility import Fairness
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.utility.regression import RegressionEvaluator
 from trainers.recipe import Release
 from trainers.settings import TaskKind
@@ -201,8 +201,8 @@ class Task(ABC):
 class Classification(Task):
     """A model's `prediction` is a class's number."""
 
-    def _evaluator(self, split: Split) -> Evaluator:
-        return Evaluator(self.samples, self.samples.rows(split), self.metrics)
+    def _evaluator(self, split: Split) -> ClassificationEvaluator:
+        return ClassificationEvaluator(self.samples, self.samples.rows(split), self.metrics)
 
     def check(self) -> None:
         target = self.samples.labels

@@ -26,7 +26,7 @@ from trainers.metrics.calibration import Calibration
 from trainers.metrics.certificate import Certificate, certify
 from trainers.metrics.privacy.leak import Leak
 from trainers.metrics.results import Objectives, ReferenceFigures, References, Result
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.recipe import Recipe
 from trainers.tasks import figures_of
 
@@ -152,7 +152,8 @@ def front_of(definition: Definition, samples: Samples, models: np.ndarray, poole
     """The last `pooled` models are measured on training rows too, as those with out-of-fold rows are."""
     metrics, test = definition.file.metrics, samples.rows(Split.TEST)
     evaluators = [
-        Evaluator(samples, samples.rows(Split.VALIDATION, *more), metrics) for more in ([], [Split.TRAIN])
+        ClassificationEvaluator(samples, samples.rows(Split.VALIDATION, *more), metrics)
+        for more in ([], [Split.TRAIN])
     ]
     reference = ReferenceFigures(guess_utility=evaluators[0].guess_utility(), chance=0.5, attacker_on_input=1)
 

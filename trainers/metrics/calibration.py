@@ -11,7 +11,7 @@ from trainers.metrics.certificate import certify_rows
 from trainers.metrics.intervals import Rates
 from trainers.metrics.privacy.evaluator import PrivacyEvaluator
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.weights import combined, one_each
 from trainers.values import Floats, Ints
 
@@ -40,7 +40,7 @@ class Calibration:
 
     def __init__(self, samples: Samples, metrics: MetricSettings) -> None:
         self.rows, self.risk = samples.rows(Split.CALIBRATION), 1 - metrics.confidence
-        self.evaluator = Evaluator(samples, self.rows, metrics)
+        self.evaluator = ClassificationEvaluator(samples, self.rows, metrics)
         self.privacy = PrivacyEvaluator(samples, metrics)
 
     def gap_bound(self, predicted: Ints) -> float:

@@ -13,7 +13,7 @@ from trainers.data.samples import Quantities
 from trainers.metrics.intervals import Rates, mean_interval, widest_difference
 from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.utility.pairs import Faces
 from trainers.metrics.utility.regression import RegressionEvaluator
 from trainers.metrics.utility.verification import PairEvaluator
@@ -59,7 +59,7 @@ def test_classification(random, sizes, copies, gap, rates):
     cell = np.arange(4).repeat(sizes)
     people = np.arange(len(cell)).repeat(copies)
     group, target = np.divmod(cell[people], 2)
-    evaluator = Evaluator(
+    evaluator = ClassificationEvaluator(
         samples(target, group, target, person=people), np.arange(len(people)), MetricSettings(gap=gap)
     )
     decisions = random.random((RUNS, len(cell))) < np.take(rates, cell)
@@ -72,7 +72,9 @@ def test_classification(random, sizes, copies, gap, rates):
 @pytest.mark.parametrize("rows", [5, 200])
 def test_the_auc(random, rows, shift):
     group, target = np.divmod(np.arange(4).repeat(rows), 2)
-    evaluator = Evaluator(samples(target, group, target), np.arange(4 * rows), MetricSettings(utility="auc"))
+    evaluator = ClassificationEvaluator(
+        samples(target, group, target), np.arange(4 * rows), MetricSettings(utility="auc")
+    )
     measured = [evaluator.measure(target, random.normal(shift * target)) for _ in range(RUNS)]
     assert_covers([each.utility_interval for each in measured], norm.cdf(shift / np.sqrt(2)))
     if rows > 100:

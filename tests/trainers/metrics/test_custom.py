@@ -19,7 +19,7 @@ from trainers.data.samples import Quantities
 from trainers.errors import InputError
 from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.utility.regression import RegressionEvaluator
 
 
@@ -33,7 +33,7 @@ def evaluator(target, group, *, weight=None, **metrics):
     if target.dtype.kind == "f":
         rows = replace(rows, target=Quantities("y", target))
         return RegressionEvaluator(rows, np.arange(len(target)), MetricSettings(**metrics))
-    return Evaluator(
+    return ClassificationEvaluator(
         samples(target, group, group, weight=weight), np.arange(len(target)), MetricSettings(**metrics)
     )
 

@@ -9,7 +9,7 @@ from tests.support.planted import samples
 from trainers.data.samples import Split
 from trainers.metrics import paired
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.recipe import Release
 from trainers.tasks import Classification
 
@@ -18,7 +18,9 @@ ROWS = 2000
 
 def compared(target, group, *decisions, **options):
     rows = samples(target, group, target, **options)
-    evaluator = Evaluator(rows, np.arange(len(target)), MetricSettings(utility="accuracy", gap="tpr"))
+    evaluator = ClassificationEvaluator(
+        rows, np.arange(len(target)), MetricSettings(utility="accuracy", gap="tpr")
+    )
     return [evaluator.measure(predicted * 1).paired for predicted in decisions]
 
 

@@ -12,7 +12,7 @@ from tests.support.planted import samples
 from trainers.data.samples import Quantities
 from trainers.errors import InputError
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.utility.regression import RegressionEvaluator
 from trainers.metrics.utility.verification import PairEvaluator
 from trainers.tasks import Classification
@@ -72,7 +72,9 @@ def test_intervals_and_the_certificate_hold_where_weights_go_with_outcomes(rando
         predicted = target ^ (random.random(count) < 0.1 + 0.2 * heavy * group)
         released = (group ^ (random.random(count) < np.where(heavy, 0.2, 0.5)))[:, None] * 1.0
         rows = weighted(target * 1, group * 1, weight)
-        found = Evaluator(rows, np.arange(500), MetricSettings(gap="tpr")).measure(predicted[:500] * 1)
+        found = ClassificationEvaluator(rows, np.arange(500), MetricSettings(gap="tpr")).measure(
+            predicted[:500] * 1
+        )
         task = Classification(rows, MetricSettings())
         limits = {
             0.83: found.utility_interval,

@@ -9,7 +9,7 @@ from trainers.data.disclosure import Amounts
 from trainers.methods.postprocess.rule import DecisionRule
 from trainers.methods.postprocess.solver import Penalty, Rows, solve
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility.classification import Counts
+from trainers.metrics.utility.classification import Confusion
 from trainers.plugins import is_plugin
 from trainers.values import Floats, Ints
 
@@ -163,7 +163,7 @@ class Problem:
         for group in actual:
             predicted = (group.T[..., None] * unit[decisions]).reshape(-1, 1, classes)
             hits = predicted * unit.repeat(len(decisions), 0)[:, None]
-            rates.append(sparse.csr_array(Counts(hits, group, predicted).compared(self.gap)[..., 0].T))
+            rates.append(sparse.csr_array(Confusion(hits, group, predicted).compared(self.gap)[..., 0].T))
         first, second = np.nonzero(1 - np.eye(len(actual)))
         groups = sparse.eye_array(len(actual), format="csr")
         pairs = sparse.kron(groups[first] - groups[second], sparse.eye_array(rates[0].shape[0]), "csr")

@@ -19,7 +19,7 @@ from trainers.methods.postprocess.problem import EstimatedLabels, Problem
 from trainers.methods.postprocess.rule import DecisionRule
 from trainers.metrics.privacy.folds import FoldSplitter
 from trainers.metrics.results import AttributeEstimate, Disclosure, Figures, References, Result
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.weights import balance, combined
 from trainers.models.graph import GraphModel, runner
 from trainers.models.reliance import Swaps, measure_estimates
@@ -141,9 +141,9 @@ class PostprocessTrainer(Trainer):
         )
 
     @cached_property
-    def _pooled_evaluator(self) -> Evaluator:
+    def _pooled_evaluator(self) -> ClassificationEvaluator:
         rows = self.samples.rows(Split.TRAIN, Split.VALIDATION)
-        return Evaluator(replace(self.samples, weight=self._weights), rows, self.metrics)
+        return ClassificationEvaluator(replace(self.samples, weight=self._weights), rows, self.metrics)
 
     def _release(self, recipe: Recipe, rule: DecisionRule) -> Release:
         threshold = recipe.threshold if len(self.samples.labels.classes) == 2 else None

@@ -33,15 +33,15 @@ NEEDED = dict.fromkeys(ANY_CLASS, (False, False)) | {"tpr": (False, True), "fpr"
 
 
 @dataclass(frozen=True)
-class Counts:
+class Confusion:
     """Weights of rows by class: each array is [..., classes], under any leading axes."""
 
     hits: Floats
     actual: Floats
     predicted: Floats
 
-    def __getitem__(self, index: int) -> "Counts":
-        return Counts(self.hits[index], self.actual[index], self.predicted[index])
+    def __getitem__(self, index: int) -> "Confusion":
+        return Confusion(self.hits[index], self.actual[index], self.predicted[index])
 
     @property
     def tpr(self) -> Floats:
@@ -92,7 +92,7 @@ def counted_classes(rates: Floats) -> Floats:
     return rates[..., 1:] if rates.shape[-1] == 2 else rates
 
 
-class Evaluator:
+class ClassificationEvaluator:
     """Scores decisions on some rows. A row of unknown group counts in utility, and not in the gap.
 
     Only the AUC reads `scores`. Without them, it is that of the decisions.
@@ -129,7 +129,7 @@ class Evaluator:
                 "Add such rows, or merge the small classes."
             )
 
-    def counts(self, predicted: Ints) -> tuple[Counts, Counts]:
+    def counts(self, predicted: Ints) -> tuple[Confusion, Confusion]:
         """Of all rows, and of each group."""
         size = (len(self.names) + 1) * self.classes
         hits = self.weight * (predicted == self.target)
@@ -144,7 +144,7 @@ class Evaluator:
             ],
             (3, -1, self.classes),
         )
-        return Counts(*table.sum(1)), Counts(*table[:, :-1])
+        return Confusion(*table.sum(1)), Confusion(*table[:, :-1])
 
     @cached_property
     def members(self) -> list[Ints]:
@@ -240,7 +240,9 @@ class Evaluator:
         # Half-way to the next score, so that rounding on another machine changes no decision.
         return float(last + scores[scores > last].min(initial=1.0)) / 2
 
-    def _utility(self, counts: Counts, predicted: Ints, scores: Floats | None, rows: Ints | slice) -> float:
+    def _utility(
+        self, counts: Confusion, predicted: Ints, scores: Floats | None, rows: Ints | slice
+    ) -> float:
         """Of some `rows`, whose `counts` these are."""
         if self.custom_utility:
             return self.custom_utility(self._scored(predicted).of(rows))
@@ -285,7 +287,7 @@ class Evaluator:
         return self._rates(right, self.target, everyone)
 
     def _compared(self, predicted: Ints) -> list[Rates]:
-        """The rates of `Counts.compared`, each with a cell for every group."""
+        """The rates of `Confusion.compared`, each with a cell for every group."""
         gap, known = self.metrics.gap, self.group < len(self.names)
         if gap == "accuracy":
             return [self._rates(predicted == self.target, self.group, known)]

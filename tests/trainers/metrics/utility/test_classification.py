@@ -6,7 +6,7 @@ from sklearn import metrics as sklearn
 from tests.support.planted import samples
 from trainers.errors import InputError
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility.classification import Evaluator
+from trainers.metrics.utility.classification import ClassificationEvaluator
 
 UTILITIES = {
     "accuracy": sklearn.accuracy_score,
@@ -24,7 +24,7 @@ GAPS = {
 
 def evaluator(target, sensitive, *, weight=None, person=None, **metrics):
     rows = samples(target, sensitive, target, weight=weight, person=person)
-    return Evaluator(rows, np.arange(len(target)), MetricSettings(**metrics))
+    return ClassificationEvaluator(rows, np.arange(len(target)), MetricSettings(**metrics))
 
 
 def decisions(seed, classes=2):
