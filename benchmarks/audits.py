@@ -12,9 +12,9 @@ from hpo.audit.cases import Question
 from hpo.audit.check import check_sample
 from hpo.audit.explanation import audit_explanation
 from hpo.audit.sample import audit_sample
-from trainers.data.sets.adult import read_adult
+from trainers.data.read.sets.adult import read_adult
+from trainers.data.read.tables import read_table
 from trainers.data.settings import DataSettings
-from trainers.data.tables import read_table
 
 SEEDS = range(3)
 RANDOM_SAMPLES = 400

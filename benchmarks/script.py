@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from trainers.data.read.tables.cells import holds_numbers
 from trainers.data.samples import Split
-from trainers.data.tables.cells import holds_numbers
 from trainers.metrics.utility.classification import Confusion
 
 

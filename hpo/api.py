@@ -20,7 +20,7 @@ from hpo.run.status import Status
 from hpo.show.overview import overview
 from hpo.study import stored
 from hpo.workspace import Workspace
-from trainers.data.arrays import inputs_of
+from trainers.data.read.arrays import inputs_of
 from trainers.display import as_html
 from trainers.plugins import importable_name, refuse_namesakes, register
 from trainers.values import Progress, silent

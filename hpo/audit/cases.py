@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from trainers.data.tables import find_column, keys_of, repeats_of, skipped_in
-from trainers.data.tables.cells import holds_numbers, spell
+from trainers.data.read.tables import find_column, keys_of, repeats_of, skipped_in
+from trainers.data.read.tables.cells import holds_numbers, spell
 from trainers.errors import InputError, nearest
 from trainers.values import Bools, Floats, Ints, Value
 

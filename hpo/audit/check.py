@@ -12,7 +12,7 @@ from scipy.special import gammaln
 
 from hpo.audit.cases import Cases, Group, Question, cases_of, parity_gap
 from hpo.spreadsheet import unescaped
-from trainers.data.tables import fold, keys_of, skipped_in
+from trainers.data.read.tables import fold, keys_of, skipped_in
 from trainers.errors import InputError
 from trainers.values import Floats, Ints, Value
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hpo.output import staged_file
 from hpo.spreadsheet import write_csv
-from trainers.data.tables import read_cells, read_table, repeats_of
+from trainers.data.read.tables import read_cells, read_table, repeats_of
 from trainers.errors import InputError
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hpo.audit.cases import MOST_CATEGORIES
-from trainers.data.tables import as_numbers, keys_of
+from trainers.data.read.tables import as_numbers, keys_of
 from trainers.values import Bools, Value
 
 CUTS = 12

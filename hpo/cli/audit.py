@@ -55,7 +55,7 @@ def explanation(
     """Find rule lists that agree with the decisions and look fairer than they are."""
     from hpo.audit import audit_explanation
     from hpo.audit.display import explanation_blocks
-    from trainers.data.tables import read_table
+    from trainers.data.read.tables import read_table
 
     question = _question(decision, sensitive, positive=positive, groups=groups, use=use, drop=drop)
     with err.status("Fitting rule lists"):
@@ -83,7 +83,7 @@ def sample(
     from hpo.audit import audit_sample, check_sample
     from hpo.audit.display import check_blocks, sample_blocks
     from hpo.audit.files import check_target, copy_rows
-    from trainers.data.tables import read_table
+    from trainers.data.read.tables import read_table
 
     question = _question(decision, sensitive, positive=positive, groups=groups, use=use, drop=drop)
     if check and not target:

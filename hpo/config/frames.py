@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from hpo.config.file import StudyFile
-from trainers.data.arrays import IMAGE, INPUTS, as_array, image_file, is_embedded, items_of, table_of
-from trainers.data.tables.cells import as_text
-from trainers.data.tables.nested import first_cell
+from trainers.data.read.arrays import IMAGE, INPUTS, as_array, image_file, is_embedded, items_of, table_of
+from trainers.data.read.tables.cells import as_text
+from trainers.data.read.tables.nested import first_cell
 from trainers.errors import InputError
 
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hpo.data.plan import Plan, plan_for
+from trainers.data.read.tables.cells import printable
+from trainers.data.read.tables.sizes import uncompressed
 from trainers.data.settings import Attribute
-from trainers.data.tables.cells import printable
-from trainers.data.tables.sizes import uncompressed
 from trainers.errors import InputError
 
 ROLES = {

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from hpo.data.columns import why_no_input
-from trainers.data.leakage import target_leakage_in
+from hpo.data.guess import why_no_input
+from trainers.data.checks.leakage import target_leakage_in
 from trainers.data.samples import Images, Labels, Samples, Split
 from trainers.values import Ints, Value
 

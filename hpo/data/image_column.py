@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from trainers.data.folders import files_under, is_image
 from trainers.data.images import SUFFIXES
-from trainers.data.tables import fold
-from trainers.data.tables.cells import mostly, spell, words_of
-from trainers.data.tables.nested import holds_bytes
+from trainers.data.read.folders import files_under, is_image
+from trainers.data.read.tables import fold
+from trainers.data.read.tables.cells import mostly, spell, words_of
+from trainers.data.read.tables.nested import holds_bytes
 
 DEPTH, FILES = 5, 1_000_000
 """How far to look: the table may lie in a home folder."""

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from hpo.data import guess
-from hpo.data.columns import names_splits, why_no_input
+from hpo.data.guess import names_splits, why_no_input
 from hpo.data.image_column import ImageColumn, find_images
-from trainers.data.folders import image_paths
-from trainers.data.inputs import typed_input
-from trainers.data.leakage import target_leakage
+from trainers.data.checks.leakage import target_leakage
 from trainers.data.load import samples_from
-from trainers.data.people import find_people, named_like_people
+from trainers.data.read.folders import image_paths
+from trainers.data.read.source import Source
+from trainers.data.read.tables import find_column, repeats_of, skipped_in
+from trainers.data.read.user_data import is_image_folder, user_table
+from trainers.data.read.words import slips_in, without_words
+from trainers.data.roles.inputs import typed_input
+from trainers.data.roles.people import find_people, named_like_people
 from trainers.data.scan import Scan, require_images
-from trainers.data.sets.own import is_image_folder, user_table
-from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings
-from trainers.data.tables import find_column, repeats_of, skipped_in
-from trainers.data.words import slips_in, without_words
 from trainers.errors import InputError
 
 ROLES = "target", "sensitive", "private"

@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial
 from hpo.config.definition import Definition
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.records import BASELINE, Record
-from trainers.data.tables import fold
+from trainers.data.read.tables import fold
 from trainers.earlier import Origin, model_marks
 
 

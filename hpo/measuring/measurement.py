@@ -12,8 +12,8 @@ from hpo.front.objectives import gap_name, utility_name
 from hpo.measuring.outputs import OutputColumns, feature_columns, is_discrete
 from hpo.measuring.page import write_page
 from trainers.data.load import Measured, measured_samples
-from trainers.data.sets.source import Source
-from trainers.data.tables import fold, read_table, skipped_in, table_from
+from trainers.data.read.source import Source
+from trainers.data.read.tables import fold, read_table, skipped_in, table_from
 from trainers.errors import InputError
 from trainers.serving.evaluation import Evaluation, evaluation
 from trainers.tasks import task_class

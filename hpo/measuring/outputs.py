@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trainers.data.labels import label_column, labels_from
-from trainers.data.roles import are_probabilities
+from trainers.data.checks.scores import guessing_notes
+from trainers.data.read.tables import as_numbers, fold, keys_of, value_codes
+from trainers.data.read.tables.cells import spell
+from trainers.data.roles.labels import label_column, labels_from
+from trainers.data.roles.weights_and_scores import are_probabilities
 from trainers.data.samples import UNKNOWN, Labels, Quantities
-from trainers.data.scores import guessing_notes
 from trainers.data.settings import Attribute
-from trainers.data.tables import as_numbers, fold, keys_of, value_codes
-from trainers.data.tables.cells import spell
 from trainers.errors import InputError
 from trainers.metrics.weights import combined
 from trainers.values import Floats, Ints, Outputs

@@ -24,7 +24,7 @@ from hpo.front.pick import Pick
 from hpo.front.records import Record
 from hpo.front.verdicts import Changed, changed_decisions
 from hpo.show.disclosure import disclosures, estimation_in_brief
-from trainers.data.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
+from trainers.data.checks.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
 from trainers.display import figure
 
 GROUPS_NAMED, GROUPS_CHANGED = 2, 4

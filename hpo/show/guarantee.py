@@ -4,7 +4,7 @@ from hpo.config.definition import Definition
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.records import Record
-from trainers.data.population import covered
+from trainers.data.checks.population import covered
 from trainers.display import rounded_up
 
 

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console, JustifyMethod
 from rich.text import Text
 
-from trainers.data.tables.cells import printable
+from trainers.data.read.tables.cells import printable
 from trainers.display import Block, Cell, Items, Noted, Strong, Table, shown
 
 LONGEST_WORD = 16

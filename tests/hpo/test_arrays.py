@@ -13,11 +13,11 @@ from torch.utils.data import Dataset, TensorDataset
 
 import hpo
 from hpo.config.frames import save_study
-from trainers.data.arrays import inputs_of, table_of
 from trainers.data.images import open_image
-from trainers.data.sets.own import read_user_data
+from trainers.data.read.arrays import inputs_of, table_of
+from trainers.data.read.tables import read_table
+from trainers.data.read.user_data import read_user_data
 from trainers.data.settings import DataSettings
-from trainers.data.tables import read_table
 
 X = np.random.default_rng(0).normal(size=(600, 12)).astype(np.float32)
 LABELS = {"target": X[:, 2] + X[:, 11] > 0, "sensitive": (X[:, 0] > 0) * 1, "private": (X[:, 1] > 0) * 1}

@@ -15,30 +15,30 @@ import pandas as pd
 from PIL import Image
 from pydantic import BeforeValidator, Field
 
-from trainers.data.attributes import Roles
-from trainers.data.copies import copies_in, first_copies
+from trainers.data.checks.scores import memorised_notes
 from trainers.data.dicom import dicom_values, top_byte
 from trainers.data.images import FULL_RANGE, PixelScale
-from trainers.data.inputs import Typed, as_categories, typed_input
-from trainers.data.labels import label_column
-from trainers.data.people import People, declared_people, likely_people, named_like_people, people_in
-from trainers.data.roles import checked_weights, weights_in
+from trainers.data.read.sets import read_source
+from trainers.data.read.source import Source
+from trainers.data.read.tables.cells import Keys, fold, holds_numbers, keys_by, keys_of
+from trainers.data.read.tables.delimited import SEPARATORS
+from trainers.data.read.tables.files import Column, Parser, spread
+from trainers.data.read.tables.frames import FRAME_READERS, JSON
+from trainers.data.read.tables.grid import Sheet
+from trainers.data.read.tables.header import Header, Line, first_full_line
+from trainers.data.read.tables.json_files import read_json
+from trainers.data.read.tables.nested import first_cell, single_values, vectors_in
+from trainers.data.read.tables.numbers import Notation, is_code, parse_either
+from trainers.data.read.user_data import source_of, user_table
+from trainers.data.roles.attributes import Roles
+from trainers.data.roles.copies import copies_in, first_copies
+from trainers.data.roles.inputs import Typed, as_categories, typed_input
+from trainers.data.roles.labels import label_column
+from trainers.data.roles.people import People, declared_people, likely_people, named_like_people, people_in
+from trainers.data.roles.weights_and_scores import checked_weights, weights_in
 from trainers.data.samples import SPELLINGS, Labels, Samples, Split
-from trainers.data.scores import memorised_notes
-from trainers.data.sets import read_source
-from trainers.data.sets.own import source_of, user_table
-from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings
-from trainers.data.splits import Placement, place
-from trainers.data.tables.cells import Keys, fold, holds_numbers, keys_by, keys_of
-from trainers.data.tables.delimited import SEPARATORS
-from trainers.data.tables.files import Column, Parser, spread
-from trainers.data.tables.frames import FRAME_READERS, JSON
-from trainers.data.tables.grid import Sheet
-from trainers.data.tables.header import Header, Line, first_full_line
-from trainers.data.tables.json_files import read_json
-from trainers.data.tables.nested import first_cell, single_values, vectors_in
-from trainers.data.tables.numbers import Notation, is_code, parse_either
+from trainers.data.split.draw import Placement, place
 from trainers.values import Floats, Ints
 
 

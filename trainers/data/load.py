@@ -11,20 +11,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trainers.data.attributes import Labeller, Trained
-from trainers.data.balance import balanced, skewed
-from trainers.data.coverage import coverage_problems
+from trainers.data.checks.coverage import coverage_problems
+from trainers.data.checks.leakage import leakage_notes
+from trainers.data.checks.scores import score_notes
 from trainers.data.formats import rules_of
-from trainers.data.inputs import InputColumns, input_columns
-from trainers.data.leakage import leakage_notes
-from trainers.data.people import People
-from trainers.data.roles import scored, weighted
+from trainers.data.read.source import Source
+from trainers.data.roles.attributes import Labeller, Trained
+from trainers.data.roles.inputs import InputColumns, input_columns
+from trainers.data.roles.people import People
+from trainers.data.roles.weights_and_scores import scored, weighted
 from trainers.data.samples import Images, Samples, Split
 from trainers.data.scan import Scan, scan_images
-from trainers.data.scores import score_notes
-from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings
-from trainers.data.splits import random_ranks, row_names
+from trainers.data.split.balance import balanced, skewed
+from trainers.data.split.draw import random_ranks, row_names
 from trainers.errors import Problems
 from trainers.values import Progress, silent
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from trainers.cache import cached_rows
 from trainers.data.images import DICOM, FULL_RANGE, PixelScale, deep_values, in_rgb, on_float_scale, upright
+from trainers.data.read.skin_tone import face_tone, fundus_tone
 from trainers.data.samples import Images
 from trainers.data.settings import Surface
-from trainers.data.skin_tone import face_tone, fundus_tone
 from trainers.errors import InputError
 from trainers.values import Floats, Ints, Progress, silent
 

@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from trainers.data.formats import rules_of
+from trainers.data.read.tables import fold
+from trainers.data.read.tables.cells import Keys, holds_numbers
 from trainers.data.samples import UNKNOWN, Images, Labels, Quantities, Samples, Split
-from trainers.data.tables import fold
-from trainers.data.tables.cells import Keys, holds_numbers
 from trainers.values import Ints, Value
 
 LISTED = 100

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from trainers.data.earlier_encoders import ENCODERS, StoredEncoder
+from trainers.data.encode.earlier import ENCODERS, StoredEncoder
 from trainers.data.formats import StoredScale
 from trainers.data.images import resized
 from trainers.data.samples import Images, Samples

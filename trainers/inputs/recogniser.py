@@ -24,8 +24,8 @@ from PIL import Image
 
 from trainers.cache import cached_rows
 from trainers.data.images import FULL_RANGE, PixelScale, open_image
+from trainers.data.read.skin_tone import FACE_FRAME, MEAN_LANDMARKS
 from trainers.data.samples import Images
-from trainers.data.skin_tone import FACE_FRAME, MEAN_LANDMARKS
 from trainers.errors import InputError, Unavailable
 from trainers.inputs.onnx_network import OnnxNetwork
 from trainers.values import Floats, Progress, silent

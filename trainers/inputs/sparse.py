@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from trainers.data.encoding import Numbers, TableEncoder
+from trainers.data.encode.encoder import Numbers, TableEncoder
 from trainers.values import Floats, Ints
 
 DENSE_BYTES = 2**28

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trainers.data.encoding import Numbers
+from trainers.data.encode.encoder import Numbers
 from trainers.data.samples import UNKNOWN, Labels, Samples, Split
 from trainers.data.settings import Attribute
 from trainers.inputs.readers import Reader, TableReader

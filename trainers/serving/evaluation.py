@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from trainers.data.population import attacked
+from trainers.data.checks.population import attacked
 from trainers.data.samples import Samples, Split
 from trainers.data.settings import Attribute
 from trainers.display import as_html, in_brief, tables_of

@@ -8,12 +8,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from trainers.data.encoding import Numbers
-from trainers.data.folders import files_under, image_paths, is_image
+from trainers.data.encode.encoder import Numbers
 from trainers.data.formats import rules_of
 from trainers.data.images import SUFFIXES
-from trainers.data.samples import Images
-from trainers.data.tables import (
+from trainers.data.read.folders import files_under, image_paths, is_image
+from trainers.data.read.tables import (
     Parser,
     as_numbers,
     find_column,
@@ -23,6 +22,7 @@ from trainers.data.tables import (
     skipped_in,
     table_from,
 )
+from trainers.data.samples import Images
 from trainers.errors import InputError
 from trainers.inputs.readers import TableReader
 from trainers.serving.manifest import Manifest

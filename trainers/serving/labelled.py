@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trainers.data.balance import balanced
 from trainers.data.load import Measured, measured_samples, scanner
+from trainers.data.read.source import Source
+from trainers.data.read.tables import find_column, fold
 from trainers.data.samples import Images, Labels, Samples, Split
-from trainers.data.sets.source import Source
 from trainers.data.settings import DataSettings
-from trainers.data.tables import find_column, fold
+from trainers.data.split.balance import balanced
 from trainers.inputs.readers import Raw, TableReader, part_of
 from trainers.serving.manifest import Manifest
 from trainers.serving.recognition import study_test_rows

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
-from trainers.data.arrays import inputs_of, table_of
-from trainers.data.encoding import Parsed
-from trainers.data.labels import labels_from
+from trainers.data.encode.encoder import Parsed
+from trainers.data.read.arrays import inputs_of, table_of
+from trainers.data.read.tables import find_column, fold
+from trainers.data.roles.labels import labels_from
 from trainers.data.samples import UNKNOWN, Images, Samples
-from trainers.data.tables import find_column, fold
 from trainers.earlier import EarlierRelease, export_marks
 from trainers.errors import InputError
 from trainers.inputs.readers import (

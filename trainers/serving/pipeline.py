@@ -18,10 +18,10 @@ import onnx
 import pandas as pd
 from onnx import TensorProto, helper, numpy_helper
 
-from trainers.data.encoding import Categories, Numbers, TableEncoder
-from trainers.data.roles import OVERSHOOT
-from trainers.data.tables.cells import as_text
-from trainers.data.tables.numbers import TRUTH
+from trainers.data.encode.encoder import Categories, Numbers, TableEncoder
+from trainers.data.read.tables.cells import as_text
+from trainers.data.read.tables.numbers import TRUTH
+from trainers.data.roles.weights_and_scores import OVERSHOOT
 from trainers.models.graph import GRAPH, runner
 from trainers.serving.manifest import PIPELINE, UNSEEN
 from trainers.serving.spellings import TooLong, patterns

@@ -12,9 +12,9 @@ from unicodedata import normalize
 
 import pandas as pd
 
-from trainers.data.encoding import Categories
-from trainers.data.tables.cells import as_text, fold
-from trainers.data.tables.numbers import NO_NUMBER, TRUTH, parse_either
+from trainers.data.encode.encoder import Categories
+from trainers.data.read.tables.cells import as_text, fold
+from trainers.data.read.tables.numbers import NO_NUMBER, TRUTH, parse_either
 
 _BLANK = r"[\pZ\p{Cc}\p{Cf}]"
 _INVISIBLE = r"[\x{200b}\x{feff}]*"

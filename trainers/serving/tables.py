@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trainers.data.encoding import Categories, Numbers, Parsed, TableEncoder
-from trainers.data.tables.cells import fold, spell
+from trainers.data.encode.encoder import Categories, Numbers, Parsed, TableEncoder
+from trainers.data.read.tables.cells import fold, spell
 from trainers.inputs.readers import Block, TableReader
 from trainers.inputs.text import exported_embedder
 from trainers.models.graph import GRAPH, Run, runner

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.command import hpo
 from tests.support.exports import loans
-from trainers.data.tables import delimited, grid
+from trainers.data.read.tables import delimited, grid
 from trainers.serving.manifest import Manifest
 from trainers.serving.model import load
 

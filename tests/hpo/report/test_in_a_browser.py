@@ -15,7 +15,7 @@ from hpo.show.summary import Summary
 from hpo.study.stored import Study
 from tests.support.command import hpo
 from tests.support.worked import baseline, figures, samples, store, trial
-from trainers.data.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
+from trainers.data.checks.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
 from trainers.errors import InputError
 from trainers.metrics.certificate import Certificate
 from trainers.metrics.results import AttackerCurve, AttributeEstimate, Chart, Curve, Disclosure, Gallery

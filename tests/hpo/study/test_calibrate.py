@@ -11,8 +11,8 @@ from hpo.show.guarantee import population
 from hpo.study.calibrate import earlier_risks
 from hpo.study.stored import GUARANTEE, Study
 from hpo.workspace import Workspace
+from trainers.data.checks.population import attacked
 from trainers.data.load import load_samples
-from trainers.data.population import attacked
 
 ROLES = {"target": "y", "sensitive": "s", "private": "p"}
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.support.people import people, settings_for, visits
-from trainers.data.earlier_encoders import ENCODERS
+from trainers.data.encode.earlier import ENCODERS
 from trainers.data.images import resized
 from trainers.data.load import load_samples
 from trainers.data.settings import DataSettings

@@ -8,10 +8,10 @@ from PIL import Image
 
 from tests.support.people import loaded, people
 from trainers.data import limits, scan
-from trainers.data.folders import image_paths
 from trainers.data.images import open_image, resized
+from trainers.data.read.folders import image_paths
+from trainers.data.read.skin_tone import MEAN_LANDMARKS, face_tone, fundus_tone
 from trainers.data.samples import Images
-from trainers.data.skin_tone import MEAN_LANDMARKS, face_tone, fundus_tone
 from trainers.data.summary import summarise
 from trainers.errors import InputError
 from trainers.inputs.pixels import ImageCache

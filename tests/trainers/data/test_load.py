@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from tests.support.people import loaded, people, settings_for
 from trainers.data import limits
-from trainers.data.encoding import TableEncoder
+from trainers.data.encode.encoder import TableEncoder
 from trainers.data.load import load_samples
 from trainers.data.samples import Split
 from trainers.data.settings import DataSettings

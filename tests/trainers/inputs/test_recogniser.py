@@ -13,8 +13,8 @@ from torch import nn
 
 from tests.support.faces import write_recogniser
 from tests.support.needs import real_data
+from trainers.data.read.skin_tone import MEAN_LANDMARKS
 from trainers.data.samples import Images
-from trainers.data.skin_tone import MEAN_LANDMARKS
 from trainers.errors import InputError, Unavailable
 from trainers.inputs import recogniser
 from trainers.inputs.onnx_network import OPERATORS

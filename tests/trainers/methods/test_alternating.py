@@ -6,7 +6,7 @@ import torch
 
 from tests.support import planted
 from tests.support.planted import batch_of, noisy_labels_trainer, recipe, results
-from trainers.data import balance
+from trainers.data.split import balance
 from trainers.training.loop import train
 
 BOTTLENECKS = ["none", "narrow 2", "code 2x3", "decision"]

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainers.data.earlier_encoders import Encoder1, Encoder2
-from trainers.data.encoding import Numbers, TableEncoder
-from trainers.data.tables import table_from
+from trainers.data.encode.earlier import Encoder1, Encoder2
+from trainers.data.encode.encoder import Numbers, TableEncoder
+from trainers.data.read.tables import table_from
 from trainers.models.graph import GRAPH, runner
 from trainers.serving.manifest import PIPELINE, UNSEEN
 from trainers.serving.pipeline import encoder_graph, spellings_in, write_pipeline

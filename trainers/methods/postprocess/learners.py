@@ -10,7 +10,7 @@ import onnx
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from trainers.data.disclosure import Amounts
+from trainers.data.encode.disclosure import Amounts
 from trainers.methods.postprocess import graphs
 from trainers.values import Floats, Ints
 

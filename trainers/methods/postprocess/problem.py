@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from trainers.data.disclosure import Amounts
+from trainers.data.encode.disclosure import Amounts
 from trainers.methods.postprocess.rule import DecisionRule
 from trainers.methods.postprocess.solver import Penalty, Rows, solve
 from trainers.metrics.settings import MetricSettings

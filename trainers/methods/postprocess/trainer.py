@@ -9,9 +9,9 @@ import onnx
 from scipy.special import expit, logit
 
 from trainers.context import Context
-from trainers.data.encoding import WIDE
+from trainers.data.encode.encoder import WIDE
+from trainers.data.read.tables.cells import holds_numbers
 from trainers.data.samples import UNKNOWN, Labels, Split
-from trainers.data.tables.cells import holds_numbers
 from trainers.methods.postprocess import graphs
 from trainers.methods.postprocess.learners import Learner, boosted_trees, logistic_regression
 from trainers.methods.postprocess.probabilities import Column, CrossFitter, Probabilities, predict

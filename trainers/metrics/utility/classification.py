@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trainers.data.labels import class_index
+from trainers.data.roles.labels import class_index
 from trainers.data.samples import UNKNOWN, Labels, Samples
 from trainers.errors import InputError
 from trainers.metrics import paired

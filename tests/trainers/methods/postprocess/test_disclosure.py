@@ -14,7 +14,7 @@ from hpo.show.disclosure import disclosures
 from hpo.study.stored import draft
 from hpo.workspace import Workspace
 from tests.support import planted
-from trainers.data.disclosure import CROWD, Amounts
+from trainers.data.encode.disclosure import CROWD, Amounts
 from trainers.data.load import load_samples
 from trainers.data.samples import Split
 from trainers.errors import InputError

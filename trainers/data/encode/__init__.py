@@ -1,0 +1,1 @@
+"""Step 4: from a table's inputs to the numbers that a model reads."""

@@ -1,0 +1,1 @@
+"""Step 3: which rows train a model, and which measure it."""
