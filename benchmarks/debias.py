@@ -12,7 +12,7 @@ from fairlearn.adversarial import AdversarialFairnessClassifier
 from benchmarks.studies import SEEDS, context_of
 from hpo.config.request import Request
 from hpo.run.worker import work
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from trainers.data.samples import Split
 from trainers.metrics.results import Result, SweepPoint
 from trainers.settings import Setup
@@ -58,7 +58,7 @@ def fairlearn_adversarial(setup: Setup, inputs, target, groups) -> Iterator[Adve
             yield peer
 
 
-def fairlearns(study: Study) -> list[Point]:
+def fairlearns(study: StoredStudy) -> list[Point]:
     """On the same rows and encoded inputs."""
     context = context_of(study)
     samples, inputs, evaluators = context.samples, context.vectors.matrix, context.task.evaluators.values()

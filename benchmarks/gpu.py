@@ -21,6 +21,7 @@ from statistics import mean
 import numpy as np
 import pandas as pd
 import torch
+from hpo.run.sharing import limit_threads
 from PIL import Image
 from rich.console import Console
 from rich.table import Table
@@ -29,9 +30,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.plain import Script
 from benchmarks.studies import ADULT, context_of, spread, volume
 from hpo.config.request import Request
-from hpo.run.sharing import limit_threads
 from hpo.run.worker import join, work
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from trainers.data.samples import Samples, Split
 from trainers.protocols import Epoch
@@ -86,7 +86,7 @@ def checks(settings: dict[str, object], tests: list[str]) -> Iterator[Row]:
             yield name, own, "all pass"
 
 
-def launched(name: str, settings: dict[str, object], **environment: str) -> tuple[Study, float]:
+def launched(name: str, settings: dict[str, object], **environment: str) -> tuple[StoredStudy, float]:
     """By the command, with its default workers. The seconds are from its start to its end."""
     options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
     command = [sys.executable, "-m", "hpo", "launch", "--study=adult", f"--name={name}", *options]
@@ -94,7 +94,7 @@ def launched(name: str, settings: dict[str, object], **environment: str) -> tupl
     ran = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if ran.returncode:
         sys.exit(ran.stderr)
-    return Study.open(name), time.perf_counter() - started
+    return StoredStudy.open(name), time.perf_counter() - started
 
 
 def adult(settings: dict[str, object], repeated: int, seeds: int) -> Iterator[Row]:
@@ -107,7 +107,7 @@ def adult(settings: dict[str, object], repeated: int, seeds: int) -> Iterator[Ro
     yield "hypervolume", spread([volume(study.front(), ADULT.scale) for study in studies]), "as without it"
 
 
-def plain_seconds(study: Study, repeated: int) -> float:
+def plain_seconds(study: StoredStudy, repeated: int) -> float:
     """For some of the study's trials, from all through it. On one core, where the script is quickest."""
     records, script = study.front().records, Script(context_of(study))
     torch.set_num_threads(1)
@@ -174,7 +174,7 @@ def compiled(folder: Path, count: int, size: int, settings: dict[str, object]) -
     yield "a compiled epoch, validation included", f"{rows / epoch:,.0f} images/s", "5,000"
 
 
-def rows_an_epoch(study: Study, samples: Samples) -> int:
+def rows_an_epoch(study: StoredStudy, samples: Samples) -> int:
     batch = study.file.train.batch_size
     return len(samples.rows(Split.TRAIN)) // batch * batch
 

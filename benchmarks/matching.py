@@ -29,8 +29,8 @@ from trainers.data.samples import UNKNOWN, Split
 from trainers.inputs.readers import fit_reader
 from trainers.methods import method_named
 from trainers.metrics.results import Result
-from trainers.protocols import Release, Trainer
-from trainers.recipe import Recipe
+from trainers.protocols import Trainer
+from trainers.recipe import Recipe, Release
 
 SEEDS = range(3)
 BETA = 15

@@ -3,11 +3,11 @@
 import sys
 
 from hpo.report.grid import Grid
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 
 
 def main(name: str) -> None:
-    study = Study.open(name)
+    study = StoredStudy.open(name)
     grid = Grid.of(study.front())
     trials = grid.trials
     print(f"{name}: {study.queue.counts()}, {trials['useless'].sum()} useless")

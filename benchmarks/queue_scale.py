@@ -24,7 +24,7 @@ from hpo.front.records import EPOCH, REFERENCES, RESULT, SCORING, SCORING_VERSIO
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.worker import join
 from hpo.search.propose import Proposer
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from storage import Claim
 from tests.support.postgres import Postgres, Server
@@ -32,7 +32,7 @@ from trainers.metrics.results import Figures, GroupFigures, Intervals, Reference
 from trainers.values import silent
 
 
-def record(study: Study, claim: Claim) -> None:
+def record(study: StoredStudy, claim: Claim) -> None:
     draw = random.Random(claim.index).uniform
     values = {"utility": draw(0.8, 0.87), "fairness_gap": draw(0, 0.15), "attacker_accuracy": draw(0.5, 0.73)}
     figures = Figures(
@@ -51,7 +51,7 @@ def record(study: Study, claim: Claim) -> None:
 
 
 def wait_through_trials(seconds: float, workers: int) -> None:
-    study = Study.open("adult")
+    study = StoredStudy.open("adult")
     with study.queue.attending():
         for (claim,) in batches(study.queue, Proposer(study.definition), 1, workers):
             time.sleep(seconds)
@@ -99,7 +99,7 @@ def double(postgres: Postgres) -> None:
 
 
 def large_study(postgres: Postgres, trials: int, folder: Path) -> None:
-    study = Study.open("adult")
+    study = StoredStudy.open("adult")
     while study.queue.counts().complete < trials:
         double(postgres)
     postgres.sql("ANALYZE")

@@ -2,13 +2,13 @@
 
 import typer
 
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 
 ERRORS = "before", "after SM", "after NT", "after OP", "after OP, gender guessed"
 
 
 def main(name: str) -> None:
-    front = Study.open(name).front()
+    front = StoredStudy.open(name).front()
     print(
         f"| trial | α | β | error {' | '.join(ERRORS)} | match rate (share kept) | gap | retrained attacker |"
     )

@@ -7,7 +7,7 @@ import argparse
 
 from benchmarks.studies import SEEDS, Subject, parse, seconds, spread
 from hpo.front.front import Front
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 
 VARIANTS = {
     "weights": {"search.bottleneck": "none", "search.threshold": 0.5},
@@ -18,7 +18,7 @@ VARIANTS = {
 }
 
 
-def run(subject: Subject, variant: str, seed: int, trials: int | None = None) -> Study:
+def run(subject: Subject, variant: str, seed: int, trials: int | None = None) -> StoredStudy:
     settings = VARIANTS[variant] | {"train.method": "alternating"}
     if trials:
         return subject.run(f"{variant}_of_{trials}", seed, settings | {"search.trials": trials})

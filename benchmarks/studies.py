@@ -18,7 +18,7 @@ from optuna.trial import FrozenTrial
 
 from hpo.front.front import Front
 from hpo.report.volume import Scale
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from trainers.context import Context
 from trainers.data.load import load_samples
@@ -43,7 +43,7 @@ class Subject:
     settings: dict[str, object] = field(default_factory=dict)
     data: Path | None = None
 
-    def run(self, variant: str, seed: int, settings: dict[str, object]) -> Study:
+    def run(self, variant: str, seed: int, settings: dict[str, object]) -> StoredStudy:
         """With one worker on one core. A study that HPO_HOME already holds is only opened."""
         name = f"{self.name}_{variant}_{seed}"
         if name not in Workspace().database.names():
@@ -52,8 +52,8 @@ class Subject:
             options += [f"--data={self.data}"] if self.data else []
             command = [sys.executable, "-m", "hpo", "worker", "--study", self.study, "--name", name, *options]
             clock = timed(command)
-            Study.open(name).optuna.set_user_attr("clock", clock)
-        study = Study.open(name)
+            StoredStudy.open(name).optuna.set_user_attr("clock", clock)
+        study = StoredStudy.open(name)
         if "clock" not in study.optuna.user_attrs:
             sys.exit(f"{name} was cut short, and cannot be timed. Delete it, or use another HPO_HOME.")
         return study
@@ -88,11 +88,11 @@ def parse(parser: argparse.ArgumentParser) -> tuple[Subject, argparse.Namespace]
     return (replace(CELEBA, data=options.celeba) if options.celeba else ADULT), options
 
 
-def context_of(study: Study) -> Context:
+def context_of(study: StoredStudy) -> Context:
     return study.context(load_samples(study.file.data, study.workspace.cache))
 
 
-def seconds(study: Study, trials: Sequence[FrozenTrial] = ()) -> float:
+def seconds(study: StoredStudy, trials: Sequence[FrozenTrial] = ()) -> float:
     """CPU-seconds from the start of the worker's process until these `trials` had ended, or it had."""
     times, used = np.transpose(study.optuna.user_attrs["clock"])
     ended = max((trial.datetime_complete.timestamp() for trial in trials), default=times[-1])

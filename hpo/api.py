@@ -55,7 +55,7 @@ class Study:
     def __init__(
         self, study: str | Path, *, storage: str | None = None, data: str | Path | None = None
     ) -> None:
-        self._stored = stored.Study.open(study, Workspace(storage), Path(data) if data else None)
+        self._stored = stored.StoredStudy.open(study, Workspace(storage), Path(data) if data else None)
         self.name = self._stored.name
 
     def __repr__(self) -> str:

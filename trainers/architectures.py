@@ -29,7 +29,7 @@ class Verifier(Value):
     width: int
 
 
-class Autoencoder(Value):
+class AutoencoderSizes(Value):
     """A semi-adversarial network, and the classifier that guesses a gender for it."""
 
     kind: Literal["perturbation"] = "perturbation"
@@ -39,4 +39,4 @@ class Autoencoder(Value):
     auxiliary: int
 
 
-Architecture = Annotated[Predictor | Verifier | Autoencoder, Field(discriminator="kind")]
+Architecture = Annotated[Predictor | Verifier | AutoencoderSizes, Field(discriminator="kind")]

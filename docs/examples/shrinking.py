@@ -8,7 +8,8 @@ import hpo
 from trainers.data.samples import Split
 from trainers.methods.base import Method
 from trainers.models.torch_model import Network, TorchModel
-from trainers.protocols import Checkpoint, Release, Trainer
+from trainers.protocols import Checkpoint, Trainer
+from trainers.recipe import Release
 
 
 class Shrinking(Method):

@@ -27,19 +27,19 @@ _SERIALS = frozenset({"id", "uuid", "index", "key", "nr", "nbr", "unnamed"})
 
 
 @dataclass(frozen=True)
-class Choice:
+class ClassRule:
     attribute: Attribute
     labels: Labels
     remark: str
 
 
 @dataclass(frozen=True)
-class Choices:
+class ClassRules:
     """Ways to read classes from one column, each needing fewer rows than the one before."""
 
-    every: Choice
-    large: Choice
-    two: Choice
+    every: ClassRule
+    large: ClassRule
+    two: ClassRule
 
 
 def names_splits(column: pd.Series) -> bool:
@@ -93,12 +93,12 @@ def is_amount(column: pd.Series) -> bool:
     return len(mixture.numbers) > FEW and mixture.mostly_numbers and not mixture.are_codes
 
 
-def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequence[str]) -> Choices:
+def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequence[str]) -> ClassRules:
     """`missing` are words that the study takes for missing values, which here may be classes all the same."""
 
-    def choice(remark: str, **rule: object) -> Choice:
+    def choice(remark: str, **rule: object) -> ClassRule:
         attribute = Attribute.model_validate({"column": name, **rule})
-        return Choice(attribute, labels_from(table, attribute), remark)
+        return ClassRule(attribute, labels_from(table, attribute), remark)
 
     column = label_column(table, name)
     if amount:
@@ -106,12 +106,12 @@ def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequen
         only = choice(
             f"from {numbers.min():g} to {numbers.max():g}, cut near the median", at_least=_cut(numbers)
         )
-        return Choices(only, only, only)
+        return ClassRules(only, only, only)
     if not holds_numbers(column) and column.str.contains(r"[|;]").any():
         found = column.str.split(r"[|;]", regex=True).explode().str.strip().value_counts()
         present = [word for word in found.index if words_of(word)[:1] not in ([], ["no"], ["none"])]
         only = choice(f"lists {_counted(found.items())}", contains=(present or [found.index[0]])[0] or None)
-        return Choices(only, only, only)
+        return ClassRules(only, only, only)
 
     classes = _classes(column, labels_from(table, Attribute(column=name)).classes, missing)
     labels = labels_from(table, Attribute(column=name, classes=classes))
@@ -121,7 +121,7 @@ def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequen
     remark = _counted(commonest.items())
     every = choice(remark + "; people with any other value are left out" * bool(classes), classes=classes)
     if len(counts) <= 2:
-        return Choices(every, every, every)
+        return ClassRules(every, every, every)
     # Of the classes that are too small, a rare outcome is the largest, and the strays follow.
     large = counts[(counts >= min(LARGE, SMALL * counts.sum(), commonest.iloc[1]))]
     numbers = pd.to_numeric(counts.index.to_series(), errors="coerce")
@@ -130,8 +130,8 @@ def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequen
     else:
         two = choice(f"{remark}; the commonest against the rest", one_of=commonest.index[0])
     if len(large) == len(counts):
-        return Choices(every, every, two)
-    return Choices(
+        return ClassRules(every, every, two)
+    return ClassRules(
         every, choice(f"{remark}; people of the small classes are left out", classes=tuple(large.index)), two
     )
 

@@ -29,7 +29,7 @@ ROLES = "target", "sensitive", "private"
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     rows: int
-    choices: Mapping[str, guess.Choice]
+    choices: Mapping[str, guess.ClassRule]
     """For each of the three roles."""
     columns: Mapping[str, str]
     """For image, group, split, weight and score, where there is one."""
@@ -108,7 +108,7 @@ def _with_roles(table: pd.DataFrame, named: dict[str, str], path: Path) -> dict[
 
 
 def _plans(
-    plan: Plan, target: guess.Choices, sensitive: guess.Choices, private: guess.Choices
+    plan: Plan, target: guess.ClassRules, sensitive: guess.ClassRules, private: guess.ClassRules
 ) -> Iterator[Plan]:
     """The table's own split is given up last, and never beside a score, whose model has seen its `train`."""
     ladder = (

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from hpo.export.card import CARD, FIGURES, Card
-from hpo.export.folder import Origin, earlier_export
+from hpo.export.folder import ExportedTrial, earlier_export
 from hpo.export.seeds import retrain
 from hpo.front.objectives import gap_name, utility_name
 from hpo.front.pick import pick, within
@@ -16,7 +16,7 @@ from hpo.output import staged
 from hpo.show.guarantee import failure
 from hpo.study.calibrate import calibrate
 from hpo.study.rescore import rescore
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from trainers.context import Context
 from trainers.data.load import load_samples
 from trainers.data.samples import Samples
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def export(
-    study: Study | Path | str,
+    study: StoredStudy | Path | str,
     out: Path | str,
     *,
     trial: int | None = None,
@@ -50,7 +50,7 @@ def export(
     """
     if seeds < 0:
         raise InputError(f"--seeds is a number of trainings, which cannot be {seeds}.")
-    study = study if isinstance(study, Study) else Study.open(study)
+    study = study if isinstance(study, StoredStudy) else StoredStudy.open(study)
     if seeds:
         study.definition.refuse_edited_code()
     samples = cache(partial(_samples, study, progress))
@@ -81,7 +81,7 @@ def export(
 
 
 def _write_model(
-    folder: Path, study: Study, record: Record, context: Context
+    folder: Path, study: StoredStudy, record: Record, context: Context
 ) -> tuple[Manifest, "list[Reproduced]"]:
     # Imported only now, so that a wrong option or folder is refused before torch has loaded.
     from hpo.export.check import reproduce
@@ -95,9 +95,11 @@ def _write_model(
     return manifest, reproduce(folder, context.samples, record.result.test, context.progress)
 
 
-def _rehearse(current: Study, samples: Callable[[], Samples], progress: Progress, origin: Origin) -> None:
+def _rehearse(
+    current: StoredStudy, samples: Callable[[], Samples], progress: Progress, origin: ExportedTrial
+) -> None:
     """Raise unless the trial behind an earlier export can be exported again."""
-    study = current if origin.study == current.name else Study.open(origin.study, current.workspace)
+    study = current if origin.study == current.name else StoredStudy.open(origin.study, current.workspace)
     record = next((record for record in study.front().records if origin.is_of(record)), None)
     if record is None or record.checkpoint is None:
         raise InputError(f"The study {study.name!r} no longer holds its weights.")
@@ -110,7 +112,9 @@ def _rehearse(current: Study, samples: Callable[[], Samples], progress: Progress
         _write_model(Path(folder), study, record, study.context(_samples(study, progress), progress))
 
 
-def _require_limits(study: Study, samples: Callable[[], Samples], progress: Progress, *, force: bool) -> None:
+def _require_limits(
+    study: StoredStudy, samples: Callable[[], Samples], progress: Progress, *, force: bool
+) -> None:
     """Refuse unless the recommended model meets the study's limits. They are tested if that is still due."""
     front, limits = study.front(), study.file.limits
     nearest = pick(front).record.trial
@@ -142,7 +146,7 @@ def _require_limits(study: Study, samples: Callable[[], Samples], progress: Prog
         )
 
 
-def _samples(study: Study, progress: Progress) -> Samples:
+def _samples(study: StoredStudy, progress: Progress) -> Samples:
     """The preprocessing is fitted on the study's data, and the export is checked on it."""
     fix = "The export needs the data as the study had it: say where that lies with --data."
     try:

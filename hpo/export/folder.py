@@ -13,7 +13,7 @@ from trainers.errors import InputError
 from trainers.serving.manifest import MANIFEST, Manifest
 
 
-class Origin(NamedTuple):
+class ExportedTrial(NamedTuple):
     """The trial that an export came from."""
 
     study: str
@@ -29,7 +29,7 @@ class Origin(NamedTuple):
         )
 
 
-def earlier_export(folder: Path, rehearse: Callable[[Origin], None], *, force: bool) -> list[Path]:
+def earlier_export(folder: Path, rehearse: Callable[[ExportedTrial], None], *, force: bool) -> list[Path]:
     """The files of the export in `folder`, if it holds one. A folder that is not safe to use is refused.
 
     `rehearse` raises the reason why a trial cannot be exported again, if there is one.
@@ -60,9 +60,9 @@ def earlier_export(folder: Path, rehearse: Callable[[Origin], None], *, force: b
     return earlier
 
 
-def _origin(folder: Path) -> Origin:
+def _origin(folder: Path) -> ExportedTrial:
     if not (folder / FIGURES).exists():
         raise InputError(f"Without {FIGURES}, its study is not known.")
     figures = json.loads((folder / FIGURES).read_bytes())
     utilities = figures["validation"]["utility"], figures["test"]["utility"]
-    return Origin(figures["study"]["name"], figures["trial"], figures["seed"], utilities)
+    return ExportedTrial(figures["study"]["name"], figures["trial"], figures["seed"], utilities)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import groupby
 
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from trainers.context import Context
 from trainers.errors import Diverged
 from trainers.metrics.results import Objectives
@@ -11,7 +11,7 @@ from trainers.recipe import Recipe
 from trainers.values import derive_seed
 
 
-def retrain(study: Study, context: Context, recipe: Recipe, seeds: int) -> list[Objectives | None]:
+def retrain(study: StoredStudy, context: Context, recipe: Recipe, seeds: int) -> list[Objectives | None]:
     """Each seed's test figures, or None if its training diverged."""
     recipes = [recipe.model_copy(update={"seed": derive_seed(recipe.seed, "again", n)}) for n in range(seeds)]
     found: list[Objectives | None] = []

@@ -36,7 +36,7 @@ def cautious(figures: Figures) -> Objectives:
     )
 
 
-def standing(figures: Figures) -> Objectives:
+def comparison_figures(figures: Figures) -> Objectives:
     """The figures by which models are compared: the gap counts at its upper confidence limit.
 
     A gap rests on the smallest cell, so among many trials some look fair by luck, and most often those
@@ -54,7 +54,7 @@ def regrets(records: Sequence[Record], baseline: Record, references: References 
 
     The leak is that of the baseline's decision alone, where it has one, since anyone can release just that.
     """
-    start, guess, chance = standing(baseline.result.validation), 0.5, 0.5
+    start, guess, chance = comparison_figures(baseline.result.validation), 0.5, 0.5
     leak = start.attacker_accuracy
     if references:
         guess, chance = references.validation.guess_utility, references.validation.chance
@@ -63,7 +63,7 @@ def regrets(records: Sequence[Record], baseline: Record, references: References 
         elif references.sweep:
             decision = max((point.validation for point in references.sweep), key=lambda point: point.utility)
             leak = min(leak, decision.attacker_accuracy)
-    costs = np.array([standing(record.result.validation).costs for record in records])
+    costs = np.array([comparison_figures(record.result.validation).costs for record in records])
     ideal = min(costs[:, 0].min(), -start.utility), 0, chance
     scale = max(start.utility - guess, 1e-9), max(start.fairness_gap, SLIGHT), max(leak - chance, SLIGHT)
     return ((costs - ideal) / scale).clip(min=0)
@@ -79,7 +79,7 @@ def distinct(first: Sequence[Record], others: Sequence[Record]) -> list[Record]:
     """`first`, and then whichever of `others` adds the most hypervolume, until none really differs."""
     records = list({record.trial: record for record in (*first, *others)}.values())
     figures = [record.result.validation for record in records]
-    costs = np.array([standing(each).costs for each in figures])
+    costs = np.array([comparison_figures(each).costs for each in figures])
     slack = ALIKE * np.array([np.subtract(cautious(each).costs, each.costs) for each in figures])
     scaled = (costs - costs.min(0)) / (np.ptp(costs, axis=0) + 1e-12)
     volume = moocore.Hypervolume(ref=np.full(3, 1.1))
@@ -96,7 +96,7 @@ def distinct(first: Sequence[Record], others: Sequence[Record]) -> list[Record]:
 def best(records: Sequence[Record], key: Key) -> Record:
     """On validation rows. Of equals, the more useful."""
     position = get_args(Key).index(key)
-    costs = [standing(record.result.validation).costs for record in records]
+    costs = [comparison_figures(record.result.validation).costs for record in records]
     return min(zip(records, costs, strict=True), key=lambda pair: (pair[1][position], pair[1]))[0]
 
 

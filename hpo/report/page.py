@@ -20,7 +20,7 @@ from hpo.report.repeat import Repeat
 from hpo.report.tables import tables
 from hpo.report.volume import Scale
 from hpo.show.overview import front_table
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from trainers.display import ANY_ATTACKER, Table, as_html, figure, group_table, many, named_figures
 from trainers.errors import InputError
@@ -75,9 +75,9 @@ TEMPLATES.globals |= {
 
 
 def report(
-    study: Study | str | Path,
+    study: StoredStudy | str | Path,
     out: str | Path,
-    compare: Study | str | Path | None = None,
+    compare: StoredStudy | str | Path | None = None,
     workspace: Workspace | None = None,
     *,
     trial: int | None = None,
@@ -90,10 +90,12 @@ def report(
     out = Path(out).expanduser()
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, and {out.name!r} does not end in .html. Change --out.")
-    first = study if isinstance(study, Study) else Study.open(study, workspace)
+    first = study if isinstance(study, StoredStudy) else StoredStudy.open(study, workspace)
     stored = [first]
     if compare is not None:
-        stored.append(compare if isinstance(compare, Study) else Study.open(compare, first.workspace))
+        stored.append(
+            compare if isinstance(compare, StoredStudy) else StoredStudy.open(compare, first.workspace)
+        )
         refuse_unlike(first.definition, stored[1].definition)
 
     # Counted first, so that a front which lacks a running study's last trials never passes as finished.

@@ -10,7 +10,7 @@ from hpo.front.objectives import objectives_of
 from hpo.front.records import CHECKPOINT, RECIPE, is_unpenalised
 from hpo.search.samplers import Values
 from hpo.signals import uninterrupted
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from storage import ArtifactError, Claim, Unreachable
 from trainers.metrics.results import Objectives
 
@@ -23,7 +23,7 @@ SNAPSHOT_SECONDS = 120.0
 class ClaimedTrial:
     """Bytes are stored before the database names them, and removed only once it no longer needs them."""
 
-    def __init__(self, claim: Claim, study: Study) -> None:
+    def __init__(self, claim: Claim, study: StoredStudy) -> None:
         self.number = claim.number
         self.recipe = study.definition.recipe(claim.attrs[RECIPE])
         self.unpenalised = is_unpenalised(claim.attrs)

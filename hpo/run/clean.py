@@ -3,11 +3,11 @@
 from collections.abc import Collection
 
 from hpo.front.records import Record
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from trainers.errors import InputError
 
 
-def dominated(study: Study, keep: Collection[int] = ()) -> list[Record]:
+def dominated(study: StoredStudy, keep: Collection[int] = ()) -> list[Record]:
     """The trials whose weights can go: all but the front, the baseline, those shown, and `keep`.
 
     Later trials can only push others off the front, so none of these can return to it. The guaranteed
@@ -23,7 +23,7 @@ def dominated(study: Study, keep: Collection[int] = ()) -> list[Record]:
     return [record for record in front.records if record.checkpoint and record.trial not in kept]
 
 
-def clean(study: Study, records: Collection[Record]) -> None:
+def clean(study: StoredStudy, records: Collection[Record]) -> None:
     """Remove the weights of `records`, and the snapshots that dead workers left."""
     artifacts, trials = study.workspace.artifacts, study.queue.trials()
     for record in records:

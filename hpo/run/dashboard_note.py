@@ -11,7 +11,7 @@ from hpo.front.objectives import objectives_of, task_of
 from hpo.front.pick import explain_empty, picks
 from hpo.show.markdown import Markdown, as_markdown
 from hpo.show.summary import Summary
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from trainers.display import Cell, Table
 
@@ -64,7 +64,7 @@ class Notes:
         if not (queue := self._workspace.database.open(name)):
             return None
         definition = Definition.of(queue)
-        return Study(self._workspace, queue, definition, definition.file).front()
+        return StoredStudy(self._workspace, queue, definition, definition.file).front()
 
     def _describe(self, study: dict[str, Any], front: Front) -> None:
         # The dashboard leaves no room between a table's columns.

@@ -23,7 +23,7 @@ from hpo.machine import Machine
 from hpo.run.child import ERRORS, STOP_SECONDS, Assignment, Event
 from hpo.run.progress import Display, duration
 from hpo.run.schedule import Schedule
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from storage import Queue
 from trainers.errors import InputError
@@ -41,7 +41,7 @@ def launch(
     workspace: Workspace | None = None,
     workers: int | None = None,
     display: Display | None = None,
-) -> Study:
+) -> StoredStudy:
     """Create or resume a study, and return it once it is at its budget. No worker outlives this call."""
     request = request if isinstance(request, Request) else Request(request)
     workspace, machine = workspace or Workspace(), Machine.this()
@@ -63,7 +63,7 @@ def launch(
         except (KeyboardInterrupt, SystemExit):
             shown.say("Waiting for the workers to hand their trials back. Another Ctrl-C kills them.")
             raise
-    return Study.open(file.name, workspace, request.data)
+    return StoredStudy.open(file.name, workspace, request.data)
 
 
 def _useful_workers(file: StudyFile, queue: Queue | None, *, lowers: bool) -> int:
@@ -201,7 +201,7 @@ class _Supervisor:
                     self._begin(event.total)
 
     def _begin(self, needed: int) -> None:
-        study = Study.open(self.assignment.file.name, self.workspace)
+        study = StoredStudy.open(self.assignment.file.name, self.workspace)
         self.queue = queue = study.queue
         if self.machine:
             fitting = Schedule(study.file, study.definition.methods).workers(self.machine, needed)

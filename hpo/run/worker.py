@@ -19,7 +19,7 @@ from hpo.run.scoring import Scoring
 from hpo.search.propose import Proposer
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.rescore import rescore
-from hpo.study.stored import Study, trainer_of
+from hpo.study.stored import StoredStudy, trainer_of
 from hpo.workspace import Workspace
 from storage import Claim, Queue
 from trainers.context import Context
@@ -40,7 +40,7 @@ def work(
     progress: Progress = silent,
     workers: int = 1,
     callback: Callback | None = None,
-) -> Study:
+) -> StoredStudy:
     """Work in this process until the study is done. The study is created if it is absent.
 
     `workers` is how many will share the study, which sizes a new one's population.
@@ -59,19 +59,19 @@ def work(
 
 def join(
     file: StudyFile, workspace: Workspace, progress: Progress, workers: int = 1
-) -> tuple[Study, Samples]:
+) -> tuple[StoredStudy, Samples]:
     """Whatever is wrong with the input is found here, and before a study is created for it."""
     samples = _samples(file, workspace, progress)
     workspace.artifacts.check()
     with refusing_exit(f"Checking the study {file.name!r}"):
-        study = Study.establish(file, samples, workspace, workers)
+        study = StoredStudy.establish(file, samples, workspace, workers)
     require_room(expected_bytes(samples, study.definition.reader))
     rescore(study, samples, progress)
     return study, samples
 
 
 def serve(
-    study: Study,
+    study: StoredStudy,
     samples: Samples,
     ranks: Ranks,
     progress: Progress,

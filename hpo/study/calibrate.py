@@ -8,14 +8,13 @@ from hpo.config.definition import FORMAT, Definition
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee, Tested, until_one_fails
 from hpo.front.records import Record
-from hpo.study.stored import GUARANTEE, Study
+from hpo.study.stored import GUARANTEE, StoredStudy
 from trainers.data.samples import Samples
 from trainers.metrics.calibration import Calibration
-from trainers.protocols import Outputs
-from trainers.values import Progress
+from trainers.values import Outputs, Progress
 
 
-def calibrate(study: Study, samples: Samples, progress: Progress) -> None:
+def calibrate(study: StoredStudy, samples: Samples, progress: Progress) -> None:
     """Store the outcome with the study. If another process was first, its outcome stands."""
     context, calibration = study.context(samples, progress), Calibration(samples, study.file.metrics)
     trainer_of = cache(lambda method: study.trainer(method, context))
@@ -30,7 +29,7 @@ def calibrate(study: Study, samples: Samples, progress: Progress) -> None:
     study.queue.share(GUARANTEE, guarantee.model_dump_json())
 
 
-def earlier_risks(study: Study) -> list[float]:
+def earlier_risks(study: StoredStudy) -> list[float]:
     """Of the tests that other studies made of the same table, whatever their limits, seeds and outcomes."""
     database = study.workspace.database
     others = filter(None, (database.open(name) for name in database.names() if name != study.name))

@@ -4,7 +4,7 @@ import logging
 from functools import cache
 
 from hpo.front.records import EARLIER_RESULT, REFERENCES, RESULT, SCORING, measured
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from storage import ArtifactError, Unreachable
 from trainers.data.samples import Samples
 from trainers.values import Progress
@@ -15,7 +15,7 @@ SUPERSEDED = "superseded"
 """For each time that a trial was scored again, the attributes that were replaced, besides its result."""
 
 
-def rescore(study: Study, samples: Samples, progress: Progress) -> None:
+def rescore(study: StoredStudy, samples: Samples, progress: Progress) -> None:
     """The earlier figures stay beside the new ones. A trial whose weights are gone keeps its own."""
     if not study.front().due:
         return

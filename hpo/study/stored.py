@@ -36,7 +36,7 @@ GUARANTEE = "guarantee"
 
 
 @dataclass(frozen=True)
-class Study:
+class StoredStudy:
     workspace: Workspace
     queue: Queue
     definition: Definition

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from storage import Counts
 from tests.support.chaos import Chaos
 from tests.support.tiny import tiny_table
@@ -23,7 +23,7 @@ def test_faults_cost_no_result_and_leave_nothing_running(
     chaos.run(faults, seconds=300 + 10 * trials)
     seconds = time.monotonic() - started
 
-    study = Study.open("tiny")
+    study = StoredStudy.open("tiny")
     records, stored = study.front().records, study.queue.trials()
     assert chaos.done.total() == faults
     assert [worker.exitcode for worker in chaos.workers] == [0] * workers

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from tests.support.command import hpo
 from tests.support.needs import real_data
@@ -37,7 +37,10 @@ def test_eight_workers_search_frozen_faces(postgres, monkeypatch):
     launch(*RESNET, "--data", real_data("celeba"), "--frozen", "--workers", 8, "--trials", 32)
     assert json.loads(hpo("status", "--study", "celeba_age", "--format", "json").out)["complete"] == 32
     assert (
-        max(record.result.test.utility for record in Study.open("celeba_age", Workspace()).front().members)
+        max(
+            record.result.test.utility
+            for record in StoredStudy.open("celeba_age", Workspace()).front().members
+        )
         >= 0.65
     )
 
@@ -46,4 +49,4 @@ def test_eight_workers_search_frozen_faces(postgres, monkeypatch):
 def test_a_short_fine_tuned_run_learns():
     short = "--set", "model.image_size=64", "--set", "train.epochs=2", "--set", "train.batch_size=32"
     launch(*RESNET, "--data", real_data("celeba"), *short, "--trials", 2)
-    assert Study.open("celeba_age").front().baseline.result.test.utility > 0.55
+    assert StoredStudy.open("celeba_age").front().baseline.result.test.utility > 0.55

@@ -11,7 +11,7 @@ from hpo.run.kubernetes import follow
 from hpo.run.kubernetes.job import job_for
 from hpo.run.kubernetes.kubectl import Kubectl
 from hpo.run.kubernetes.submit import ending, submit
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from tests.support.command import hpo
 from tests.support.kubernetes import ControlPlane, eventually, write_kubeconfig
@@ -126,7 +126,7 @@ def test_eight_pods_finish_a_study_from_a_laptop_with_no_data_and_no_database(
             empty.report_exit(pod, 0)
         ran = launched.result(timeout=120)
 
-    study = Study.open("tiny_study", Workspace(postgres.url))
+    study = StoredStudy.open("tiny_study", Workspace(postgres.url))
     assert (study.queue.counts().complete, study.file.train.epochs, study.definition.population) == (8, 2, 8)
     assert any((node / "shared/artifacts").iterdir())
     assert (ran.status, ran.out) == (0, hpo("front", "--study=tiny_study", "--storage", postgres.url).out)

@@ -10,7 +10,7 @@ from hpo.config.request import Request
 from hpo.export.card import Card
 from hpo.export.export import export
 from hpo.run.worker import work
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from trainers.data.load import load_samples
 
@@ -72,7 +72,7 @@ def loans_study(folder):
 
 @dataclass
 class Exported:
-    study: Study
+    study: StoredStudy
     card: Card
     folder: Path
 

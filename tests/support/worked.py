@@ -9,7 +9,7 @@ from hpo.config.file import StudyFile
 from hpo.front.front import Front
 from hpo.front.records import EPOCH, RECIPE, REFERENCES, RESULT, SCORING, SCORING_VERSION, UNPENALISED
 from hpo.report.data import ReportData
-from hpo.study.stored import OBJECTIVES, Study
+from hpo.study.stored import OBJECTIVES, StoredStudy
 from hpo.workspace import Workspace
 from storage import Counts
 from trainers.data.samples import Labels, Quantities, Samples
@@ -122,7 +122,7 @@ def store(trials, name="worked", *, data=None, sweep=(), decision=None, budget=N
         if worked:
             values = [getattr(worked[1].validation, objective) for objective in OBJECTIVES]
             queue.finish(claim, values, _attrs(claim.number, *worked, sweep, decision))
-    return Study.open(name, workspace)
+    return StoredStudy.open(name, workspace)
 
 
 def definition(name="worked", data=None, settings=None):

@@ -16,7 +16,7 @@ from scipy.special import softmax
 from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
 from hpo.config.limits import Limits
-from hpo.front.choice import hypervolume, standing
+from hpo.front.choice import comparison_figures, hypervolume
 from hpo.front.front import Front
 from hpo.front.pick import preferred
 from hpo.front.records import Record
@@ -229,7 +229,7 @@ def luck(studies: int, pooled: int, trials: int = 64) -> pd.DataFrame:
                 min(front.members, key=lambda r: r.result.validation.fairness_gap)
             ],
             "the fairest by its upper limit": [
-                min(front.shown, key=lambda r: standing(r.result.validation).fairness_gap)
+                min(front.shown, key=lambda r: comparison_figures(r.result.validation).fairness_gap)
             ],
             "the best CSR": [preferred(front, (1, 1, 1))],
             "recommended": [front.recommended],

@@ -12,8 +12,8 @@ from trainers.architectures import Predictor
 from trainers.inputs.vectors import Standardise
 from trainers.models.torch_model import Network
 from trainers.nn.stacked import BatchNorm, Generators, Linear, Stacked, mlp
-from trainers.protocols import Inputs, Release
-from trainers.recipe import Bottleneck
+from trainers.protocols import Inputs
+from trainers.recipe import Bottleneck, Release
 from trainers.values import Ints
 
 CLASSIFIER_HIDDEN = 32

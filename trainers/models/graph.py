@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from trainers.errors import InputError
-from trainers.protocols import Model, Outputs, Release
+from trainers.protocols import Model
+from trainers.recipe import Release
+from trainers.values import Outputs
 
 if TYPE_CHECKING:
     import onnx

@@ -12,7 +12,9 @@ from torch import Tensor, nn
 
 from trainers.architectures import Architecture
 from trainers.models.graph import EXPORTED, GRAPH, WEIGHTS, to_onnx
-from trainers.protocols import Model, Outputs, Release
+from trainers.protocols import Model
+from trainers.recipe import Release
+from trainers.values import Outputs
 
 
 class Network(nn.Module):

@@ -29,12 +29,12 @@ from trainers.inputs.readers import (
     size_of,
 )
 from trainers.inputs.text import TEXT_GRAPH, TOKENIZER
-from trainers.protocols import Outputs, concatenated
+from trainers.protocols import concatenated
 from trainers.serving.input_data import IMAGE, Data, EmptyRows, InputData
 from trainers.serving.manifest import Manifest
 from trainers.serving.runtimes import RUNTIMES, Runtime
 from trainers.serving.tables import Surprises, TableRunner, parse_plain
-from trainers.values import Ints, Progress, silent
+from trainers.values import Ints, Outputs, Progress, silent
 
 if TYPE_CHECKING:
     from trainers.serving.evaluation import Evaluation

@@ -13,7 +13,7 @@ from trainers.inputs.hub import TextNetwork, config_of
 from trainers.inputs.readers import RECOGNISER, Reader, TableReader, part_of
 from trainers.inputs.text import TEXT_GRAPH, TOKENIZER
 from trainers.metrics.results import Result
-from trainers.models.torch_model import to_onnx
+from trainers.models.graph import to_onnx
 from trainers.protocols import Inputs, Model
 from trainers.serving.manifest import BACKBONE, Label, Manifest, Protocol
 from trainers.serving.pipeline import write_pipeline

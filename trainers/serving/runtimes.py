@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from trainers.architectures import Architecture, Autoencoder, Verifier
+from trainers.architectures import Architecture, AutoencoderSizes, Verifier
 from trainers.inputs.readers import Block, ImageReader
 from trainers.models.graph import GRAPH, WEIGHTS, Run, runner
-from trainers.protocols import Outputs
 from trainers.serving.manifest import BACKBONE, Manifest
 from trainers.settings import ModelSettings, SanSettings
+from trainers.values import Outputs
 
 if TYPE_CHECKING:
     from trainers.models.torch_model import Deployed
@@ -55,7 +55,7 @@ def _untrained(sizes: Architecture, manifest: Manifest, folder: Path) -> "Deploy
 
     if isinstance(sizes, Verifier):
         return Deployed(None, head.Head(sizes.inputs, sizes.width))
-    if isinstance(sizes, Autoencoder):
+    if isinstance(sizes, AutoencoderSizes):
         return Deployed(None, perturber.Perturber(SanSettings(**sizes.model_dump(exclude={"kind"}))))
     backbone = None
     if sizes.backbone and isinstance(manifest.reader, ImageReader):

@@ -14,10 +14,10 @@ from trainers.data.read.tables.cells import fold, spell
 from trainers.inputs.readers import Block, TableReader
 from trainers.inputs.text import exported_embedder
 from trainers.models.graph import GRAPH, Run, runner
-from trainers.protocols import Outputs, concatenated
+from trainers.protocols import concatenated
 from trainers.serving.manifest import PIPELINE, UNSEEN, Manifest
 from trainers.serving.runtimes import RUNTIMES, Runtime
-from trainers.values import Progress, silent
+from trainers.values import Outputs, Progress, silent
 
 FEW = 32
 """Rows, up to which it is quicker to parse plain cells one by one than with pandas."""

@@ -5,7 +5,7 @@ import pytest
 
 from hpo.config.request import Request, parse_setting, presets
 from hpo.config.space import spaces_of
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from tests.support.tiny import tiny_images, tiny_table
 from trainers.data.load import load_samples
@@ -16,7 +16,7 @@ from trainers.ranges import Choice, Range
 def establish(request, workers=1):
     workspace = Workspace()
     file = request.resolve(workspace.database)
-    return Study.establish(file, load_samples(file.data, workspace.cache), workspace, workers)
+    return StoredStudy.establish(file, load_samples(file.data, workspace.cache), workspace, workers)
 
 
 @pytest.mark.parametrize("mode", ["pareto", "grid"])
@@ -74,10 +74,10 @@ def test_a_study_derived_as_frozen_has_the_rates_and_epochs_of_a_frozen_one(tmp_
 def test_an_edited_study_file_is_noticed_by_readers_and_by_workers(tmp_path, old, new):
     file = tiny_table(tmp_path)
     establish(Request(file, settings={"train.epochs": 2}))
-    assert Study.open(file).name == "tiny"  # An option given at the launch is no edit.
+    assert StoredStudy.open(file).name == "tiny"  # An option given at the launch is no edit.
     file.write_text(file.read_text().replace(old, new))
     with pytest.raises(InputError, match=r"(model.hidden|data.drop) is .* in the study"):
-        Study.open(file)
+        StoredStudy.open(file)
     with pytest.raises(InputError, match=r"(model.hidden|data.drop) is .* in the study"):
         establish(Request(file, settings={"train.epochs": 2}))
 
@@ -142,7 +142,7 @@ def test_another_path_and_a_higher_budget_are_no_difference(tmp_path):
     shutil.move(tmp_path / "tiny.csv", tmp_path / "moved")
     again = establish(Request("tiny", data=tmp_path / "moved", trials=9))
     assert (again.definition, again.queue.budget) == (first.definition, 9)
-    assert Study.open("tiny").file.search.trials == 9
+    assert StoredStudy.open("tiny").file.search.trials == 9
 
 
 def test_a_stored_study_is_the_start_of_its_grid(tmp_path):

@@ -16,8 +16,7 @@ from trainers.inputs import hub
 from trainers.inputs.backbone import Backbone
 from trainers.inputs.hub import TextNetwork
 from trainers.inputs.text import exported_embedder
-from trainers.models.graph import runner
-from trainers.models.torch_model import to_onnx
+from trainers.models.graph import runner, to_onnx
 from trainers.serving.pack import _write_text_encoder
 from trainers.settings import ModelSettings
 

@@ -7,7 +7,7 @@ import pytest
 
 import hpo as api
 from hpo.config.request import Request
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from tests.support.command import hpo
 from tests.support.tiny import tiny_table
 from trainers.data.load import load_samples
@@ -54,7 +54,7 @@ def test_one_model_is_guaranteed_once_and_for_good(tmp_path):
 
 def test_an_unfinished_study_is_tested_only_by_force(tmp_path):
     study = api.work(study_file(tmp_path))
-    Study.open("tiny").queue.raise_budget(8)
+    StoredStudy.open("tiny").queue.raise_budget(8)
     with pytest.raises(InputError, match="only once, and 4 of 8"):
         study.export(tmp_path / "model")
     assert study.results().guarantee is None

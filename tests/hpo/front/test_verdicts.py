@@ -13,7 +13,7 @@ from tests.support.worked import baseline, read
 from trainers.data.samples import Labels, Quantities, Samples, Split
 from trainers.errors import InputError
 from trainers.metrics.settings import MetricSettings
-from trainers.protocols import Release
+from trainers.recipe import Release
 from trainers.tasks import Classification, Regression
 
 ROWS = 6000

@@ -12,7 +12,7 @@ from PIL import Image
 from hpo.front.pick import pick
 from hpo.report.page import report
 from hpo.show.summary import Summary
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from tests.support.command import hpo
 from tests.support.worked import baseline, figures, samples, store, trial
 from trainers.data.checks.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
@@ -80,7 +80,7 @@ def assert_shows(part, number):
     if "--trial" in (command := part.locator("pre").inner_text()):
         assert f"--trial {number} " in command
     else:
-        default = Summary.of(Study.open("worked").front())
+        default = Summary.of(StoredStudy.open("worked").front())
         assert default.record.trial == number
         bound = default.bound
     assert (f"exceeds {bound:.3f}" if bound else "still rising") in part.inner_text()

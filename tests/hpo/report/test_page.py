@@ -17,7 +17,7 @@ from hpo.report.page import report
 from hpo.report.repeat import Repeat
 from hpo.run.dashboard_note import study_note
 from hpo.run.worker import work
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from tests.support.command import hpo
 from tests.support.tiny import tiny_table
 from tests.support.worked import baseline, definition, read, samples, store, trial
@@ -243,7 +243,7 @@ def test_the_pages_command_and_study_file_repeat_the_run(tmp_path, out, monkeypa
     # The launcher's own options, without a second process that would import torch again.
     monkeypatch.setattr("hpo.run.launch.launch", lambda request, workspace, *_: work(request, workspace))
     assert hpo(*shlex.split(command.replace("DIR", str(tmp_path)))[1:]).status == 0
-    again = Study.open("tiny_again")
+    again = StoredStudy.open("tiny_again")
     assert again.definition.data.fingerprint == first.definition.data.fingerprint
     pd.testing.assert_frame_equal(
         again.front().frame(everything=True), table(out, "trials"), check_dtype=False, atol=1e-4

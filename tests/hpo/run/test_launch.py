@@ -13,7 +13,7 @@ import pytest
 
 from hpo.config.request import Request
 from hpo.run.worker import work
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from storage import Counts
 from tests.support.command import hpo
@@ -73,7 +73,7 @@ def test_a_launch_on_postgres_outlives_a_worker_and_shows_no_password(postgres, 
         out, err = launcher.communicate()
 
     assert launcher.returncode == 0, err
-    assert Study.open("tiny").queue.counts() == Counts(complete=8)
+    assert StoredStudy.open("tiny").queue.counts() == Counts(complete=8)
     assert len(workers) == 2
     assert all_gone(workers)
     assert "8 trials complete" in out
@@ -96,14 +96,14 @@ def test_ctrl_c_hands_the_trials_back(table):
     assert launcher.returncode == 130
     assert err.endswith("the same command goes on from here.\n")
     assert not any(worker.is_running() for worker in workers)
-    assert Study.open("tiny").queue.counts() == Counts(waiting=4)
+    assert StoredStudy.open("tiny").queue.counts() == Counts(waiting=4)
 
 
 def test_workers_leave_when_their_launcher_is_killed(table):
     with launched(table, "--workers", 1, "--set", "train.epochs=100000") as (launcher, workers):
         launcher.kill()
     assert all_gone(workers)
-    assert Study.open("tiny").queue.counts() == Counts(waiting=4)
+    assert StoredStudy.open("tiny").queue.counts() == Counts(waiting=4)
 
 
 def test_bad_input_is_reported_once_and_creates_no_study(table):
@@ -115,7 +115,7 @@ def test_bad_input_is_reported_once_and_creates_no_study(table):
 def test_a_total_that_was_too_high_can_be_lowered(table):
     work(Request(table, trials=2)).queue.raise_budget(5000)
     ran = hpo("launch", "--study", table, "--trials", 2)
-    assert (ran.status, Study.open("tiny").queue.budget) == (0, 2)
+    assert (ran.status, StoredStudy.open("tiny").queue.budget) == (0, 2)
     assert "has all of its 2 trials" in ran.err
 
 

@@ -14,7 +14,7 @@ from hpo.config.request import Request
 from hpo.run.dashboard import dashboard
 from hpo.run.worker import work
 from hpo.search.propose import Proposer
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from tests.support import worked
 from tests.support.command import hpo
@@ -94,10 +94,10 @@ def test_clean_frees_only_weights_off_the_front_and_only_when_asked(study, home,
         elsewhere.setenv("HPO_ARTIFACTS", str(home / "wrong"))
         assert hpo("clean", "--study", "tiny").status == 2
     assert len(list((home / "artifacts").iterdir())) == 12
-    assert Study.open("tiny").front() == before
+    assert StoredStudy.open("tiny").front() == before
 
     assert hpo("clean", "--study", "tiny", "--keep", spare.trial).status == 0
-    after, kept = Study.open("tiny").front(), {record.checkpoint for record in (spare, *wanted)}
+    after, kept = StoredStudy.open("tiny").front(), {record.checkpoint for record in (spare, *wanted)}
     assert len(kept) < 12
     assert {path.name for path in (home / "artifacts").iterdir()} == kept
     assert {record.checkpoint for record in after.records} == {None, *kept}

@@ -7,7 +7,7 @@ import safetensors.torch
 import torch
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError, ProcessFailure
 
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from storage import Counts
 from tests.support.needs import ROOT
 from tests.support.tiny import tiny_images
@@ -45,7 +45,7 @@ def test_two_ranks_end_with_equal_weights_and_the_figures_of_one_process(tmp_pat
     command = [sys.executable, "-c", TWO_RANKS, tiny_images(tmp_path), tmp_path]
     subprocess.run(command, cwd=ROOT, check=True, timeout=600)
 
-    study = Study.open("pictures")
+    study = StoredStudy.open("pictures")
     assert study.queue.counts() == Counts(complete=2, failed=1)
     assert next(iter(study.queue.failures())).startswith("out of memory")
     trainer = study.trainer(

@@ -14,7 +14,7 @@ from hpo.run import claimed
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.schedule import Schedule
 from hpo.run.worker import work
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from storage import ArtifactError, Artifacts, Counts, TooManyFailures
 from tests.support.command import hpo
 from tests.support.tiny import tiny_images, tiny_table
@@ -55,10 +55,10 @@ def weights(study, trial=0):
 
 def test_a_worker_creates_completes_and_resumes_a_study(table, home):
     assert hpo("worker", "--study", table).status == 0
-    first = Study.open("tiny").front().records
+    first = StoredStudy.open("tiny").front().records
     assert hpo("worker", "--study", "tiny", "--trials", 6).status == 0
 
-    records = Study.open("tiny").front().records
+    records = StoredStudy.open("tiny").front().records
     assert (len(first), len(records), records[:4]) == (4, 6, first)
     assert stored(home) == {record.checkpoint for record in records}
 
@@ -103,7 +103,7 @@ def test_a_study_whose_trials_all_fail_stops_says_why_and_goes_on_once_mended(ta
 
     before_each_step(lambda *_: None)
     assert hpo("worker", "--study", table, "--trials", 2).status == 0
-    assert Study.open("tiny").front().baseline
+    assert StoredStudy.open("tiny").front().baseline
 
 
 def test_a_fine_tuned_trial_resumes_after_sigterm_as_if_it_had_not_stopped(tmp_path, home, before_each_step):
@@ -114,7 +114,7 @@ def test_a_fine_tuned_trial_resumes_after_sigterm_as_if_it_had_not_stopped(tmp_p
 
     before_each_step(lambda _, batch: batch.step == 2 * epoch + 1 and os.kill(os.getpid(), signal.SIGTERM))
     assert hpo("worker", "--study", file, "--trials", 1).status == 143
-    assert Study.open("pictures").queue.counts() == Counts(waiting=1)
+    assert StoredStudy.open("pictures").queue.counts() == Counts(waiting=1)
 
     steps.clear()
     before_each_step(lambda _, batch: steps.append(batch.step))
@@ -127,10 +127,12 @@ def test_a_fine_tuned_trial_resumes_after_sigterm_as_if_it_had_not_stopped(tmp_p
 
 def test_a_worker_presumed_dead_gives_up_its_trial_and_leaves_nothing(tmp_path, home, before_each_step):
     file, calls = tiny_images(tmp_path), count()
-    before_each_step(lambda *_: next(calls) == 10 and Study.open("pictures").queue.requeue_dead(os.getpid()))
+    before_each_step(
+        lambda *_: next(calls) == 10 and StoredStudy.open("pictures").queue.requeue_dead(os.getpid())
+    )
     ran = hpo("worker", "--study", file, "--trials", 1)
 
-    study = Study.open("pictures")
+    study = StoredStudy.open("pictures")
     assert "Trial 0 went to another worker" in ran.err
     assert study.queue.counts() == Counts(complete=1)
     assert stored(home) == {study.front().baseline.checkpoint}
@@ -161,7 +163,7 @@ def test_a_trial_that_is_recorded_while_the_last_one_fails_is_still_told_of(tmp_
     def failing_late(trainer, recipes, monitor, snapshot):
         if not recipes[0].alpha + recipes[0].beta:
             return fit(trainer, recipes, monitor, snapshot)
-        study = Study.open("pictures")
+        study = StoredStudy.open("pictures")
         while not study.queue.counts().complete:
             monitor(Epoch(1, bytes))
         raise RuntimeError("it breaks")
@@ -180,7 +182,7 @@ def test_a_signal_does_not_cost_a_result_that_is_being_stored(table, monkeypatch
         ClaimedTrial, "_put", lambda *given: (os.kill(os.getpid(), signal.SIGTERM), put(*given))[1]
     )
     assert hpo("worker", "--study", table).status == 143
-    assert Study.open("tiny").queue.counts() == Counts(complete=1, waiting=3)
+    assert StoredStudy.open("tiny").queue.counts() == Counts(complete=1, waiting=3)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +199,7 @@ def test_a_full_disk_is_waited_out_and_fails_no_trial(table, monkeypatch, refusa
 
     monkeypatch.setattr(Artifacts, "put", full)
     ran = hpo("worker", "--study", table, "--trials", 1, "--wait", 1)
-    assert (ran.status, Study.open("tiny").queue.counts()) == (status, counts)
+    assert (ran.status, StoredStudy.open("tiny").queue.counts()) == (status, counts)
     assert "No space left" in ran.err
 
 

@@ -9,7 +9,7 @@ from hpo.config.request import Request
 from hpo.front.pareto_testing import Guarantee
 from hpo.show.guarantee import population
 from hpo.study.calibrate import earlier_risks
-from hpo.study.stored import GUARANTEE, Study
+from hpo.study.stored import GUARANTEE, StoredStudy
 from hpo.workspace import Workspace
 from trainers.data.checks.population import attacked
 from trainers.data.load import load_samples
@@ -30,7 +30,7 @@ def established(frame, name, tmp_path, **roles):
     """A study without trials, and its samples."""
     file = Request(api.from_frame(frame, name=name, **roles)).resolve()
     samples = load_samples(file.data, tmp_path)
-    return Study.establish(file, samples, Workspace()), samples
+    return StoredStudy.establish(file, samples, Workspace()), samples
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import warnings
 import pytest
 
 from hpo import load
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from tests.support.command import hpo
 from tests.support.earlier import format_2
 from trainers.earlier import EarlierRelease, Origin
@@ -108,10 +108,10 @@ def test_a_stored_guarantee_that_no_fix_touches_stands(tmp_path, home):
 
 def test_guessed_people_void_the_certificates_until_the_study_is_scored_again(tmp_path, home):
     format_2("people", tmp_path, home)
-    front = Study.open("old").front()
+    front = StoredStudy.open("old").front()
     assert [row["test"]["attacker_bound"] for row in front.rows(everything=True)] == [None, None]
     assert "people were guessed" in " ".join(front.notes)
     assert hpo("worker", "--study", "old").status == 0
-    front = Study.open("old").front()
+    front = StoredStudy.open("old").front()
     assert all(row["test"]["attacker_bound"] for row in front.rows(everything=True))
     assert not front.notes

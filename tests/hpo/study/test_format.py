@@ -14,7 +14,7 @@ from hpo.config.definition import FORMAT
 from hpo.config.request import Request
 from hpo.front.records import EARLIER_RESULT, REFERENCES, RESULT, SCORING
 from hpo.study.rescore import SUPERSEDED
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from storage import Counts
 from tests.support.command import hpo
@@ -50,7 +50,7 @@ def test_format_1_gives_all_its_figures_and_says_that_they_may_be_too_low(tiny):
 
 def test_earlier_checkpoints_are_scored_again_before_new_trials_join_them(tiny):
     assert hpo("worker", *TINY, "--trials", 7).status == 0
-    found, trials = rows("tiny"), Study.open("tiny").queue.trials()
+    found, trials = rows("tiny"), StoredStudy.open("tiny").queue.trials()
     assert len(found) == 7
     assert not any(row["outdated"] for row in found)
     for now, then in zip(found, tiny, strict=False):
@@ -61,7 +61,7 @@ def test_earlier_checkpoints_are_scored_again_before_new_trials_join_them(tiny):
 
 
 def test_an_export_scores_again_and_a_cleaned_trial_stays_listed_and_marked(tiny, tmp_path):
-    study = Study.open("tiny")
+    study = StoredStudy.open("tiny")
     cleaned = next(record for record in study.front().members if not record.unpenalised)
     study.queue.detach(study.queue.trials()[cleaned.trial], cleaned.checkpoint)
 
@@ -122,7 +122,7 @@ def test_a_study_of_format_2_opens_resumes_and_exports_and_predicts_as_before(na
         assert (now["outdated"], now["baseline"]) == (False, then["baseline"])
         for figure in "utility", "fairness_gap":
             assert now["test"][figure] == pytest.approx(then["test"][figure], abs=1e-6)
-    study = Study.open("old")
+    study = StoredStudy.open("old")
     assert (study.definition.format, study.file.data.format, study.front().baseline.trial) == (2, 2, 0)
 
     trial = json.loads((old / "model" / "figures.json").read_text())["trial"]
@@ -139,17 +139,17 @@ def test_a_study_of_format_2_opens_resumes_and_exports_and_predicts_as_before(na
 
 def test_scoring_a_second_time_loses_no_figure_and_renews_the_stand_ins_references(tmp_path, home):
     format_2("table", tmp_path, home)
-    queue = Study.open("old").queue
+    queue = StoredStudy.open("old").queue
     first = queue.trials()[2].user_attrs[RESULT]
     queue.revise(queue.trials()[1], queue.trials()[1].values, {EARLIER_RESULT: first})
     stale = queue.trials()[1].user_attrs[REFERENCES] | {"sweep": [], "decision": None}
     stale["test"] = stale["test"] | {"attacker_on_input": 0.0}
     queue.revise(queue.trials()[1], queue.trials()[1].values, {REFERENCES: stale})
     second = queue.trials()[1].user_attrs[RESULT]
-    (home / "artifacts" / Study.open("old").front().records[3].checkpoint).unlink()
+    (home / "artifacts" / StoredStudy.open("old").front().records[3].checkpoint).unlink()
 
     assert hpo("worker", "--study", "old").status == 0
-    attrs = Study.open("old").queue.trials()[1].user_attrs
+    attrs = StoredStudy.open("old").queue.trials()[1].user_attrs
     assert attrs[EARLIER_RESULT] == second
     assert attrs[SUPERSEDED] == [{SCORING: 2, REFERENCES: stale, EARLIER_RESULT: first}]
     assert attrs[REFERENCES]["test"]["attacker_on_input"] > 0.4
@@ -184,4 +184,4 @@ def test_a_study_that_stopped_trials_early_resumes_once_its_file_drops_the_key(t
 
     file.write_text(without_key)
     assert hpo("worker", "--study", file, "--trials", 5).status == 0
-    assert Study.open(file).queue.counts() == Counts(complete=4, pruned=1)
+    assert StoredStudy.open(file).queue.counts() == Counts(complete=4, pruned=1)

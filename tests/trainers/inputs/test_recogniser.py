@@ -19,7 +19,7 @@ from trainers.errors import InputError, Unavailable
 from trainers.inputs import recogniser
 from trainers.inputs.onnx_network import OPERATORS
 from trainers.inputs.recogniser import Recogniser, align
-from trainers.models.torch_model import to_onnx
+from trainers.models.graph import to_onnx
 from trainers.nn.device import compute_exactly
 
 

@@ -15,9 +15,9 @@ from trainers.methods.function.conversion import checked_graph
 from trainers.methods.function.rows import Rows
 from trainers.models.graph import OPSET, GraphModel, chained
 from trainers.plugins import resolve
-from trainers.protocols import Checkpoint, Monitor, Release, Trainer
+from trainers.protocols import Checkpoint, Monitor, Trainer
 from trainers.ranges import Domain
-from trainers.recipe import Recipe
+from trainers.recipe import Recipe, Release
 from trainers.settings import Setup
 
 # What follows the user's model, in ONNX's own text. `given` is that model's output, [rows, width].

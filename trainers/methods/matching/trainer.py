@@ -24,8 +24,8 @@ from trainers.methods.matching.transport import fit_transport
 from trainers.metrics.results import Disclosure, Result
 from trainers.models.reliance import Swaps, measure_estimates
 from trainers.models.torch_model import Network, TorchModel
-from trainers.protocols import Checkpoint, Monitor, Release, Trainer
-from trainers.recipe import Recipe
+from trainers.protocols import Checkpoint, Monitor, Trainer
+from trainers.recipe import Recipe, Release
 from trainers.values import Floats, Ints
 
 SAMPLE_ROWS = 16_384

@@ -14,8 +14,7 @@ from trainers.methods.pass_.step import Networks, PassLabels, PassStack
 from trainers.models.head import Head
 from trainers.models.torch_model import TorchModel
 from trainers.nn.stacked import Generators, Weights, restore
-from trainers.protocols import Release
-from trainers.recipe import Bottleneck, Recipe
+from trainers.recipe import Bottleneck, Recipe, Release
 from trainers.training.batch import Weighted
 from trainers.training.trainer import EpochTrainer
 from trainers.values import Ints

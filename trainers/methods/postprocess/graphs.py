@@ -40,11 +40,11 @@ def given(columns: int, width: int) -> onnx.ModelProto:
     classes, places = max(columns, 2), np.arange(width - columns, width)
     return _parse(
         f"""given (float[rows, {width}] inputs) => (float[rows, {classes}] probabilities) {{
-            stated = Gather<axis = 1>(inputs, own)
+            stated = Gather<axis = 1>(inputs, score_places)
             signed = Mul(stated, signs)
             probabilities = Add(signed, offsets)
         }}""",
-        own=places,
+        score_places=places,
         signs=np.array([-1, 1] if columns == 1 else [1], np.float32),
         offsets=np.array([1, 0] if columns == 1 else [0], np.float32),
     )

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from trainers.data.encode.disclosure import Amounts
 from trainers.methods.postprocess.rule import DecisionRule
-from trainers.methods.postprocess.solver import Penalty, Rows, solve
+from trainers.methods.postprocess.solver import CellRows, Penalty, solve
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility.classification import Confusion
 from trainers.plugins import is_plugin
@@ -63,7 +63,7 @@ class Problem:
         attributes = target, joint, private
         self.probabilities = np.hstack([each.probabilities for each in attributes])
         self.means = np.average(self.probabilities, 0, target.weights) + TINY
-        self.rows = Rows(
+        self.rows = CellRows(
             lifts=np.ascontiguousarray((self.probabilities / self.means).T, np.float32),
             shares=np.vstack([each.shares() for each in attributes]),
             weights=target.weights,

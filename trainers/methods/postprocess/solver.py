@@ -37,7 +37,7 @@ class Penalty:
 
 
 @dataclass(frozen=True)
-class Rows:
+class CellRows:
     """What a rule is fitted to."""
 
     lifts: Floats
@@ -51,7 +51,7 @@ class Rows:
         return self.shares @ np.eye(scores.shape[1], dtype=np.float32).take(scores.argmax(1), axis=0)
 
 
-def solve(rows: Rows, reward: Floats, penalties: Sequence[Penalty]) -> Floats:
+def solve(rows: CellRows, reward: Floats, penalties: Sequence[Penalty]) -> Floats:
     """[cells, levels]: from a row's lifts to the best rule's scores, given each table entry's `reward`.
 
     The dual is convex if the probabilities are taken for the truth, which they are not. So after each
@@ -77,7 +77,7 @@ def solve(rows: Rows, reward: Floats, penalties: Sequence[Penalty]) -> Floats:
 class _Dual:
     """The Lagrangian dual, a convex function of one multiplier for each term."""
 
-    def __init__(self, rows: Rows, reward: Floats, penalties: Sequence[Penalty]) -> None:
+    def __init__(self, rows: CellRows, reward: Floats, penalties: Sequence[Penalty]) -> None:
         sample = np.random.default_rng(0).permutation(len(rows.weights))[:SAMPLE]
         self.lifts = rows.lifts.take(sample, axis=1).astype(float)
         self.mass = rows.weights[sample] / rows.weights[sample].sum()

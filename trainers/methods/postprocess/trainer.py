@@ -24,9 +24,9 @@ from trainers.metrics.weights import balance, combined
 from trainers.models.graph import GraphModel, runner
 from trainers.models.reliance import Swaps, measure_estimates
 from trainers.plugins import is_plugin
-from trainers.protocols import Checkpoint, Monitor, Outputs, Release, Trainer
-from trainers.recipe import Recipe
-from trainers.values import Floats, Ints, derive_seed
+from trainers.protocols import Checkpoint, Monitor, Trainer
+from trainers.recipe import Recipe, Release
+from trainers.values import Floats, Ints, Outputs, derive_seed
 
 
 class PostprocessTrainer(Trainer):

@@ -17,8 +17,8 @@ from trainers.metrics.utility.pairs import Faces, Pairs
 from trainers.metrics.utility.verification import PairEvaluator
 from trainers.metrics.weights import balanced_accuracy
 from trainers.models.perturber import FaceNetwork, Perturber, Prototype, in_blocks
-from trainers.protocols import Outputs, Release
-from trainers.values import Floats, Ints
+from trainers.recipe import Release
+from trainers.values import Floats, Ints, Outputs
 
 SHOWN = 4
 """Faces of each gender in the report."""

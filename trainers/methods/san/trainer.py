@@ -6,7 +6,7 @@ from functools import cached_property
 
 import safetensors.torch
 
-from trainers.architectures import Autoencoder
+from trainers.architectures import AutoencoderSizes
 from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Split
 from trainers.errors import Diverged
@@ -19,8 +19,7 @@ from trainers.metrics.results import References, Result
 from trainers.models.perturber import Perturber
 from trainers.models.torch_model import TorchModel
 from trainers.nn.stacked import Weights, restore
-from trainers.protocols import Release
-from trainers.recipe import Recipe
+from trainers.recipe import Recipe, Release
 from trainers.training.trainer import EpochTrainer
 
 
@@ -61,7 +60,9 @@ class SanTrainer(EpochTrainer):
         )
 
     def model(self, recipe: Recipe, weights: Weights) -> TorchModel:
-        sizes = Autoencoder(**self.context.setup.san.model_dump(include=set(Autoencoder.model_fields)))
+        sizes = AutoencoderSizes(
+            **self.context.setup.san.model_dump(include=set(AutoencoderSizes.model_fields))
+        )
         return TorchModel(self.perturber(weights), self.release, sizes)
 
     def evaluate(self, recipe: Recipe, checkpoint: bytes) -> Result:

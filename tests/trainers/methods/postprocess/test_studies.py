@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from hpo.config.request import Request
 from hpo.run.worker import work
-from hpo.study.stored import Study
+from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from tests.support import planted, tiny
 from tests.support.exports import DATA, GRADES, exported, loans
@@ -122,7 +122,7 @@ def test_by_default_a_front_shows_before_the_network_is_trained(file, monkeypatc
     monkeypatch.setattr(PostprocessTrainer, "_cross_fit", lambda self: fits.append(1) or cross_fit(self))
 
     def look(row):
-        front = Study.open("loans", workspace).front()
+        front = StoredStudy.open("loans", workspace).front()
         seen.append((row["trial"], row["method"], front.baseline.trial, len(front.shown) > 0))
 
     settings = {"search.trials": 6, "search.bottleneck": ["code 2x2", "decision"], "train.epochs": 8}
