@@ -4,10 +4,13 @@ BIN := .venv/bin
 PLATFORM = $(shell $(PYTHON) -c 'import sys, sysconfig; print(sysconfig.get_platform(), *sys.version_info[:2])')
 LOCKED = $(if $(filter linux-x86_64_3_11,$(subst $() ,_,$(PLATFORM))),--constraint requirements.lock)
 
-.PHONY: demo gpu-check install lint lock test test-long truth
+.PHONY: check demo gpu-check install lint lock test test-long truth
 
 demo: install ## Search on Adult, in SQLite, and print the front.
 	$(BIN)/hpo launch --study adult --trials 32
+
+check: lint ## Before a commit: lint and the quick tests.
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not long'
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal

@@ -21,7 +21,6 @@ from statistics import mean
 import numpy as np
 import pandas as pd
 import torch
-from hpo.run.sharing import limit_threads
 from PIL import Image
 from rich.console import Console
 from rich.table import Table
@@ -30,6 +29,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.plain import Script
 from benchmarks.studies import ADULT, context_of, spread, volume
 from hpo.config.request import Request
+from hpo.machine import limit_threads
 from hpo.run.worker import join, work
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
@@ -167,7 +167,18 @@ def compiled(folder: Path, count: int, size: int, settings: dict[str, object]) -
     started = time.time()
     with limit_threads(samples, beside_gpu=True), suppress(StopIteration):
         trainer.fit(
-            [Recipe(method="alternating", seed=0, alpha=1, beta=1, lr=1e-4, adversary_steps=3)], monitor
+            [
+                Recipe(
+                    method="alternating",
+                    seed=0,
+                    alpha=1,
+                    beta=1,
+                    lr=1e-4,
+                    adversary_lr=1e-3,
+                    adversary_steps=3,
+                )
+            ],
+            monitor,
         )
     epoch, rows = np.median(np.diff(ends)), rows_an_epoch(study, samples)
     yield "compiling, once a worker", f"{ends[0] - started - epoch:.0f} s", ""

@@ -17,12 +17,11 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms as T
 
-from benchmarks.studies import CELEBA, SEEDS, spread
+from benchmarks.studies import CELEBA, SEEDS, prepared, spread
 from hpo.config.request import Request
 from hpo.config.space import spaces_of
 from hpo.search.space import Space
 from hpo.workspace import Workspace
-from tests.support.planted import prepared
 from trainers.data.load import load_samples
 from trainers.data.samples import Images, Labels, Split
 from trainers.defaults import resolve_defaults

@@ -91,7 +91,7 @@ def scored(task, decided):
     return tuple(
         Objectives(utility=utility, fairness_gap=gap, attacker_accuracy=attacker)
         for evaluator, attacker in zip(
-            task.evaluators.values(), task.attack.by_counting(decided), strict=True
+            task.evaluators.values(), task.privacy.by_counting(decided), strict=True
         )
         for utility, gap in [evaluator.objectives(decided[evaluator.rows])]
     )

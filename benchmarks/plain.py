@@ -81,7 +81,7 @@ class Script:
         released, _, decided = self.train(recipe)
         trained = time.process_time()
         first, second, _test = (
-            self.attack(released, fold) for fold in self.context.task.attack.each[0].folds
+            self.attack(released, fold) for fold in self.context.task.privacy.attacks[0].plan.folds
         )
         evaluator = self.context.task.evaluators[Split.VALIDATION]
         self.spent.update(training=trained - started, attackers=time.process_time() - trained)

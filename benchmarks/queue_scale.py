@@ -1,8 +1,8 @@
 """How busy the queue keeps many workers, and how quickly a large study opens.
 
-    python -m benchmarks.queue_scale
+    HPO_STORAGE=postgresql://… python -m benchmarks.queue_scale
 
-It starts its own Postgres. The workers are real in all but their training: they claim, propose by NSGA-II,
+It needs an empty database. The workers are real in all but their training: they claim, propose by NSGA-II,
 keep their leases and store a record and a checkpoint, but a trial only waits, and its figures are random.
 """
 
@@ -15,19 +15,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
-from hpo.run.batches import batches
+import psycopg2
 
 from hpo.config.request import Request
 from hpo.front.records import EPOCH, REFERENCES, RESULT, SCORING, SCORING_VERSION
 from hpo.run.claimed import ClaimedTrial
-from hpo.run.worker import join
+from hpo.run.worker import batches, join
 from hpo.search.propose import Proposer
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from storage import Claim
-from tests.support.postgres import Postgres, Server
 from trainers.metrics.results import Figures, GroupFigures, Intervals, ReferenceFigures, References, Result
 from trainers.values import silent
 
@@ -44,7 +44,7 @@ def record(study: StoredStudy, claim: Claim) -> None:
     result = Result(validation=figures, test=figures, releases="32 features")
     attrs = {RESULT: result.model_dump(mode="json"), EPOCH: 1, SCORING: SCORING_VERSION}
     trial = ClaimedTrial(claim, study)
-    if trial.baseline:
+    if trial.unpenalised:
         reference = ReferenceFigures(guess_utility=0.76, chance=0.5, attacker_on_input=0.73)
         attrs[REFERENCES] = References(validation=reference, test=reference).model_dump(mode="json")
     trial.complete(figures.values, attrs, bytes(100_000))
@@ -76,14 +76,22 @@ def busy_share(workers: int, rounds: int, seconds: float) -> None:
     print(f"the workers' CPU time: {(usage.ru_utime + usage.ru_stime) / counts.complete:.2f} s a trial")
 
 
-def double(postgres: Postgres) -> None:
+def sql(statement: str) -> list[tuple]:
+    with closing(psycopg2.connect(os.environ["HPO_STORAGE"])) as connection:
+        connection.autocommit = True
+        cursor = connection.cursor()
+        cursor.execute(statement)
+        return cursor.fetchall() if cursor.description else []
+
+
+def double() -> None:
     """Copy every trial, row by row, which is far quicker than running as many again."""
-    ((count,),) = postgres.sql("SELECT count(*) FROM trials")
+    ((count,),) = sql("SELECT count(*) FROM trials")
     tables = "trial_params", "trial_values", "trial_user_attributes", "trial_system_attributes"
     for table in "trials", *tables, "fairfront_leases":
         columns = [
             name
-            for (name,) in postgres.sql(
+            for (name,) in sql(
                 f"SELECT column_name FROM information_schema.columns WHERE table_name = '{table}' "
                 "AND (column_default IS NULL OR column_name = 'trial_id')"
             )
@@ -91,18 +99,16 @@ def double(postgres: Postgres) -> None:
         copied = [
             f"{name} + {count}" if name in ("trial_id", "number", "proposal") else name for name in columns
         ]
-        postgres.sql(f"INSERT INTO {table} ({', '.join(columns)}) SELECT {', '.join(copied)} FROM {table}")
-    postgres.sql(f"SELECT setval('trials_trial_id_seq', {2 * count})")
-    postgres.sql(
-        "UPDATE trial_user_attributes SET value_json = 'false' WHERE key = 'baseline' AND trial_id > 1"
-    )
+        sql(f"INSERT INTO {table} ({', '.join(columns)}) SELECT {', '.join(copied)} FROM {table}")
+    sql(f"SELECT setval('trials_trial_id_seq', {2 * count})")
+    sql("UPDATE trial_user_attributes SET value_json = 'false' WHERE key = 'unpenalised' AND trial_id > 2")
 
 
-def large_study(postgres: Postgres, trials: int, folder: Path) -> None:
+def large_study(trials: int, folder: Path) -> None:
     study = StoredStudy.open("adult")
     while study.queue.counts().complete < trials:
-        double(postgres)
-    postgres.sql("ANALYZE")
+        double()
+    sql("ANALYZE")
     print(f"{study.queue.counts().complete:,} trials")
     for command in ["status"], ["front"], ["report", "--out", str(folder / "report.html")]:
         started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
@@ -127,11 +133,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10, help="how long a trial waits")
     parser.add_argument("--large", type=int, default=5000, help="the least trials of the large study")
     options = parser.parse_args()
-    with Server() as server, tempfile.TemporaryDirectory() as home:
-        postgres = server.database()
-        os.environ.update(HPO_STORAGE=postgres.url, HPO_HOME=home, HPO_ARTIFACTS="")
+    if not os.environ.get("HPO_STORAGE") or Workspace().database.names():
+        parser.error("HPO_STORAGE must name a Postgres database that holds no study")
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(HPO_HOME=home, HPO_ARTIFACTS="")
         busy_share(options.workers, options.rounds, options.seconds)
-        large_study(postgres, options.large, Path(home))
+        large_study(options.large, Path(home))
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def main(folder: Path, limits: dict[str, float], trials: int, out: Path) -> None
     file = hpo.from_frame(rest, name="repair", **ROLES, score="theirs", drop=dropped, categorical=CODES)
     settings = {"train.method": "postprocess", **{f"limits.{name}": most for name, most in limits.items()}}
     card = hpo.work(file, trials=trials, settings=settings).export(out)
-    print(card, card.assurance, sep="\n")
+    print(card, card.summary.assurance, sep="\n")
 
     later = later.assign(
         before=(later.theirs > 0.5) * 1, after=hpo.load(out).predict(later, note=str).prediction

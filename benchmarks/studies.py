@@ -16,13 +16,19 @@ import numpy as np
 import psutil
 from optuna.trial import FrozenTrial
 
+from hpo.config.file import StudyFile
 from hpo.front.front import Front
 from hpo.report.volume import Scale
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from trainers.context import Context
 from trainers.data.load import load_samples
+from trainers.data.samples import Samples
+from trainers.defaults import resolve_defaults
+from trainers.inputs.readers import fit_reader
+from trainers.methods import method_named
 from trainers.metrics.results import Objectives
+from trainers.protocols import Trainer
 
 SEEDS = range(3)
 MOST_MODELS = 20
@@ -125,3 +131,9 @@ def spread(values: list[float], digits: int = 3) -> str:
     if len(values) == 1:
         return f"{values[0]:.{digits}f}"
     return f"{mean(values):.{digits}f} ({min(values):.{digits}f}–{max(values):.{digits}f})"
+
+
+def prepared(file: StudyFile, cache: Path, samples: Samples) -> Trainer:
+    """The trainer of a study file's first method, with no database."""
+    context = Context(samples, resolve_defaults(file, samples), fit_reader(samples, file), cache)
+    return method_named(file.train.method[0]).prepare(context)

@@ -120,6 +120,3 @@ class Recipe(Value):
     def threshold(self) -> float:
         """With two classes, the score above which the decision is positive."""
         return float(self.parameters.get("threshold", 0.5))
-
-    own = values = parameters
-    """The names under which a user's `Method` class of version 0.2 reads them."""

@@ -8,6 +8,8 @@ from tests.support.chaos import Chaos
 from tests.support.tiny import tiny_table
 from trainers.data.load import load_samples
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("trials", "workers", "faults"), [(18, 3, 4), pytest.param(200, 8, 30, marks=pytest.mark.long)]

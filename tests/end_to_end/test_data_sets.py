@@ -8,6 +8,8 @@ from hpo.run.worker import work
 from tests.support import layouts
 from tests.support.needs import real_data
 
+pytestmark = pytest.mark.slow
+
 SMALL = {
     "model.backbone": "tests.support.tiny:backbone",
     "model.image_size": 16,

@@ -13,6 +13,8 @@ from hpo.workspace import Workspace
 from tests.support.command import hpo
 from tests.support.needs import real_data
 
+pytestmark = pytest.mark.slow
+
 RESNET = "--study", "celeba_age", "--set", "model.backbone=resnet18"
 
 

@@ -19,6 +19,8 @@ from tests.support.needs import ROOT
 from tests.support.postgres import PASSWORD
 from trainers.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 LAUNCH = "launch", "--on", "kubernetes"
 STUDY = """
 [data]

@@ -19,6 +19,8 @@ from hpo.config.file import StudyFile
 from tests.support.command import hpo
 from tests.support.needs import ROOT, missing, program
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 

@@ -20,6 +20,8 @@ from tests.support.needs import ROOT
 from tests.support.tiny import tiny_images
 from trainers.methods import BUILT_IN
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = ROOT / "docs" / "examples" / "reweighing.py"
 OPEN = {"search.bottleneck": ["none", "decision"], "search.trials": 4}
 

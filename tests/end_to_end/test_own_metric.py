@@ -6,6 +6,8 @@ from sklearn.naive_bayes import GaussianNB
 import hpo
 from tests.support.tiny import tiny_table
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"train.epochs": 4, "search.lr": 0.02, "search.bottleneck": "narrow 2"}
 
 

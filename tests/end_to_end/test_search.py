@@ -14,6 +14,8 @@ from hpo.run.worker import work
 from tests.support.command import hpo
 from tests.support.tiny import tiny_table
 
+pytestmark = pytest.mark.slow
+
 EVERY_RELEASE = {"search.bottleneck": ["none", "narrow 2", "code 1x4", "decision"], "data.split": "fold"}
 
 

@@ -7,6 +7,8 @@ import pytest
 import hpo
 from tests.support.tiny import tiny_table
 
+pytestmark = pytest.mark.slow
+
 LABELS = {"target": "y", "sensitive": "s", "private": "p"}
 QUICK = {"train.epochs": 4, "search.lr": 0.02, "search.bottleneck": "decision"}
 

@@ -19,6 +19,8 @@ from trainers.data.read.tables import read_table
 from trainers.data.read.user_data import read_user_data
 from trainers.data.settings import DataSettings
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).normal(size=(600, 12)).astype(np.float32)
 LABELS = {"target": X[:, 2] + X[:, 11] > 0, "sensitive": (X[:, 0] > 0) * 1, "private": (X[:, 1] > 0) * 1}
 PIXELS = np.random.default_rng(0).integers(256, size=(600, 8, 6, 3), dtype=np.uint8)

@@ -12,6 +12,8 @@ from tests.support.exports import loans
 from trainers.data.samples import Labels
 from trainers.metrics.privacy.evaluator import rescaled
 
+pytestmark = pytest.mark.slow
+
 AGE = {"column": "age", "at_least": 50}
 SETTINGS = {"train.epochs": 3, "train.batch_size": 64, "search.bottleneck": ["code 1x4", "decision"]}
 

@@ -14,6 +14,8 @@ from tests.support.ports import free_port
 from tests.support.postgres import PASSWORD
 from tests.support.queues import OBJECTIVES, claim, join
 
+pytestmark = pytest.mark.slow
+
 
 def test_reading_an_empty_home_creates_nothing(tmp_path):
     database = connect(None, tmp_path / "home")

@@ -13,6 +13,8 @@ from storage import Counts, StorageError
 from storage.leases import RETRIES
 from tests.support.queues import claim, join, propose
 
+pytestmark = pytest.mark.slow
+
 GRACE = 0.6
 
 

@@ -6,6 +6,8 @@ from optuna.trial import TrialState, create_trial
 from storage import Counts
 from tests.support.queues import SPACE, claim, join
 
+pytestmark = pytest.mark.slow
+
 INTRUSIONS = {
     "enqueued": lambda study: study.enqueue_trial({"x": 0.5}),
     "asked": lambda study: study.ask(SPACE),

@@ -14,6 +14,8 @@ from storage.leases import RETRIES, SPARE_FAILURES
 from tests.support.needs import ROOT
 from tests.support.queues import OBJECTIVES, claim, join, propose
 
+pytestmark = pytest.mark.slow
+
 
 def test_workers_that_start_together_finish_exactly_the_budget(url, tmp_path):
     def work(_):

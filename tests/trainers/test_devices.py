@@ -21,6 +21,8 @@ from trainers.training import classifier, loop
 from trainers.training.batch import batches
 from trainers.training.gpu import Replayed, compiled
 
+pytestmark = pytest.mark.slow
+
 MIXED = [
     recipe(seed=seed, alpha=1, beta=1, bottleneck=bottleneck, adversary_steps=3 - seed // 2)
     for seed, bottleneck in enumerate(["none", "code 2x3", "narrow 2", "decision"])

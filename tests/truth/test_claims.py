@@ -10,6 +10,8 @@ from tests.truth import routes
 from tests.truth.claims import CLAIMS
 from tests.truth.populations import POPULATIONS
 
+pytestmark = pytest.mark.slow
+
 RISK, CHANCE = 0.05, 0.001
 """A claim may err with the first. It fails with a count of errors that is then as unlikely as the second."""
 EVERY = list(POPULATIONS)

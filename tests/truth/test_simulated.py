@@ -8,6 +8,8 @@ from scipy.stats import binom
 
 from tests.truth.simulated import WORLDS, guarantees, luck
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("world", WORLDS, ids=lambda world: world.name)
 def test_a_model_that_breaks_its_limits_is_seldom_exported(world):

@@ -11,6 +11,8 @@ from hpo.audit.check import check_sample
 from hpo.audit.sample import audit_sample
 from trainers.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 LOANS = Question(decision="approved", sensitive="group")
 
 

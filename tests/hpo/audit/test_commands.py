@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.command import hpo
 
+pytestmark = pytest.mark.slow
+
 ASK = ("--decision", "approved", "--sensitive", "group")
 
 

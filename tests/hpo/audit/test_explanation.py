@@ -11,6 +11,8 @@ from hpo.audit.laundry import Laundry
 from hpo.audit.rules import Condition, Rule, RuleList
 from trainers.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 LOANS = Question(decision="approved", sensitive="group", drop=("repaid",))
 
 

@@ -15,6 +15,8 @@ from tests.support.people import people, visits
 from tests.support.tiny import tiny_table
 from trainers.data.load import load_samples
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from tests.support.faces import faces_study
 from trainers.data.samples import Split
 from trainers.serving.model import load
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_verification_model_reproduces_its_figures_from_pairs(tmp_path):
     done = exported(faces_study(tmp_path), {"search.trials": 1})

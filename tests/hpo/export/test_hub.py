@@ -20,6 +20,8 @@ from trainers.models.graph import runner, to_onnx
 from trainers.serving.pack import _write_text_encoder
 from trainers.settings import ModelSettings
 
+pytestmark = pytest.mark.slow
+
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 WORDS = ["paid", "late", "very", "never", "loan", "the", "rent", "always"]
 RANDOM = np.random.default_rng(0)

@@ -19,6 +19,8 @@ from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
 from trainers.serving.model import load
 
+pytestmark = pytest.mark.slow
+
 RUNTIMES = "onnx", "torch"
 
 

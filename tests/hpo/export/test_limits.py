@@ -14,6 +14,8 @@ from trainers.data.load import load_samples
 from trainers.data.samples import Split
 from trainers.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 LOOSE = "gap = 0.4\nattacker = 0.75"
 
 

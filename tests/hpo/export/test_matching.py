@@ -16,6 +16,8 @@ from trainers.data.samples import Split
 from trainers.errors import InputError
 from trainers.serving.model import load
 
+pytestmark = pytest.mark.slow
+
 STUDY = """
 [data]
 path = "vectors.csv"

@@ -17,6 +17,8 @@ from trainers.errors import InputError
 from trainers.models.graph import runner
 from trainers.serving.model import load
 
+pytestmark = pytest.mark.slow
+
 
 def served(folder, rows, place):
     """What the model card's own lines print."""

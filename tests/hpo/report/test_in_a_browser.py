@@ -20,6 +20,8 @@ from trainers.errors import InputError
 from trainers.metrics.certificate import Certificate
 from trainers.metrics.results import AttackerCurve, AttributeEstimate, Chart, Curve, Disclosure, Gallery
 
+pytestmark = pytest.mark.slow
+
 TAG, FORMULA, SCRIPT = "<b>x</b>", "=1+1", "</script><img src=x>'"
 DATA = samples(target=(SCRIPT, "-1"), groups=(TAG, FORMULA), name="<u>s</u>")
 GROUPS = {TAG: (0.8, 0.7, 0.1), FORMULA: (0.9, 0.9, 0.1)}

@@ -25,6 +25,8 @@ from trainers.data.samples import Labels
 from trainers.errors import InputError
 from trainers.metrics.results import AttackerCurve, Gallery
 
+pytestmark = pytest.mark.slow
+
 
 def words(page):
     """What a reader sees."""

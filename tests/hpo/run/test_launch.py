@@ -20,6 +20,8 @@ from tests.support.command import hpo
 from tests.support.postgres import PASSWORD
 from tests.support.tiny import tiny_table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def table(tmp_path):

@@ -20,6 +20,8 @@ from tests.support import worked
 from tests.support.command import hpo
 from tests.support.tiny import tiny_table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def study(tmp_path):

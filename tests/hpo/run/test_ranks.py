@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 import safetensors.torch
 import torch
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError, ProcessFailure
@@ -12,6 +13,8 @@ from storage import Counts
 from tests.support.needs import ROOT
 from tests.support.tiny import tiny_images
 from trainers.data.load import load_samples
+
+pytestmark = pytest.mark.slow
 
 TWO_RANKS = """
 import os, sys

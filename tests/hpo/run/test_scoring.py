@@ -21,6 +21,8 @@ from tests.support.tiny import tiny_images, tiny_table
 from trainers.context import Context
 from trainers.values import silent
 
+pytestmark = pytest.mark.slow
+
 GRID = {"search.mode": "grid", "search.grid": [0, 1], "search.grid_seeds": 1}
 """Its trials do not depend on the order in which others finish."""
 

@@ -22,6 +22,8 @@ from trainers.methods.alternating.step import AlternatingStack
 from trainers.protocols import Epoch
 from trainers.training.trainer import EpochTrainer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def table(tmp_path):

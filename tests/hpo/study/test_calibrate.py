@@ -14,6 +14,8 @@ from hpo.workspace import Workspace
 from trainers.data.checks.population import attacked
 from trainers.data.load import load_samples
 
+pytestmark = pytest.mark.slow
+
 ROLES = {"target": "y", "sensitive": "s", "private": "p"}
 
 

@@ -12,6 +12,8 @@ from tests.support.command import hpo
 from tests.support.earlier import format_2
 from trainers.earlier import EarlierRelease, Origin
 
+pytestmark = pytest.mark.slow
+
 MARKS = {
     "limits": [],
     "score": ["is withdrawn: the calibration rows were cut", "The validation rows were cut", "tree cuts"],

@@ -20,6 +20,8 @@ from storage import Counts
 from tests.support.command import hpo
 from tests.support.earlier import FORMAT_1, format_2, install
 
+pytestmark = pytest.mark.slow
+
 TINY = "--study", "tiny", "--data", FORMAT_1
 
 

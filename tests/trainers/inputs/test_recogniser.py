@@ -22,6 +22,8 @@ from trainers.inputs.recogniser import Recogniser, align
 from trainers.models.graph import to_onnx
 from trainers.nn.device import compute_exactly
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_model_is_fed_rgb_and_gives_unit_vectors(tmp_path):
     weights = write_recogniser(tmp_path / "r.onnx")

@@ -24,6 +24,8 @@ from trainers.methods.function.trainer import _with_head
 from trainers.models import estimators
 from trainers.models.graph import runner
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).normal(size=(300, 2)).astype(np.float32)
 MERIT = X.sum(1) + np.random.default_rng(1).normal(size=300)
 Y = (MERIT > 0) * 1

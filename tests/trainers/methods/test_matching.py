@@ -18,6 +18,8 @@ from trainers.methods.matching.moments import Moments
 from trainers.methods.matching.transport import gaussian_map
 from trainers.recipe import Recipe
 
+pytestmark = pytest.mark.slow
+
 
 def gaussians(classes=2, rows=6000, width=16, seed=0):
     """Classes that differ in mean and in covariance, and a target that the last input tells."""

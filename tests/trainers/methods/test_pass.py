@@ -14,6 +14,8 @@ from trainers.methods.pass_.trainer import principal_axes
 from trainers.recipe import Recipe
 from trainers.training.loop import train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):

@@ -22,6 +22,8 @@ from trainers.models.perturber import Autoencoder, Prototype
 from trainers.recipe import Recipe
 from trainers.settings import SanSettings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):

@@ -18,6 +18,8 @@ from trainers.metrics.utility.pairs import Faces
 from trainers.metrics.utility.regression import RegressionEvaluator
 from trainers.metrics.utility.verification import PairEvaluator
 
+pytestmark = pytest.mark.slow
+
 RUNS = 500
 
 

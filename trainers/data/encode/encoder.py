@@ -44,7 +44,8 @@ class Parsed(NamedTuple):
     def blocks(self) -> Iterator["Parsed"]:
         """Few enough rows at a time for their features to stay in a CPU's cache."""
         for start in range(0, self.numbers.shape[1], ROWS_AT_ONCE):
-            yield Parsed(*(cells[:, start : start + ROWS_AT_ONCE] for cells in self))
+            block = slice(start, start + ROWS_AT_ONCE)
+            yield Parsed(self.numbers[:, block], self.positions[:, block])
 
 
 class _Column(Value):

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from skimage.color import rgb2lab
 
 from trainers.values import Floats
 
@@ -38,6 +37,8 @@ def fundus_tone(image: Image.Image) -> float:
 
 def ita(pixels: NDArray[np.uint8]) -> float:
     """The mean angle in degrees of the RGB pixels within one deviation of the mean; NaN if none is usable."""
+    from skimage.color import rgb2lab  # slow to import, and tables never need it
+
     lightness, a, b = rgb2lab(pixels).T
     usable = (lightness >= BLACK) & (np.hypot(a, b) >= GREY)
     if usable.sum() < FEWEST_PIXELS:

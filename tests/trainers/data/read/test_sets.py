@@ -18,6 +18,8 @@ from trainers.data.samples import Split
 from trainers.data.settings import Attribute
 from trainers.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 def preset(name, folder=None, **changes):
     return Request(name, folder).resolve().data.model_copy(update=changes)

@@ -21,6 +21,8 @@ from trainers.methods.postprocess.trainer import PostprocessTrainer
 from trainers.models.graph import runner
 from trainers.serving.model import load
 
+pytestmark = pytest.mark.slow
+
 STUDY = f"""{DATA}
 [search]
 trials = 2

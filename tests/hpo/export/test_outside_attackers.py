@@ -3,11 +3,14 @@
 import pytest
 
 from hpo.config.request import Request
+from tests.support.needs import ROOT, real_data
 from tests.support.outsiders import outside_attackers
 from tests.support.planted import prepared, recipe
 from trainers.data.samples import Split
 from trainers.serving.model import load
 from trainers.serving.pack import pack
+
+pytestmark = pytest.mark.slow
 
 
 def test_no_other_family_of_attacker_beats_the_reported_figure(tmp_path):
@@ -28,3 +31,19 @@ def test_no_other_family_of_attacker_beats_the_reported_figure(tmp_path):
 
     strongest = max(outside_attackers(frame[["z0", "z1"]].to_numpy(), samples).values())
     assert 0.55 < strongest <= result.test.attacker_accuracy + 0.02
+
+
+@pytest.mark.long
+def test_nor_on_the_features_of_faces(tmp_path):
+    file = Request(ROOT / "benchmarks" / "celeba_smiling.toml", real_data("celeba")).resolve()
+    trainer = prepared(file, tmp_path)
+    for bottleneck in "none", "narrow 4", "code 4x3":
+        tried = recipe(beta=1, lr=3e-3, adversary_lr=3e-3, adversary_steps=3, bottleneck=bottleneck)
+        checkpoint = trainer.fit([tried])[0].content
+        reported = trainer.evaluate(tried, checkpoint).test.attacker_accuracy
+        released = trainer.load(tried, checkpoint).run(trainer.inputs, trainer.rows)["z"]
+        found = outside_attackers(released, trainer.context.samples, trees=100, svm_rows=8000)
+        print(
+            f"{bottleneck}: reported {reported:.3f};", *(f"{name} {each:.3f}" for name, each in found.items())
+        )
+        assert max(found.values()) <= reported + 0.02
