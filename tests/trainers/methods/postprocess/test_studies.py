@@ -17,8 +17,8 @@ from tests.support import planted, tiny
 from tests.support.exports import DATA, GRADES, exported, loans
 from trainers.data.load import load_samples
 from trainers.data.samples import Split
-from trainers.methods.postprocess.trainer import PostprocessTrainer
 from trainers.models.graph import runner
+from trainers.rules.estimates import Estimates
 from trainers.serving.model import load
 
 pytestmark = pytest.mark.slow
@@ -120,8 +120,8 @@ def test_frozen_features_are_exported_with_their_backbone(tmp_path):
 
 def test_by_default_a_front_shows_before_the_network_is_trained(file, monkeypatch):
     workspace, seen, fits = Workspace(home=file.parent / "runs"), [], []
-    cross_fit = PostprocessTrainer._cross_fit
-    monkeypatch.setattr(PostprocessTrainer, "_cross_fit", lambda self: fits.append(1) or cross_fit(self))
+    cross_fit = Estimates._cross_fit
+    monkeypatch.setattr(Estimates, "_cross_fit", lambda self: fits.append(1) or cross_fit(self))
 
     def look(row):
         front = StoredStudy.open("loans", workspace).front()

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from trainers.data.encode.disclosure import Amounts
-from trainers.methods.postprocess import graphs
+from trainers.rules import graphs
 from trainers.values import Floats, Ints
 
 MOST_ROUNDS = 500

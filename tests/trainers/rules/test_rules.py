@@ -8,9 +8,9 @@ import pytest
 from fairlearn.metrics import equalized_odds_difference
 from scipy.optimize import linprog
 
-from trainers.methods.postprocess.problem import EstimatedLabels, Problem
-from trainers.methods.postprocess.rule import DecisionRule
 from trainers.metrics.settings import MetricSettings
+from trainers.rules.problem import EstimatedLabels, Problem
+from trainers.rules.rule import DecisionRule
 
 
 @dataclass

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from trainers.data.samples import UNKNOWN
 from trainers.inputs.sparse import SparseRows
-from trainers.methods.postprocess import graphs
-from trainers.methods.postprocess.learners import Examples, Learner
 from trainers.models.graph import runner
+from trainers.rules import graphs
+from trainers.rules.learners import Examples, Learner
 from trainers.values import Floats, Ints
 
 FOLDS = 3

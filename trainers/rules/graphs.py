@@ -1,4 +1,4 @@
-"""The method's ONNX graphs. Every figure is measured by running these, so the export decides alike."""
+"""The rules' ONNX graphs. Every figure is measured by running these, so the export decides alike."""
 
 from collections.abc import Collection, Sequence
 from copy import deepcopy
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnx.helper import make_node, make_tensor_value_info
 from onnx.utils import Extractor
 
-from trainers.methods.postprocess.rule import DecisionRule
+from trainers.rules.rule import DecisionRule
 from trainers.values import Floats, Ints
 
 INPUTS, PROBABILITIES = "inputs", "probabilities"

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from trainers.data.encode.disclosure import Amounts
-from trainers.methods.postprocess.rule import DecisionRule
-from trainers.methods.postprocess.solver import CellRows, Penalty, solve
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility.classification import Confusion
 from trainers.plugins import is_plugin
+from trainers.rules.rule import DecisionRule
+from trainers.rules.solver import CellRows, Penalty, solve
 from trainers.values import Floats, Ints
 
 PRIOR_ROWS = 300
@@ -97,6 +97,16 @@ class Problem:
         # Strictly rising, even past an empty level, so that a threshold on them gives the decision.
         risks = np.maximum.accumulate(positives / (rows + 1)) * 0.999 + np.linspace(1e-4, 9e-4, levels)
         return DecisionRule(coefficients, decisions, risks, released)
+
+    def gains(self, rule: DecisionRule) -> Floats:
+        """[rows, levels]: what each level would add to the rule's objective, given the row's true class.
+
+        The attributes stay estimates: the true ones would add noise that no model of the inputs can follow.
+        """
+        known = np.eye(self.target.classes)[self.target.codes]
+        joint = self.joint.probabilities.reshape(len(known), -1, self.target.classes) + TINY
+        joint = joint / joint.sum(1, keepdims=True) * known[:, None]
+        return np.c_[known, joint.reshape(len(known), -1), self.private.probabilities] @ rule.coefficients
 
     def _solve(self, reward: Floats, decisions: Ints, alpha: float, beta: float) -> Floats:
         levels = len(decisions)

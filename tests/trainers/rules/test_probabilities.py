@@ -7,10 +7,10 @@ import pytest
 from scipy import sparse
 from scipy.special import softmax
 
-from trainers.methods.postprocess import graphs
-from trainers.methods.postprocess.learners import Examples, boosted_trees, logistic_regression
-from trainers.methods.postprocess.probabilities import Column, CrossFitter, Probabilities
 from trainers.models.graph import runner
+from trainers.rules import graphs
+from trainers.rules.learners import Examples, boosted_trees, logistic_regression
+from trainers.rules.probabilities import Column, CrossFitter, Probabilities
 
 LEARNERS = pytest.mark.parametrize("learner", [boosted_trees, logistic_regression])
 

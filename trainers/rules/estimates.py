@@ -1,0 +1,128 @@
+"""A study's estimates of the target and of both attributes, and the problem that its rules solve on them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from trainers.context import Context
+from trainers.data.encode.encoder import WIDE
+from trainers.data.read.tables.cells import holds_numbers
+from trainers.data.samples import UNKNOWN, Labels, Split
+from trainers.metrics.privacy.folds import FoldSplitter
+from trainers.metrics.results import AttributeEstimate
+from trainers.metrics.weights import balance, combined
+from trainers.models.reliance import measure_estimates
+from trainers.rules import graphs
+from trainers.rules.learners import Learner, boosted_trees, logistic_regression
+from trainers.rules.probabilities import Column, CrossFitter, Probabilities, predict
+from trainers.rules.problem import EstimatedLabels, Problem
+from trainers.rules.rule import DecisionRule
+from trainers.values import Floats, Ints, derive_seed
+
+
+class Estimates:
+    """They are fitted once for a study, when they are first asked for, whichever method asks."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.samples, self.metrics = context, context.samples, context.setup.metrics
+        self.rows, self.training = self.samples.rows(*Split), self.samples.rows(Split.TRAIN)
+
+    @cached_property
+    def parts(self) -> dict[str, Ints]:
+        """The places of the target's, the groups' and the private attribute's cells among all."""
+        samples, classes = self.samples, len(self.samples.labels.classes)
+        ends = np.cumsum([classes, classes * len(samples.sensitive.classes), len(samples.private.classes)])
+        places = np.split(np.arange(ends[-1]), ends[:-1])
+        return dict(zip((graphs.TARGET, graphs.JOINT, graphs.PRIVATE), places, strict=True))
+
+    def parts_used(self, rule: DecisionRule) -> list[str]:
+        parts = self.parts.items()
+        return [name for name, cells in parts if name == graphs.TARGET or rule.coefficients[cells].any()]
+
+    @cached_property
+    def accuracies(self) -> dict[str, list[AttributeEstimate]]:
+        samples, test = self.samples, self.probabilities[self.samples.rows(Split.TEST)]
+        joint = test[:, self.parts[graphs.JOINT]].reshape(len(test), len(samples.sensitive.classes), -1)
+        groups = joint[..., self._compared_classes].sum(2) + 1e-12
+        groups, private = groups / groups.sum(1)[:, None], test[:, self.parts[graphs.PRIVATE]]
+        data = self.context.setup.data
+        return {
+            graphs.JOINT: measure_estimates(samples, samples.sensitive, data.sensitive, groups),
+            graphs.PRIVATE: measure_estimates(samples, samples.private, data.private, private),
+        }
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """Of every sample. Out of fold, a training row is like any other, to an attacker too."""
+        shared, others = self.shared, np.setdiff1d(self.rows, self.training)
+        probabilities = np.empty((len(self.rows), shared.out_of_fold.shape[1]), np.float32)
+        probabilities[self.training] = shared.out_of_fold
+        probabilities[others] = predict(shared.graph, self.context.vectors.matrix, others)
+        return probabilities
+
+    @cached_property
+    def shared(self) -> Probabilities:
+        return Probabilities.from_bytes(self.context.shared("probabilities", self._cross_fit))
+
+    def _cross_fit(self) -> bytes:
+        context, people = self.context, self.samples.person[self.training]
+        seed = derive_seed(context.seed, "folds")
+        matrix, blur = context.vectors.matrix, context.setup.data.format >= 3
+        fitter = CrossFitter(matrix, self.training, people, self._learners, seed, blur=blur)
+        return fitter.fit(*self._columns, self._compared_classes, len(context.setup.data.score)).to_bytes()
+
+    @property
+    def _compared_classes(self) -> list[int]:
+        """Those of the target on which the gap depends."""
+        classes = len(self.samples.labels.classes)
+        within = {"tpr": [1], "fpr": [0]}.get(self.metrics.gap) if classes == 2 else None
+        return within or list(range(classes))
+
+    @property
+    def _learners(self) -> list[Learner]:
+        if self.context.setup.data.has_images:
+            return [logistic_regression]
+        if (
+            self.samples.free_text
+            or sum(holds_numbers(column) for _, column in self.samples.table.items()) > WIDE
+        ):
+            return [logistic_regression, boosted_trees]  # The table may be an embedding.
+        return [boosted_trees]
+
+    @cached_property
+    def _columns(self) -> tuple[Column, Column, Column]:
+        """The target, the sensitive and the private attribute, each weighted as it is when it is measured."""
+        samples, rows = self.samples, self.training
+
+        def column(labels: Labels, weights: Floats) -> Column:
+            return Column(labels.codes[rows], len(labels.classes), weights[rows])
+
+        return (
+            column(samples.labels, self.weights),
+            column(samples.sensitive, self.weights),
+            column(samples.private, FoldSplitter(samples).weights),
+        )
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Of every sample. A balanced evaluation's are extended to the training rows."""
+        samples, rows, weights = self.samples, self.training, self.samples.weight.copy()
+        if self.context.setup.data.balanced:
+            codes = np.array(
+                [labels.codes[rows] for labels in (samples.labels, samples.sensitive, samples.private)]
+            )
+            cells = np.where((codes == UNKNOWN).any(0), UNKNOWN, combined(*codes))
+            weights[rows] = balance(cells, weights[rows])
+        return weights
+
+    @cached_property
+    def problem(self) -> Problem:
+        target, sensitive, private = self._columns
+        joint = np.where(sensitive.codes == UNKNOWN, UNKNOWN, sensitive.codes * target.classes + target.codes)
+        parts = np.split(self.shared.out_of_fold, [target.classes, -private.classes], axis=1)
+        return Problem(
+            EstimatedLabels(target.codes, target.weights, parts[0]),
+            EstimatedLabels(joint, sensitive.weights, parts[1]),
+            EstimatedLabels(private.codes, private.weights, parts[2]),
+            self.metrics,
+        )
