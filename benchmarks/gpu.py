@@ -44,7 +44,7 @@ Row = tuple[str, str, str]
 TESTS = {
     "CUDA tests": [
         *("tests/trainers/test_devices.py", "tests/trainers/inputs/test_recogniser.py"),
-        *("tests/hpo/run/test_scorers.py", "-m", "cuda"),
+        *("tests/hpo/run/test_scoring.py", "-m", "cuda"),
     ],
     "tests that use a GPU if there is one": [
         *("tests/trainers/methods/test_san.py", "tests/hpo/export", "-k"),

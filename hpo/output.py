@@ -1,7 +1,8 @@
 """How a command writes files: they appear whole or not at all, and nothing is lost without `--force`.
 
-One rule says what may be replaced: a file that the same command can write again. The proof is a receipt, the
-checksums of what the command wrote. An export carries its own; any other lies in a hidden file beside it.
+One rule says what may be replaced: a file that the same command wrote, and that nobody has changed. The proof
+is a receipt, the checksums of what it wrote. An export carries its own; any other lies in a hidden file
+beside it. A model may be the last copy, so an export must also show that it can be made again.
 """
 
 import filecmp

@@ -128,7 +128,8 @@ class Front:
 
     def nearest(self, limits: Limits) -> Record:
         """The most useful model whose upper confidence limits are within `limits`, or else the nearest."""
-        return min(self.candidates, key=lambda record: limits.excess(cautious(record.result.validation)))
+        comparable = [record for record in self.candidates if not self.misses_rate(record)] or self.candidates
+        return min(comparable, key=lambda record: limits.excess(cautious(record.result.validation)))
 
     @cached_property
     def testing_order(self) -> list[Record]:
@@ -278,8 +279,7 @@ def is_users_model(record: Record, definition: Definition) -> bool:
 
 def positive_rate(record: Record) -> float:
     """The share of validation rows that a classifier of two classes decides positive."""
-    groups = record.result.validation.groups
-    return float(np.average([g.extra["positive rate"] for g in groups], weights=[g.rows for g in groups]))
+    return record.result.validation.extra["positive rate"]
 
 
 def flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -31,8 +31,9 @@ def study_of(**attributes):
     ],
 )
 def test_an_objective_that_a_study_lacks_is_neither_searched_nor_shown(
-    tmp_path, attributes, absent, weight, word
+    tmp_path, caplog, attributes, absent, weight, word
 ):
+    caplog.set_level("INFO", "hpo")
     study = hpo.work(study_of(**attributes), trials=10, settings=SETTINGS)
     trials = study.front(everything=True)
     assert (len(trials), set(trials["method"])) == (10, {"alternating", "postprocess"})
@@ -41,7 +42,10 @@ def test_an_objective_that_a_study_lacks_is_neither_searched_nor_shown(
     assert trials[{"alpha": "beta", "beta": "alpha"}[weight]].max() > 0
     assert word not in command.hpo("front", "--study", "loans").out.lower()
 
+    logged = [line for line in caplog.messages if "on validation rows" in line]
+    assert (len(logged), [line for line in logged if word in line]) == (10, [])
     study.report(tmp_path / "report.html")
+    assert absent not in (tmp_path / "report-tables" / "threshold_sweep.csv").read_text()
     study.export(tmp_path / "model")
     loans(600, seed=1).to_csv(tmp_path / "new.csv", index=False)
     ran = command.hpo("evaluate", tmp_path / "model", tmp_path / "new.csv", "--unseen", "--format", "json")

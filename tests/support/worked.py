@@ -34,6 +34,7 @@ def figures(point, groups=None, positive_rate=None, **rest):
             for name, (useful, tpr, fpr) in groups.items()
         ],
         attackers={"linear": point[2]},
+        extra=rate | rest.pop("extra", {}),
         **rest,
     )
 

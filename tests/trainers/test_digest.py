@@ -39,6 +39,7 @@ def fit(rows, depth=hpo.Choice(1, 2)):
     global count
     count += 1
     calls["n"] += 1
+    OPTIONS["random_state"] = count
     log.append(depth)
     if rows is None:
         return None

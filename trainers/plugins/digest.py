@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import partial
+from itertools import pairwise
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -27,16 +28,18 @@ def digest(name: str, role: str) -> str:
     plugin, (module, _, attribute) = resolve(name, role), name.partition(":")
     if (is_given(name) or module == "__main__") and not _is_importable(plugin):
         # The first pass finds the names that the code writes to: they hold logs and caches, not settings.
-        (first := _Describer(set())).describe(plugin)
-        description = _Describer(first.written).describe(plugin)
+        (describer := _Describer()).describe(plugin)
+        description = describer.describe(plugin)
     else:
         description = statements_behind(module, attribute)
     return hashlib.sha256(ascii(description).encode()).hexdigest()
 
 
 class _Describer:
-    def __init__(self, written: set[str]) -> None:
-        self.written = written
+    def __init__(self) -> None:
+        self.written: set[str] = set()
+        """The names that the code writes to, and the constant keys under which it does."""
+        self.read: set[str] = set()
         self._open: list[int] = []
 
     def describe(self, value: Any) -> object:
@@ -106,9 +109,13 @@ class _Describer:
         writes = {_start(step) for step in kept if step.opname in _STORES or _calls_writer(step)}
         if code.co_name == "__init__":  # What it stores is what an object was made with.
             writes = set()
+        keys = [key for key, step in pairwise(kept) if step.opname in ("STORE_SUBSCR", "COPY")]
+        self.written |= {
+            key.argval for key in keys if key.opname == "LOAD_CONST" and isinstance(key.argval, str)
+        }
         for step in kept:
-            if isinstance(step.argval, str) and _start(step) in writes and "FAST" not in step.opname:
-                self.written.add(step.argval)
+            if isinstance(step.argval, str) and "FAST" not in step.opname:
+                (self.written if _start(step) in writes else self.read).add(step.argval)
             if isinstance(step.argval, CodeType):
                 yield from self._steps(step.argval)
             elif step.opcode in dis.hasjrel:
@@ -117,7 +124,20 @@ class _Describer:
                 yield step.opname, step.argval if isinstance(step.argval, str) else self.describe(step.argval)
 
     def _settings(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if name not in self.written or callable(value)}
+        """Without what the code writes. A dict that it also reads may hold settings under its other keys."""
+        settings = {}
+        for name, value in values.items():
+            if name not in self.written or callable(value):
+                settings[name] = value
+            elif name in self.read and isinstance(value, dict):
+                settings[name] = {
+                    key: each
+                    for key, each in value.items()
+                    if isinstance(key, str)
+                    and key not in self.written
+                    and isinstance(each, int | float | str)
+                }
+        return settings
 
 
 def _is_users(module: object) -> bool:

@@ -216,3 +216,8 @@ def test_the_table_lists_the_baselines_decision_beside_its_features():
 def test_names_from_the_data_are_no_markup_in_the_note():
     note = study_note(read([baseline()], data=samples(name="<img src=x>|")).front)
     assert note.count(r"\<img src=x>\|") == note.count("<img") == 2
+
+
+def test_a_regressions_gap_says_that_it_is_standardised():
+    model = summary([baseline()], 0, data=samples(target=()), settings={"data": {"regression": True}})
+    assert "standard" in model.rows[1].objective.label

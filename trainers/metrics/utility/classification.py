@@ -198,12 +198,13 @@ class ClassificationEvaluator:
     def overall(self, predicted: Ints) -> dict[str, float]:
         """The usual rates over all rows, whichever is the utility."""
         counts, _ = self.counts(predicted)
+        rate = {"positive rate": float(counts.selection_rate[1])} if self.classes == 2 else {}
         return {
             "accuracy": float(counts.accuracy),
             "balanced accuracy": float(counts.utility("balanced_accuracy")),
             "TPR": float(counted_classes(counts.tpr).mean()),
             "FPR": float(counted_classes(counts.fpr).mean()),
-        }
+        } | rate
 
     def gap_bound(self, predicted: Ints) -> float:
         """A one-sided upper confidence limit, for a gap that is built in."""

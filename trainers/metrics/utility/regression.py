@@ -22,7 +22,7 @@ from trainers.metrics.weights import combined
 from trainers.plugins import is_plugin
 from trainers.values import Floats, Ints
 
-MOMENTS = ROWS, TARGET, SQUARED_TARGET, PREDICTION, ERROR, SQUARED_ERROR = range(6)
+ROWS, TARGET, SQUARED_TARGET, PREDICTION, ERROR, SQUARED_ERROR = range(6)
 
 
 class RegressionEvaluator:

@@ -10,6 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import balanced_accuracy_score
 
 from hpo.config.request import Request
+from hpo.front.front import positive_rate
 from hpo.run.worker import work
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
@@ -72,14 +73,18 @@ def test_three_classes(file, release, classes):
 
 
 def test_with_the_auc_no_model_narrows_its_gap_by_approving_more(file):
+    table = loans(2000)
+    table.assign(weight=np.where(table.sex == "male", 8, 1)).to_csv(file.parent / "loans.csv", index=False)
     settings = {"metrics.utility": "auc", "search.trials": 6, "search.bottleneck": ["none", "code 1x16"]}
-    study = work(Request(file, settings=settings | {"train.epochs": 4}))
+    study = work(Request(file, settings=settings | {"train.epochs": 4, "data.weight": "weight"}))
     front, samples = study.front(), load_samples(study.file.data, study.workspace.cache)
-    base_rate = samples.labels.codes[samples.rows(Split.VALIDATION)].mean()
+    rows = samples.rows(Split.VALIDATION)
+    base_rate = np.average(samples.labels.codes[rows], weights=samples.weight[rows])
     assert {record.recipe.method for record in front.records} == {"alternating", "postprocess"}
     for record in front.records:
         rates = record.result.validation.extra
         approved = base_rate * rates["TPR"] + (1 - base_rate) * rates["FPR"]
+        assert positive_rate(record) == pytest.approx(approved)
         assert approved == pytest.approx(base_rate, abs=0.04 if record.recipe.bottleneck.discrete else 0.003)
     decision = front.references.decision.test
     assert decision.utility == pytest.approx(decision.extra["balanced accuracy"])
