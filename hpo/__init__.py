@@ -15,6 +15,7 @@ from hpo.api import (
     load,
     measure,
     studies,
+    tune,
     work,
 )
 from storage import StorageError
@@ -39,5 +40,6 @@ __all__ = [
     "load",
     "measure",
     "studies",
+    "tune",
     "work",
 ]

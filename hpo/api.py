@@ -17,13 +17,15 @@ from hpo.run import clean as cleaning
 from hpo.run import launch as launching
 from hpo.run import worker
 from hpo.run.status import Status
+from hpo.search.propose import Proposer
 from hpo.show.overview import overview
 from hpo.study import stored
 from hpo.workspace import Workspace
 from trainers.data.read.arrays import inputs_of
 from trainers.display import as_html
-from trainers.plugins import importable_name, refuse_namesakes, register
-from trainers.values import Progress, silent
+from trainers.plugins import estimator_named, importable_name, refuse_namesakes, register
+from trainers.plugins.digest import digest
+from trainers.values import Progress, derive_seed, silent
 
 if TYPE_CHECKING:
     from hpo.data.check import Check
@@ -46,7 +48,7 @@ class Options(TypedDict, total=False):
     frozen: bool
     name: str | None
     settings: Mapping[str, Any]
-    """A method, a metric, an attacker or a backbone may be the object itself, in place of its name."""
+    """An estimator, method, metric, attacker or backbone may be the object itself, in place of its name."""
 
 
 class Study:
@@ -68,8 +70,17 @@ class Study:
 
     @property
     def optuna(self) -> optuna.Study:
-        """For reading. Its `best_trials` include the useless models that `front` leaves out."""
+        """For reading and `enqueue_trial`. Its `best_trials` include useless models, unlike `front`."""
         return self._stored.queue.study
+
+    def enqueue(self, **parameters: Any) -> None:
+        """Have the next worker try this configuration, even if the study is at its budget.
+
+        Parameters have the names that `front` gives them. One that is left out is as in the baseline.
+        """
+        recipe = Proposer(self._stored.definition).enqueued_recipe(parameters)
+        stated = {name: value for name, value in recipe.parameters.items() if name in parameters}
+        self.optuna.enqueue_trial({"method": recipe.method} | stated)
 
     def results(self) -> Front:
         """Every complete trial and the front among them, as objects."""
@@ -293,6 +304,40 @@ def work(
     with take_share():
         done = worker.work(request, Workspace(storage, wait=wait), progress, workers, callback)
     return Study(done.name, storage=storage, data=request.data)
+
+
+def tune(
+    estimator: Any,
+    frame: pd.DataFrame,
+    *,
+    target: Attribute,
+    sensitive: Attribute = (),
+    private: Attribute = (),
+    parameters: Mapping[str, Any] = {},
+    settings: Mapping[str, Any] = {},
+    trials: int | None = None,
+    name: str | None = None,
+    storage: str | None = None,
+    callback: worker.Callback | None = None,
+    progress: Progress = silent,
+    **data: Any,
+) -> Study:
+    """`from_frame` and `work` in one call, for a classifier, its class, or a function that returns one.
+
+    `parameters` is [search.parameters], with `hpo.Range`, `hpo.Choice` or lists. Without a `name`, the same
+    call resumes its study, and any other begins a new one.
+    """
+    coded = [str(column) for column, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
+    data["categorical"] = list(dict.fromkeys([*data.get("categorical", ()), *coded]))
+    settings = {"model.estimator": estimator, "search.parameters": dict(parameters), **settings}
+    file = from_frame(frame, name="tuned", target=target, sensitive=sensitive, private=private, **data)
+    if name is None:
+        request = _request(file, {"settings": settings})
+        named = str(request.settings["model.estimator"])
+        content = file.name, digest(named, "estimator"), repr(sorted(request.settings.items()))
+        name = f"{type(estimator_named(named)).__name__}-{derive_seed(*content):08x}"
+    options: Options = {"name": name, "trials": trials, "settings": settings}
+    return work(file, storage=storage, callback=callback, progress=progress, **options)
 
 
 def kubernetes_job(

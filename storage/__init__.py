@@ -3,10 +3,11 @@
 from storage.artifacts import Artifacts, artifact_of, artifacts
 from storage.database import Database, connect
 from storage.errors import ArtifactError, StorageError, TooManyFailures, Unreachable
-from storage.leases import Claim, Counts
+from storage.leases import FAILURE, Claim, Counts
 from storage.queue import Queue
 
 __all__ = [
+    "FAILURE",
     "ArtifactError",
     "Artifacts",
     "Claim",

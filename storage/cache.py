@@ -63,6 +63,8 @@ class TrialCache(_CachedStorage):
         self, trial_id: int, state: TrialState, values: Sequence[float] | None = None
     ) -> bool:
         self._states.pop(trial_id, None)
+        if state == TrialState.RUNNING:  # It may have been enqueued from outside.
+            self._proposed.add(trial_id)
         return super().set_trial_state_values(trial_id, state, values)
 
     def set_trial_param(

@@ -11,10 +11,12 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, delete, func, ins
 
 from storage.cache import TrialCache, id_of
 from storage.errors import StorageError
-from storage.tables import leases, optuna_trials, studies, trial_state, trials_with_leases, workers
+from storage.tables import enqueued, leases, optuna_trials, studies, trial_state, trials_with_leases, workers
 
 RETRIES = 3
 """How often a trial is tried again after its worker died. Handing it back is not counted."""
+FAILURE = "failure"
+"""The user attribute that says why a trial failed. A proposal that has it is failed at once."""
 SPARE_FAILURES = 10
 """A study stops proposing once its failed trials outnumber its finished ones by this many."""
 
@@ -54,6 +56,10 @@ class Counts:
         """The trials that count towards the budget."""
         return self.complete + self.pruned
 
+    def budget(self, stated: int, enqueued: int) -> int:
+        """It grows where it has no room for the trials that were enqueued."""
+        return max(stated, self.finished + self.running + self.waiting + enqueued) if enqueued else stated
+
     @staticmethod
     def query(study_id: int) -> Select:  # type: ignore[type-arg]
         mine = leases.c.study_id == study_id
@@ -67,6 +73,14 @@ class Counts:
     @classmethod
     def of(cls, rows: Any) -> "Counts":
         return cls(**{"failed" if state == "FAIL" else state.lower(): count for state, count in rows})
+
+
+def enqueued_query(study_id: int) -> Select:  # type: ignore[type-arg]
+    return (
+        select(func.count())
+        .select_from(trials_with_leases)
+        .where(optuna_trials.c.study_id == study_id, enqueued)
+    )
 
 
 Lease = Row[Any]
@@ -95,6 +109,9 @@ class Ledger:
 
     def counts(self) -> Counts:
         return Counts.of(self.connection.execute(Counts.query(self._id)))
+
+    def enqueued(self) -> int:
+        return self.connection.execute(enqueued_query(self._id)).scalar_one()
 
     def failing(self, counts: Counts) -> bool:
         return counts.failed - self.forgiven >= counts.finished + SPARE_FAILURES
@@ -128,6 +145,9 @@ class Ledger:
             trial = propose(self.cache.study, index)
             row = {"proposal": index, "trial_id": id_of(trial), "worker": worker, "token": token}
             self.connection.execute(insert(leases).values(study_id=self._id, **row))
+            if reason := trial.user_attrs.get(FAILURE):
+                self.write(index, worker=None, token=None)
+                self.fail(*self.find(leases.c.proposal == index), reason)
 
     def requeue(self, lease: Lease, *, died: bool) -> None:
         """Take a trial from its worker. It stays the same trial, with its parameters and attributes."""
@@ -139,7 +159,7 @@ class Ledger:
 
     def fail(self, lease: Lease, reason: str) -> None:
         self.write(lease.proposal, failure=reason)
-        self.cache.set_trial_user_attr(lease.trial_id, "failure", reason)
+        self.cache.set_trial_user_attr(lease.trial_id, FAILURE, reason)
         self.cache.study.tell(lease.number, state=TrialState.FAIL)
 
     def record_heartbeat(self, worker: str) -> None:

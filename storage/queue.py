@@ -19,7 +19,7 @@ from storage import tables
 from storage.artifacts import ATTRIBUTE, describe
 from storage.cache import FROM_OUTSIDE, TrialCache, id_of
 from storage.errors import StorageError, TooManyFailures
-from storage.leases import Claim, Counts, Lease, Ledger, Propose, grace_seconds
+from storage.leases import Claim, Counts, Lease, Ledger, Propose, enqueued_query, grace_seconds
 from storage.link import OUTAGE_SECONDS, Link
 from storage.tables import existing_studies, leases, optuna_system_attrs, studies
 
@@ -46,14 +46,16 @@ class Queue:
 
     @property
     def study(self) -> optuna.Study:
-        """As Optuna has it. The queue never runs a trial that is added through it."""
+        """As Optuna has it. Of the trials that are added through it, the queue runs the enqueued."""
         return self._link.with_retries(
             lambda: optuna.load_study(study_name=self.name, storage=self._link.optuna)
         )
 
     @property
     def budget(self) -> int:
-        return self._existing(self._link.read(self._row)).budget
+        stated = self._existing(self._link.read(self._row)).budget
+        ((enqueued,),) = self._link.read(enqueued_query(self._id))
+        return self.counts().budget(stated, enqueued) if enqueued else stated
 
     def trials(self) -> list[FrozenTrial]:
         """Every trial, by number, shared with the cache: do not change them.
@@ -111,13 +113,17 @@ class Queue:
             ledger.record_heartbeat(self._worker)
             peers = max(workers, len(ledger.living()))
             counts = ledger.counts()
-            left = min(ledger.budget - counts.finished, in_flight or ledger.budget)
+            budget = counts.budget(ledger.budget, ledger.enqueued())
+            left = min(budget - counts.finished, in_flight or budget)
             if left > 0 and ledger.failing(counts) and not counts.running + counts.waiting:
                 return None
             # The commit of an earlier attempt may have arrived although its answer did not.
             if not ledger.find(leases.c.token == token):
                 room = min(limit, left - counts.running, math.ceil(left / peers))
                 ledger.deal(max(room, 0), counts, propose, self._worker, token)
+                if budget > ledger.budget:
+                    dealt = ledger.counts()
+                    ledger.amend(budget=max(ledger.budget, dealt.finished + dealt.running + dealt.waiting))
             attrs = ledger.cache.get_trial_user_attrs
             return [
                 Claim(lease.number, lease.proposal, attrs(lease.trial_id), lease.checkpoint, token)

@@ -69,7 +69,10 @@ trials_with_leases = (
 )
 _unrecorded = _system.key.is_(None) & _user.key.is_(None)
 
-from_outside = leases.c.trial_id.is_(None) | ((_trial.state == "COMPLETE") & _unrecorded)
+enqueued = leases.c.trial_id.is_(None) & (_trial.state == "WAITING")
+"""Through Optuna. The next worker proposes it."""
+
+from_outside = (leases.c.trial_id.is_(None) & ~enqueued) | ((_trial.state == "COMPLETE") & _unrecorded)
 """Anyone can add or complete a trial through Optuna. No worker has measured it, so it has no result."""
 
 trial_state = case(

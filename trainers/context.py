@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trainers.data.samples import Samples
-from trainers.inputs.readers import Reader
+from trainers.inputs.readers import Reader, TableReader
+from trainers.inputs.table import RawTable
 from trainers.protocols import Inputs
 from trainers.settings import Setup
 from trainers.tasks import Task, task_class
@@ -80,6 +81,12 @@ class Context:
         from trainers.inputs.prepare import vectors
 
         return vectors(self.samples, self.setup, self.reader, self.cache, self.device, self.progress)
+
+    @cached_property
+    def table(self) -> RawTable:
+        """For a study of a table: its named, raw columns."""
+        assert isinstance(self.reader, TableReader)
+        return RawTable(self.samples, self.reader)
 
     @cached_property
     def inputs(self) -> Inputs:

@@ -34,7 +34,7 @@ def with_methods(setup: S, releases: Collection[Bottleneck] | None, *, grid: boo
         possible = ["embedding"]
     names = setup.train.method
     if not names:
-        first, *others = (name for name, method in BUILT_IN.items() if possible[0] in method.default_for)
+        first, *others = usual_methods(setup, possible[0])
         able = (name for name in others if releases is None or any(map(BUILT_IN[name].releases, releases)))
         # The others read frozen features, which whoever fine-tunes has found wanting.
         names = (first,) if grid or setup.finetunes else (first, *able)
@@ -60,6 +60,15 @@ def with_methods(setup: S, releases: Collection[Bottleneck] | None, *, grid: boo
     if setup.model.finetune and not data.has_images:
         raise InputError("model: a table has no backbone to fine-tune; leave model.finetune out.")
     return setup
+
+
+def usual_methods(setup: Setup, task: TaskKind) -> tuple[str, ...]:
+    """Those that read the user's estimator if there is one, and else those that are a default of the task."""
+    if setup.model.estimator:
+        return tuple(name for name, method in BUILT_IN.items() if "model.estimator" in method.settings)
+    return tuple(
+        name for name, method in BUILT_IN.items() if task in method.default_for and method.suits(setup)
+    )
 
 
 def resolve_defaults(setup: S, samples: Samples) -> S:

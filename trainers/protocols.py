@@ -55,6 +55,8 @@ class Model(Protocol):
     release: Release
     architecture: Architecture | None
     """From which torch can build it again. A model without one is exported as ONNX alone."""
+    reader: Any = None
+    """The `Reader` with which it is exported, if that is not the study's."""
 
     def predict(self, *inputs: Tensor) -> Outputs:
         """For one block of rows."""

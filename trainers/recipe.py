@@ -1,12 +1,36 @@
 """What one trial is told, and what its model releases."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
 from trainers.values import Value
+
+RESERVED = (
+    "alpha",
+    "beta",
+    "lr",
+    "adversary_lr",
+    "adversary_steps",
+    "bottleneck",
+    "threshold",
+    "method",
+    "seed",
+    "own",
+)
+
+
+def tuned_key(parameter: str) -> str:
+    """What a recipe calls a parameter of the user's model, which may have an `alpha` of its own."""
+    return f"model__{parameter}" if parameter in RESERVED else parameter
+
+
+def input_key(column: str) -> str:
+    """The parameter that says whether a trial reads an optional input."""
+    return f"use_{column}"
 
 
 @dataclass(frozen=True)
@@ -101,6 +125,11 @@ class Recipe(Value):
     @property
     def parameters(self) -> dict[str, Any]:
         return self.model_extra or {}
+
+    def tuned(self, tunable: Iterable[str]) -> dict[str, Any]:
+        """The values that it sets among a method's `tunable` parameters. None leaves one as it was given."""
+        values = {name: self.parameters.get(tuned_key(name)) for name in tunable}
+        return {name: value for name, value in values.items() if value is not None}
 
     @property
     def alpha(self) -> float:

@@ -27,6 +27,8 @@ Names = Annotated[
 
 
 class ModelSettings(Value):
+    estimator: str | None = Field(default=None, pattern=":")
+    """For a table, as `module:object`: a classifier or Pipeline, its class, or a function that gives one."""
     backbone: str = "resnet18"
     """For images: any timm name, a transformers model's name or folder, or your own `module:function`."""
     pretrained: bool = True

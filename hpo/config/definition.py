@@ -16,7 +16,7 @@ from storage import Queue
 from trainers.data.samples import Labels, Samples
 from trainers.data.summary import DataSummary, summarise
 from trainers.defaults import resolve_defaults
-from trainers.errors import InputError
+from trainers.errors import InputError, nearest
 from trainers.inputs.readers import Reader, fit_reader
 from trainers.plugins import is_plugin
 from trainers.plugins.digest import digest
@@ -60,6 +60,10 @@ class Definition(Value):
             if search.threshold and "search.threshold" in file.source:
                 raise InputError("search.threshold would be ignored: it needs two classes. Leave it out.")
             methods = {name: space.without("threshold") for name, space in methods.items()}
+        for name in search.optional_inputs:
+            if name not in samples.column_order:
+                hint = nearest(name, samples.column_order)
+                raise InputError(f"search.optional_inputs: {name!r} is no input column. {hint}")
         stated = dotted(file.tables())
         return cls(
             file=resolve_defaults(file, samples),
@@ -135,7 +139,9 @@ class Definition(Value):
         edited += [
             name
             for name, space in self.methods.items()
-            if space.function and name in digests and not space.has_ranges_of(name, self.file)
+            if space.function
+            and name in digests
+            and not space.has_ranges_of(name, self.file, self.file.search)
         ]
         self._refuse([f"the {roles[name]} {name} has been edited" for name in dict.fromkeys(edited)])
 
@@ -180,6 +186,7 @@ def _plugins(file: StudyFile) -> dict[str, str]:
     roles = dict.fromkeys(file.train.method, "method") | dict.fromkeys(file.metrics.attackers, "attacker")
     roles |= dict.fromkeys((file.metrics.utility, file.metrics.gap), "metric")
     roles |= {file.model.backbone: "backbone"} if file.backbone_name else {}
+    roles |= {file.model.estimator: "estimator"} if file.model.estimator else {}
     return {name: role for name, role in roles.items() if is_plugin(name)}
 
 

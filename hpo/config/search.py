@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
 from trainers.errors import InputError
@@ -58,6 +59,29 @@ Bottlenecks = Annotated[tuple[WrittenBottleneck, ...], BeforeValidator(_expanded
 Steps = Annotated[tuple[PositiveInt, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
 
 
+class StatedRange(Value):
+    range: tuple[int | float, int | float]
+    log: bool = False
+    whole: bool | None = None
+    """By default, whether both ends are written as whole numbers and the parameter is no float."""
+
+    def domain(self, given: object) -> Range:
+        whole = all(isinstance(end, int) for end in self.range) and not isinstance(given, float)
+        return Range(*self.range, self.log, whole if self.whole is None else self.whole)
+
+
+def _as_stated(given: object) -> StatedRange | tuple[Scalar, ...]:
+    if isinstance(given, Range):
+        return StatedRange(range=(given.low, given.high), log=given.log, whole=given.whole or None)
+    if isinstance(given, dict | StatedRange):
+        return StatedRange.model_validate(given)
+    listed = given.values if isinstance(given, Choice) else given
+    values = [each.item() if isinstance(each, np.generic) else each for each in _as_list(listed)]
+    if not all(isinstance(each, Scalar) for each in values):
+        raise ValueError("write { range = [low, high] }, or a list of plain numbers, text, true and false")
+    return _distinct(tuple(values))
+
+
 class SearchSettings(Value):
     """A range may be one number, which fixes the parameter. One that is left out is each method's own."""
 
@@ -76,6 +100,10 @@ class SearchSettings(Value):
     adversary_steps: Steps | None = None
     bottleneck: Bottlenecks | None = None
     threshold: Pair | None = None
+    parameters: dict[str, Annotated[StatedRange | tuple[Scalar, ...], BeforeValidator(_as_stated)]] = {}
+    """Of the estimator, or of the user's own method: a range, or a list to choose from."""
+    optional_inputs: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    """Columns that a trial may leave out."""
 
     grid: Annotated[tuple[NonNegativeFloat, ...], AfterValidator(_distinct)] = PAPERS_GRID
     """In grid mode, the values of α and of β."""
@@ -87,6 +115,8 @@ class SearchSettings(Value):
             raise ValueError("learning rates must be above 0")
         if self.threshold and not 0 < self.threshold[0] <= self.threshold[1] < 1:
             raise ValueError("threshold must lie between 0 and 1")
+        if self.mode == "grid" and (self.parameters or self.optional_inputs):
+            raise ValueError("a grid varies α and β alone, so leave parameters and optional_inputs out")
         if 0 not in self.grid:
             raise ValueError("grid must hold 0, for the baseline")
         return self
@@ -117,7 +147,7 @@ def unpenalised_value(name: str, domain: Domain) -> Scalar:
     if isinstance(domain, Range):
         if name in RATES:
             return domain.clip(float(f"{domain.at(0.5):.2g}"))
-        return domain.clip(0.5) if name == "threshold" else domain.low
+        return domain.clip(0.5) if name == "threshold" else domain.at(0)
     if name == "bottleneck":
         return str(min(map(Bottleneck.parse, domain.values), key=lambda release: release.closedness))
     return min(domain.values) if name == "adversary_steps" else domain.values[0]

@@ -3,12 +3,12 @@
 from typing import Any
 
 from hpo.config.search import FIXED_IN_GRID, PARAMETERS, WEIGHTS, SearchSettings, unpenalised_value
-from trainers.errors import InputError
+from trainers.errors import InputError, nearest
 from trainers.methods import method_named
 from trainers.methods.base import Cost, Method
 from trainers.methods.function import Function
-from trainers.ranges import Choice, Domain
-from trainers.recipe import Bottleneck
+from trainers.ranges import Choice, Domain, Range, Scalar
+from trainers.recipe import Bottleneck, input_key, tuned_key
 from trainers.settings import Setup
 from trainers.values import Value
 
@@ -17,6 +17,8 @@ class MethodSpace(Value):
     """Stored with the study, so that later defaults cannot change it, and readers import no method."""
 
     parameters: dict[str, Domain]
+    given: dict[str, Scalar | None] = {}
+    """The parameters that tune the user's model, with its values as it was given. None is any other value."""
     aims: dict[str, str]
     """What each weight pushes a model towards."""
     cost: Cost
@@ -24,8 +26,9 @@ class MethodSpace(Value):
     """Whether the method is a user's function, whose checkpoints open without it."""
     repairs_score: bool = False
     decides_by_estimates: bool = False
+    plain: bool = False
     erases: bool = False
-    """These three are the `Method`'s."""
+    """These four are the `Method`'s."""
 
     @property
     def weights(self) -> tuple[str, ...]:
@@ -36,11 +39,11 @@ class MethodSpace(Value):
         """Whether its trials differ in more than their seed, release and threshold."""
         return bool(self.parameters.keys() - {"bottleneck", "threshold"})
 
-    def has_ranges_of(self, function: str, setup: Setup) -> bool:
+    def has_ranges_of(self, function: str, setup: Setup, search: SearchSettings) -> bool:
         """Whether the user's function still has the parameters that only it has, with the same ranges."""
         stored, now = (
             {name: domain for name, domain in parameters.items() if name not in PARAMETERS}
-            for parameters in (self.parameters, Function(function).parameters(setup))
+            for parameters in (self.parameters, _space(function, setup, search).parameters)
         )
         return stored == now
 
@@ -48,14 +51,49 @@ class MethodSpace(Value):
         kept = {key: domain for key, domain in self.parameters.items() if key != name}
         return self.model_copy(update={"parameters": kept})
 
+    def unweighted(self) -> dict[str, Any]:
+        """Its weights and its threshold, as in the trial for utility alone."""
+        return {name: value for name, value in self.unpenalised().items() if name in (*WEIGHTS, "threshold")}
+
     def unpenalised(self) -> dict[str, Any]:
         """The parameters of the method's trial for utility alone."""
-        return {name: unpenalised_value(name, domain) for name, domain in self.parameters.items()}
+        return {
+            name: unpenalised_value(name, domain) for name, domain in self.parameters.items()
+        } | self.given
 
 
 def spaces_of(setup: Setup, search: SearchSettings) -> dict[str, MethodSpace]:
     """Each method's defaults, with what `search` states in their place."""
-    return {name: _space(name, setup, search) for name in setup.train.method}
+    spaces = {name: _space(name, setup, search) for name in setup.train.method}
+    takers = [method for method in map(method_named, spaces) if "search.parameters" in method.settings]
+    for name in search.parameters if takers else ():
+        if not any(tuned_key(name) in space.parameters for space in spaces.values()):
+            known = [
+                each for method in takers for each in (*method.tunable(setup), *method.parameters(setup))
+            ]
+            hint = f"Write search.{name}." if name in PARAMETERS else nearest(name, known)
+            raise InputError(f"search.parameters: the model has no parameter {name!r}. {hint}")
+    return spaces
+
+
+def _tuned(
+    method: Method, setup: Setup, search: SearchSettings, declared: dict[str, Domain]
+) -> tuple[dict[str, Domain], dict[str, Scalar | None]]:
+    """What [search.parameters] and optional_inputs add or replace, and the values as they were given."""
+    domains: dict[str, Domain] = {}
+    given: dict[str, Scalar | None] = {}
+    tunable = method.tunable(setup) if search.parameters and "search.parameters" in method.settings else {}
+    for name, stated in search.parameters.items() if "search.parameters" in method.settings else ():
+        if name in tunable:
+            value = given[tuned_key(name)] = tunable[name] if isinstance(tunable[name], Scalar) else None
+        elif (domain := declared.get(tuned_key(name))) is not None:
+            value = 0.0 if isinstance(domain, Range) and not domain.whole else None
+        else:
+            continue
+        domains[tuned_key(name)] = Choice(*stated) if isinstance(stated, tuple) else stated.domain(value)
+    for column in search.optional_inputs if "search.optional_inputs" in method.settings else ():
+        domains[input_key(column)], given[input_key(column)] = Choice(True, False), True
+    return domains, given
 
 
 def parameters_of(method: Method, setup: Setup) -> dict[str, Domain]:
@@ -80,12 +118,15 @@ def _space(name: str, setup: Setup, search: SearchSettings) -> MethodSpace:
             )
         parameters["bottleneck"] = Choice(*able)
     aims = {weight: aim for weight, aim in method.aims.items() if weight in parameters}
+    tuned, given = _tuned(method, setup, search, parameters)
     return MethodSpace(
-        parameters=parameters,
+        parameters=parameters | tuned,
+        given=given,
         aims=aims,
         function=isinstance(method, Function),
         cost=method.cost(setup),
         repairs_score=method.repairs_score,
         decides_by_estimates=method.decides_by_estimates,
+        plain=method.plain,
         erases=method.erases,
     )

@@ -17,6 +17,7 @@ from hpo.show.guarantee import population
 from hpo.show.markdown import as_markdown, escaped
 from hpo.show.summary import Summary
 from trainers.display import ATTACKER_TPR, Block, Strong, Table, figure, group_table, in_brief, named_figures
+from trainers.inputs.readers import TableReader
 from trainers.metrics.results import Figures, Objectives
 from trainers.serving.manifest import FORMAT, Manifest
 from trainers.settings import public_name
@@ -169,7 +170,7 @@ class Card:
         )
         pages.filters |= {"figure": figure}
         definition, record = self.front.definition, self.pick.record
-        method = definition.methods[record.recipe.method]
+        method, reader = definition.methods[record.recipe.method], self.manifest.reader
         return pages.get_template(f"{CARD}.jinja").render(
             card=self,
             file=definition.file,
@@ -183,7 +184,12 @@ class Card:
             reference=self.front.references and self.front.references.test,
             tables={name: as_markdown(table) for name, table in self._tables.items()},
             attacker_tpr=ATTACKER_TPR,
-            cuts_score=record.recipe.bottleneck.kind != "decision" and not method.decides_by_estimates,
+            cuts_score=record.recipe.bottleneck.kind != "decision"
+            and (method.plain or not method.decides_by_estimates),
+            method=method,
+            columns=[column.name for column in reader.encoder.columns]
+            if isinstance(reader, TableReader) and reader.encoder.raw
+            else definition.data.columns,
             manifest=self.manifest,
             kind=self.manifest.task,
         )

@@ -75,6 +75,13 @@ def compromise(records: Sequence[Record], baseline: Record, references: Referenc
     return records[int(np.linalg.norm(weighted, axis=1).argmin())]
 
 
+def within_noise(figures: Figures, other: Figures) -> bool:
+    """Whether the better end of each of their intervals reaches the `other` figure."""
+    ends = figures.intervals
+    best = -ends.utility[1], ends.fairness_gap[0], ends.attacker_accuracy[0]
+    return all(ours <= theirs for ours, theirs in zip(best, other.costs, strict=True))
+
+
 def distinct(first: Sequence[Record], others: Sequence[Record]) -> list[Record]:
     """`first`, and then whichever of `others` adds the most hypervolume, until none really differs."""
     records = list({record.trial: record for record in (*first, *others)}.values())

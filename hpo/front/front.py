@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, filterfalse
 from typing import Any, Self
 
 import moocore
@@ -15,9 +15,9 @@ from hpo.config.definition import Definition
 from hpo.config.limits import Limits
 from hpo.config.search import WEIGHTS
 from hpo.front import earlier
-from hpo.front.choice import cautious, compromise, distinct
+from hpo.front.choice import cautious, compromise, distinct, within_noise
 from hpo.front.objectives import Weight, objectives_of, weights_of
-from hpo.front.pareto_testing import Guarantee, headroom, testing_order
+from hpo.front.pareto_testing import STEP, Guarantee, headroom, testing_order
 from hpo.front.records import Record, beats_guessing, least_useful_utility, references_of
 from hpo.front.verdicts import levels_down
 from trainers.metrics.results import Objectives, References
@@ -84,13 +84,16 @@ class Front:
     def recommended(self) -> Record | None:
         """The default pick, if the front has any member: the best compromise, or what the limits pick.
 
-        The compromise is among the models that do not level down. Limits pick the guaranteed model, or
-        before the test the most useful that is expected to pass, or else the nearest.
+        The compromise is among the models that do not level down, and gives way to a plain model that is
+        about as good. Limits pick the guaranteed model, or before the test the most useful that is expected
+        to pass, or else the nearest.
         """
         if not (self.members and self.baseline):
             return None
         if not (limits := self.definition.file.limits):
-            return compromise(self.qualified, self.baseline, self.references)
+            best = compromise(self.qualified, self.baseline, self.references)
+            plain = self.plain_instead(best)
+            return compromise(plain, self.baseline, self.references) if plain else best
         if self.guarantee:
             trial = self.guarantee.tested[0].trial if self.guarantee.trial is None else self.guarantee.trial
             return next(record for record in self.records if record.trial == trial)
@@ -105,6 +108,37 @@ class Front:
         pool = {record.trial: record for record in (*self.candidates, self.baseline)}.values()
         fit = [record for record in pool if not (self.levels_down(record) or self.misses_rate(record))]
         return list(compress(fit, nondominated([record.result.validation for record in fit])))
+
+    def plain_instead(self, record: Record) -> list[Record]:
+        """If it holds classifiers of the attributes: the plain models that it is not clearly better than."""
+        methods, disclosure = self.definition.methods, record.result.disclosure
+        method = methods[record.recipe.method]
+        if method.plain or not (method.decides_by_estimates and disclosure and disclosure.estimates):
+            return []
+        return [
+            other
+            for other in self.candidates
+            if methods[other.recipe.method].plain
+            and (other.recipe.alpha or other.recipe.beta)
+            and within_noise(other.result.validation, record.result.validation)
+            and not (self.levels_down(other) or self.misses_rate(other))
+        ]
+
+    @cached_property
+    def tuned(self) -> Record | None:
+        """The user's model at its most useful with α = β = 0, if that beats it as it was given."""
+        if not (self.baseline and is_users_model(self.baseline, self.definition)):
+            return None
+        method, utility = self.baseline.recipe.method, self.baseline.result.validation.utility
+        better = [
+            record
+            for record in self.records
+            if record.recipe.method == method
+            and not (record.recipe.alpha or record.recipe.beta or self.misses_rate(record))
+            and record.result.validation.utility > utility
+            and self.definition.file.model.estimator
+        ]
+        return max(better, key=lambda record: record.result.validation.utility, default=None)
 
     def levels_down(self, record: Record) -> bool:
         """Only decisions and matches give people an outcome, and only groups can be levelled."""
@@ -137,7 +171,14 @@ class Front:
         if not self.definition.file.data.calibration:
             return []
         fit = (record for record in self.candidates if record.checkpoint and not self.misses_rate(record))
-        return testing_order(fit, self.definition)
+        return testing_order(filterfalse(self._gives_way, fit), self.definition)
+
+    def _gives_way(self, record: Record) -> bool:
+        """To a plain model that is about as likely to pass the study's limits."""
+        plain = (other for other in self.plain_instead(record) if other.checkpoint)
+        return any(
+            headroom(other, self.definition) > headroom(record, self.definition) - STEP for other in plain
+        )
 
     @cached_property
     def shown(self) -> tuple[Record, ...]:
@@ -273,6 +314,9 @@ def _baseline_of(
 
 
 def is_users_model(record: Record, definition: Definition) -> bool:
+    """Their estimator as it was given, or else their model's score."""
+    if definition.file.model.estimator and any(space.plain for space in definition.methods.values()):
+        return record.unpenalised and definition.methods[record.recipe.method].plain
     repairs = bool(definition.file.data.score) and earlier.chooses_baseline(definition)
     return repairs and record.unpenalised and definition.methods[record.recipe.method].repairs_score
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hpo.config.limits import Limits
-from hpo.front.choice import best, cautious, csr
+from hpo.front.choice import best, cautious, compromise, csr
 from hpo.front.front import Front
 from hpo.front.objectives import favourable_note, objectives_of
 from hpo.front.pareto_testing import headroom
@@ -128,6 +128,11 @@ def _as_compromise(front: Front) -> str:
     sentences = [
         f"On validation rows it is the best compromise{among}: the nearest to the best utility with {ideal}.",
         "The gap counts at its upper confidence limit." * ("fairness_gap" in objectives),
+        "It is a plain model, and takes the place of a post-processed one that is not clearly better."
+        * bool(
+            front.baseline
+            and front.plain_instead(compromise(front.qualified, front.baseline, front.references))
+        ),
         "Models that miss the study's positive rate are passed over."
         * any(map(front.misses_rate, front.members)),
         favourable_note(front.definition),

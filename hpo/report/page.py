@@ -19,6 +19,7 @@ from hpo.report.files import tables_folder, write_report
 from hpo.report.repeat import Repeat
 from hpo.report.tables import tables
 from hpo.report.volume import Scale
+from hpo.show.alternatives import outcome, searched
 from hpo.show.overview import front_table
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
@@ -65,6 +66,8 @@ TEMPLATES.globals |= {
     "plots": plots,
     "estimate": Estimate.of,
     "frame_table": frame_table,
+    "outcome": outcome,
+    "searched": searched,
     "front_table": front_table,
     "group_table": group_table,
     "named_figures": named_figures,

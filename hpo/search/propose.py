@@ -1,5 +1,6 @@
 """The next trial of a study. The queue calls this under its lock, so it sees every earlier proposal."""
 
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,10 +15,14 @@ from hpo.config.search import WEIGHTS
 from hpo.front.records import RECIPE, UNPENALISED, is_unpenalised
 from hpo.search.samplers import Selection, sampler
 from hpo.search.space import Params, Space
+from storage import FAILURE
+from trainers.errors import InputError
 from trainers.recipe import Recipe
 from trainers.values import derive_seed
 
 QUICK_OPENING = 32
+TUNING = 10
+"""One trial in so many only tunes the user's model."""
 ATTEMPTS = 3
 """At a method's unpenalised trial, if another method's can be the baseline."""
 
@@ -42,6 +47,9 @@ class Proposer:
         trials = study.get_trials(deepcopy=False)
         unfailed = [trial for trial in trials if trial.state != TrialState.FAIL]
         seed = derive_seed(self.search.seed, "trial", index)
+        # Optuna gives out a trial that waits before any other.
+        if enqueued := next((trial for trial in trials if trial.state == TrialState.WAITING), None):
+            return self._enqueued(study, enqueued, seed)
         due = self._unpenalised_due(trials, seed)
 
         if self.search.mode == "grid":
@@ -50,13 +58,33 @@ class Proposer:
             recipe = self.space.unpenalised(seed)[0].model_copy(update=weights)
         elif due:
             recipe = due[0]
-            trial = self._ask(study, index, unfailed, self.space.unpenalised_params(recipe))
+            trial = self._ask(study, index, unfailed, self.space.params(recipe))
         else:
             trial = self._ask(study, index, unfailed, self._opening(index))
             recipe = self.space.recipe(trial.params, seed)
 
         trial.set_user_attr(RECIPE, recipe.model_dump(mode="json"))
         trial.set_user_attr(UNPENALISED, bool(due))
+        return trial
+
+    def enqueued_recipe(self, stated: Params, seed: int = 0) -> Recipe:
+        if self.search.mode == "grid":
+            raise InputError("A grid runs its own cells, and no other trial can be enqueued.")
+        return self.space.enqueued(stated, seed)
+
+    def _enqueued(self, study: optuna.Study, waiting: FrozenTrial, seed: int) -> optuna.Trial:
+        try:
+            recipe = self.enqueued_recipe(waiting.system_attrs.get("fixed_params", {}), seed)
+        except InputError as error:
+            trial = study.ask()
+            trial.set_user_attr(FAILURE, f"it was enqueued in vain. {error}")
+            return trial
+        with warnings.catch_warnings(action="ignore"):
+            fallback = optuna.samplers.RandomSampler(seed)
+            study.sampler = optuna.samplers.PartialFixedSampler(self.space.params(recipe), fallback)
+            trial = study.ask(self.space.distributions)
+        trial.set_user_attr(RECIPE, recipe.model_dump(mode="json"))
+        trial.set_user_attr(UNPENALISED, False)
         return trial
 
     def _unpenalised_due(self, trials: Sequence[FrozenTrial], seed: int) -> list[Recipe]:
@@ -76,7 +104,10 @@ class Proposer:
 
     def _opening(self, index: int) -> Params | None:
         """The first generation is spread over the space, since a few random points leave holes."""
-        opening, place = self._quick_opening + self._slow_opening, index - len(self.space.methods)
+        opening, place = (
+            self._quick_opening + self._slow_opening + self._tuning,
+            index - len(self.space.methods),
+        )
         return opening[place] if 0 <= place < len(opening) else None
 
     @cached_property
@@ -92,6 +123,24 @@ class Proposer:
         count = max(self.definition.population - len(slow), 0) if slow else 0
         count = min(count, self.search.trials // 12 + 1) if self._quick else count
         return self.space.spread(count, derive_seed(self.search.seed, "opening"), slow)
+
+    @cached_property
+    def _tuning(self) -> list[Params]:
+        """With α = β = 0, to tell what tuning alone gains over a model as it was given."""
+        if not (
+            tuned := [
+                name for name, space in self.definition.methods.items() if space.given and space.weights
+            ]
+        ):
+            return []
+        points = self.space.spread(
+            self.search.trials // TUNING, derive_seed(self.search.seed, "tuning"), tuned
+        )
+        recipes = (self.space.recipe(point, 0) for point in points)
+        return [
+            self.space.params(recipe.model_copy(update=self.space.methods[recipe.method].unweighted()))
+            for recipe in recipes
+        ]
 
     def _ask(
         self, study: optuna.Study, index: int, unfailed: list[FrozenTrial], fixed: Params | None

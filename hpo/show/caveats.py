@@ -23,6 +23,7 @@ from hpo.front.objectives import favourable_class, objectives_of
 from hpo.front.pick import Pick
 from hpo.front.records import Record
 from hpo.front.verdicts import Changed, changed_decisions
+from hpo.show.alternatives import outcome, price_against_tuning
 from hpo.show.disclosure import disclosures, estimation_in_brief
 from trainers.data.checks.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
 from trainers.display import figure
@@ -82,7 +83,9 @@ def most_changed(front: Front, record: Record) -> str | None:
 def cautions(front: Front, record: Record) -> Iterator[str]:
     """What may be read after them."""
     test, baseline = record.result.test, Baseline.of(front)
+    yield from filter(None, [outcome(front, record)])
     yield from disclosures(front.definition, record)[1:]
+    yield from price_against_tuning(front, record)
     if baseline and record not in baseline.records:
         if "fairness_gap" in objectives_of(front.definition):
             yield from _leniency(front.definition, record, baseline)
@@ -171,7 +174,11 @@ def _price(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:
     """A baseline that the search has clearly beaten would hide some of the price."""
     if not front.members or (most := front.members[0]) is record:
         return
-    if most not in baseline.records and baseline.compare(most, "utility")[1] == "better":
+    if (
+        most is not front.tuned
+        and most not in baseline.records
+        and baseline.compare(most, "utility")[1] == "better"
+    ):
         yield (
             f"Trial {most.trial} is more useful than the baseline, so count the price from its "
             f"{objectives_of(front.definition)['utility'].name} of {figure(most.result.test.utility)}."

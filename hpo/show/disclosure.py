@@ -17,7 +17,9 @@ def disclosures(definition: Definition, record: Record) -> list[str]:
     sentences, file, recipe = [], definition.file, record.recipe
     disclosure, method = record.result.disclosure, definition.methods[recipe.method]
     if names := _estimated(definition, record):
-        sentences.append(f"{_use(definition, record)} {_estimates(names, disclosure or Disclosure())}.")
+        sentences.append(
+            f"{_use(definition, record)} {_estimates(names, disclosure or Disclosure(), plain=method.plain)}."
+        )
     erases = method.erases or file.task in ("verification", "perturbation", "embedding")
     if erases and recipe.beta > 0:
         sentences.append(
@@ -28,11 +30,17 @@ def disclosures(definition: Definition, record: Record) -> list[str]:
         column, share = next(iter(disclosure.columns.items()))
         percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
         estimates = "estimates rest" if len(names) > 1 else "estimate rests"
+        decisions = "decisions that it was taught" if method.plain else "decisions"
         sentences.append(
-            f"Its {estimates} most on {column}. Shuffling that column, for the estimation alone, changes "
-            f"{percent} of the decisions."
+            f"{'The' if method.plain else 'Its'} {estimates} most on {column}. Shuffling that column, for "
+            f"the estimation alone, changes {percent} of the {decisions}."
         )
-    if names:
+    if names and method.plain:
+        sentences.append(
+            f"It holds no separate classifier of {_listed(names)}, but it leans on proxies: what its score "
+            f"adds to an ordinary model’s can give {'them' if len(names) > 1 else 'it'} away."
+        )
+    elif names:
         sentences.append(
             f"Whoever holds the exported files can extract the classifier{'s' * (len(names) > 1)} of "
             f"{_listed(names)}, and apply {'them' if len(names) > 1 else 'it'} to anyone’s inputs."
@@ -53,12 +61,15 @@ def _estimated(definition: Definition, record: Record) -> list[str]:
 
 
 def _use(definition: Definition, record: Record) -> str:
+    if definition.methods[record.recipe.method].plain:
+        return "It learnt to decide partly by"
     decides = definition.methods[record.recipe.method].decides_by_estimates
     return "It decides partly by" if decides else "It adjusts each release by"
 
 
-def _estimates(names: list[str], disclosure: Disclosure) -> str:
-    phrase = f"its {'estimates' if len(names) > 1 else 'estimate'} of {_listed(names)}"
+def _estimates(names: list[str], disclosure: Disclosure, *, plain: bool) -> str:
+    whose = ("" if len(names) > 1 else "an ") if plain else "its "
+    phrase = f"{whose}{'estimates' if len(names) > 1 else 'estimate'} of {_listed(names)}"
     if estimates := _best(disclosure.estimates).values():
         phrase += f" (balanced accuracy {_listed(f'{estimate.accuracy:.2f}' for estimate in estimates)})"
     least = MINOR * max(disclosure.columns.values(), default=0)

@@ -18,9 +18,10 @@ from storage import Queue
 from trainers.context import Context
 from trainers.data.samples import Samples
 from trainers.data.summary import summarise
+from trainers.defaults import usual_methods
 from trainers.errors import InputError, nearest
 from trainers.inputs.readers import fit_reader
-from trainers.methods import BUILT_IN, method_named
+from trainers.methods import method_named
 from trainers.methods.function import Function
 from trainers.protocols import Trainer
 from trainers.values import Progress, silent
@@ -114,7 +115,7 @@ def draft(file: StudyFile, samples: Samples, workspace: Workspace, workers: int 
             method.check(context)
         except InputError as error:
             # A default search goes on with its first method, unless the study is there to repair a score.
-            usual = tuple(key for key, each in BUILT_IN.items() if file.task in each.default_for)
+            usual = usual_methods(file, file.task)
             wanted = "train.method" in file.source or file.train.method != usual or file.data.score
             if wanted or name == file.train.method[0]:
                 raise

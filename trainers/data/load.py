@@ -150,6 +150,7 @@ def _build(
         inputs=inputs,
         missing=columns.missing,
         free_text=columns.free_text,
+        column_order=tuple(name for name in table.columns if name in columns.table.columns),
         target=roles.target,
         sensitive=roles.sensitive,
         private=roles.private,

@@ -102,6 +102,8 @@ class Samples:
     """Those of a table's `inputs` that `score` was read from. An exported model asks for them."""
     free_text: tuple[str, ...] = ()
     """Those of a table's `inputs` that `data.text` names."""
+    column_order: tuple[str, ...] = ()
+    """A table's `inputs` are sorted by name. This is their order in the file."""
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For an input column, the further words that were read as missing, and will be in new rows."""
     notes: tuple[str, ...] = ()

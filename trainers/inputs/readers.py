@@ -16,6 +16,7 @@ from trainers.data.encode.earlier import ENCODERS, StoredEncoder
 from trainers.data.formats import StoredScale
 from trainers.data.images import resized
 from trainers.data.samples import Images, Samples
+from trainers.plugins import is_plugin
 from trainers.settings import Setup
 from trainers.values import Ints, Value
 
@@ -31,6 +32,8 @@ class TableReader(Value):
 
     kind: Literal["table"] = "table"
     encoder: StoredEncoder
+    order: tuple[str, ...] = ()
+    """For the user's own code, which may count columns: their order in the table when the study began."""
 
 
 class _OfImages(Value):
@@ -93,7 +96,9 @@ def fit_reader(samples: Samples, setup: Setup) -> Reader:
             from trainers.inputs.hub import config_of
 
             text_width = config_of(setup.model.text_encoder).hidden_size
-        return TableReader(encoder=ENCODERS[samples.format].of(samples, text_width))
+        counted = setup.model.estimator or any(map(is_plugin, setup.train.method))
+        order = samples.column_order if counted else ()
+        return TableReader(encoder=ENCODERS[samples.format].of(samples, text_width), order=order)
     column, scale = setup.data.image, samples.inputs.scale
     if setup.task == "perturbation":
         return GreyFaceReader(column=column, scale=scale, size=setup.san.size)

@@ -10,12 +10,14 @@ from trainers.methods.function import Function
 from trainers.methods.matching import Matching
 from trainers.methods.pass_ import Pass
 from trainers.methods.postprocess import Postprocess
+from trainers.methods.reduction import Reduction
 from trainers.methods.san import San
 from trainers.plugins import is_plugin, resolve
 
 BUILT_IN: Mapping[str, Method] = {
     "alternating": Alternating(),
     "postprocess": Postprocess(),
+    "reduction": Reduction(),
     "pass": Pass(),
     "matching": Matching(),
     "debias": Debias(),

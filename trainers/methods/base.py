@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain, Range
@@ -40,11 +40,21 @@ class Method(Protocol):
     """Whether it adjusts the model in `data.score`. Its unpenalised trial is then that model."""
     decides_by_estimates: bool = False
     """Whether its decisions may rest on its estimates of the attributes, which the user must be told."""
+    plain: bool = False
+    """Whether its models only learn from such estimates, and hold no classifier of an attribute."""
     erases: bool = False
     """Whether it is fitted to erase the private attribute, which holds only for similar people."""
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
         """What is searched, and where by default. A key of [search] replaces the domain of its name."""
+
+    def tunable(self, setup: Setup) -> dict[str, Any]:
+        """What else [search.parameters] may name, each with the value that the baseline keeps."""
+        return {}
+
+    def suits(self, setup: Setup) -> bool:
+        """Whether a default search of one of its `default_for` tasks holds it."""
+        return True
 
     def cost(self, setup: Setup) -> Cost:
         return "single"

@@ -1,6 +1,6 @@
 """How well a model estimates an attribute, and on which input columns that estimate relies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -56,10 +56,16 @@ class Swaps:
             self._swapped[name] = estimate(inputs)
             inputs[:, features] = values
 
-    def changes(self, outcome: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray) -> dict[str, float]:
+    def changes(
+        self,
+        outcome: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray,
+        among: Collection[str] | None = None,
+    ) -> dict[str, float]:
         """For the columns that matter most, the share of rows whose `outcome` of the estimates changes."""
         before, shares = outcome(self._original), {}
         for name, estimates in self._swapped.items():
+            if among is not None and name not in among:
+                continue
             changed = (outcome(estimates) != before).reshape(len(before), -1).any(1)
             shares[name] = float(np.average(changed, weights=self._weights))
         largest = sorted(shares, key=shares.__getitem__, reverse=True)[:LISTED]

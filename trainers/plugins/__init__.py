@@ -72,6 +72,26 @@ def resolve(name: str, role: str) -> Any:
         ) from error
 
 
+def estimator_named(name: str) -> Any:
+    """The user's estimator, which is made here if `name` is its class or a function. It may be fitted."""
+    given = resolve(name, "estimator")
+    if isinstance(given, type) or (callable(given) and not hasattr(given, "fit")):
+        try:
+            with refusing_exit(f"Making the estimator {name!r}"):
+                given = given()
+        except TypeError as error:
+            raise InputError(
+                f"model.estimator: {name} cannot be called without arguments ({error}). Name an instance, or "
+                "a function that returns one."
+            ) from error
+    if not (hasattr(given, "fit") and hasattr(given, "get_params")):
+        raise InputError(
+            f"model.estimator: {name} gives a {type(given).__name__}, and no scikit-learn estimator. For "
+            "LightGBM or XGBoost, use LGBMClassifier or XGBClassifier."
+        )
+    return given
+
+
 @contextmanager
 def refusing_exit(doing: str) -> Iterator[None]:
     """A `sys.exit` in the user's code would end the command without a word, and perhaps with status 0."""

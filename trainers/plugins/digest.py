@@ -16,7 +16,7 @@ from itertools import pairwise
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from trainers.plugins import is_given, resolve
+from trainers.plugins import estimator_named, is_given, resolve
 from trainers.plugins.source import is_library, statements_behind
 
 _WRITERS = {"add", "append", "clear", "extend", "insert", "pop", "setdefault", "update"}
@@ -26,7 +26,10 @@ _STORES = "STORE_GLOBAL", "STORE_DEREF", "STORE_SUBSCR", "STORE_ATTR"
 def digest(name: str, role: str) -> str:
     """Of what `module:object` names, and of all the user's code that it needs."""
     plugin, (module, _, attribute) = resolve(name, role), name.partition(":")
-    if (is_given(name) or module == "__main__") and not _is_importable(plugin):
+    if role == "estimator":  # Its settings count, even if they were read from a file.
+        estimator = estimator_named(name)
+        plugin = [estimator, list(getattr(estimator, "feature_names_in_", ()))]
+    if role == "estimator" or ((is_given(name) or module == "__main__") and not _is_importable(plugin)):
         # The first pass finds the names that the code writes to: they hold logs and caches, not settings.
         (describer := _Describer()).describe(plugin)
         description = describer.describe(plugin)
@@ -174,10 +177,15 @@ def _arguments(instance: Any) -> dict[str, Any]:
     if hasattr(instance, "get_params"):
         defaults = inspect.signature(type(instance)).parameters
         return {
-            name: value
+            name: value.tolist() if hasattr(value, "tolist") else value
             for name, value in instance.get_params(deep=False).items()
             if name not in defaults or repr(value) != repr(defaults[name].default)
         }
     if hasattr(instance, "__wrapped__"):
         return {"function": instance.__wrapped__}
-    return {} if is_library(type(instance).__module__) else dict(getattr(instance, "__dict__", {}))
+    module = type(instance).__module__  # Of scikit-learn's, such as a selector of columns, all are settings.
+    return (
+        {}
+        if is_library(module) and not module.startswith("sklearn.")
+        else dict(getattr(instance, "__dict__", {}))
+    )

@@ -10,6 +10,7 @@ from pathlib import Path
 LIBRARIES = sys.stdlib_module_names | {
     *("hpo", "trainers", "storage"),
     *("lightgbm", "numpy", "pandas", "scipy", "sklearn", "timm", "torch", "torchvision", "transformers"),
+    "xgboost",
 }
 """Their code is not the user's, and upgrading them is no edit."""
 

@@ -1,17 +1,21 @@
 """A study's estimates of the target and of both attributes, and the problem that its rules solve on them."""
 
+from collections.abc import Collection
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+import onnx
 
 from trainers.context import Context
 from trainers.data.encode.encoder import WIDE
 from trainers.data.read.tables.cells import holds_numbers
 from trainers.data.samples import UNKNOWN, Labels, Split
 from trainers.metrics.privacy.folds import FoldSplitter
-from trainers.metrics.results import AttributeEstimate
+from trainers.metrics.results import AttributeEstimate, Disclosure
 from trainers.metrics.weights import balance, combined
-from trainers.models.reliance import measure_estimates
+from trainers.models.graph import runner
+from trainers.models.reliance import Swaps, measure_estimates
 from trainers.rules import graphs
 from trainers.rules.learners import Learner, boosted_trees, logistic_regression
 from trainers.rules.probabilities import Column, CrossFitter, Probabilities, predict
@@ -26,6 +30,44 @@ class Estimates:
     def __init__(self, context: Context) -> None:
         self.context, self.samples, self.metrics = context, context.samples, context.setup.metrics
         self.rows, self.training = self.samples.rows(*Split), self.samples.rows(Split.TRAIN)
+
+    @classmethod
+    def of(cls, context: Context) -> Self:
+        """The same for all the methods that are given this context."""
+        return vars(context).setdefault("_estimates", cls(context))
+
+    @cached_property
+    def guesses(self) -> Ints:
+        """Of every sample's private class, by an attacker who has its inputs."""
+        private = self.probabilities[:, self.parts[graphs.PRIVATE]]
+        return (private / private[self.training].mean(0)).argmax(1)
+
+    def disclosure(self, rule: DecisionRule, among: Collection[str] | None = None) -> Disclosure:
+        """It names only columns `among` these, if a model that learns from the rule reads no others."""
+        _, *used = self.parts_used(rule)
+        if not used:
+            return Disclosure(cut=rule.cut() if len(self.samples.labels.classes) == 2 else None)
+        target = self.probabilities[self._swaps.rows][:, self.parts[graphs.TARGET]]
+        # P(s, y) is P(s | y) P(y), and a swapped column must not reach P(y).
+        factors = np.c_[
+            np.tile(target, len(self.samples.sensitive.classes)),
+            np.ones((len(target), len(self.samples.private.classes))),
+        ]
+        return Disclosure(
+            estimates=tuple(estimate for name in used for estimate in self.accuracies[name]),
+            columns=self._swaps.changes(
+                lambda estimates: rule.decisions[rule.levels(np.c_[target, factors * estimates])], among
+            ),
+        )
+
+    @cached_property
+    def _swaps(self) -> Swaps:
+        run = runner(graphs.estimators(onnx.load_from_string(self.shared.graph)).SerializeToString(), 1)
+
+        def estimate(inputs: Floats) -> Floats:
+            return np.hstack([part.reshape(len(inputs), -1) for part in run(inputs).values()])
+
+        return Swaps(self.samples, self.context.reader, self.context.vectors.matrix, estimate)
 
     @cached_property
     def parts(self) -> dict[str, Ints]:

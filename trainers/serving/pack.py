@@ -25,7 +25,7 @@ def pack(
     folder: Path, context: Context, model: Model, inputs: Inputs, result: Result, names: tuple[str, str]
 ) -> Manifest:
     """Write a model that reads `inputs` into the empty `folder`. `names` are those of utility and the gap."""
-    samples, setup, reader = context.samples, context.setup, context.reader
+    samples, setup, reader = context.samples, context.setup, model.reader or context.reader
     if setup.matches_faces:
         from trainers.inputs.recogniser import Recogniser
 

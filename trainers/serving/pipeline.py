@@ -85,7 +85,13 @@ def encoder_graph(encoder: TableEncoder, spellings: Spellings | None = None) -> 
     if numbers := encoder.numbers:
         values = graph.stack([_checked(graph, column) for column in numbers])
         missing = graph.op("IsNaN", values)
-        values = graph.op("Where", missing, [[column.centre] for column in numbers], values)
+        kept = [encoder.raw and column.marks_missing for column in numbers]
+        centres = np.where(kept, np.nan, [column.centre for column in numbers])
+        values = graph.op("Where", missing, centres[:, None], values)
+    if numbers and encoder.raw:
+        parts.append(values)
+        owners += [column.name for column in numbers]
+    elif numbers:
         lines = [at for at, column in enumerate(numbers) for _ in column.pieces]
         values = graph.take(values, lines)
         pieces = np.concatenate([column.pieces for column in numbers]).T[..., None]
@@ -94,7 +100,12 @@ def encoder_graph(encoder: TableEncoder, spellings: Spellings | None = None) -> 
         marked = [at for at, column in enumerate(numbers) if column.marks_missing]
         parts += [values, graph.take(missing, marked)]
         owners += [numbers[at].name for at in (*lines, *marked)]
-    if categories := encoder.categories:
+    if (categories := encoder.categories) and encoder.raw:
+        values = graph.op("Cast", _positions(graph, categories, spellings), to=TensorProto.DOUBLE)
+        values = graph.op("Sub", values, [[float("" in column.known)] for column in categories])
+        parts.append(graph.op("Where", graph.op("Less", values, 0.0), np.nan, values))
+        owners += [column.name for column in categories]
+    elif categories:
         lines = [at for at, column in enumerate(categories) for _ in column.indicated]
         indicated = np.array([at for column in categories for at in column.indicated], np.int32)
         positions = graph.op("Cast", _positions(graph, categories, spellings), to=TensorProto.INT32)
@@ -236,11 +247,13 @@ def _require_agreement(graph: onnx.ModelProto, encoder: TableEncoder, table: pd.
     run, rows = runner(graph.SerializeToString(), 1), np.arange(len(table)) < CHECKED
     for categories in encoder.categories:
         rows |= ~table[categories.name].duplicated().to_numpy()
-    names = [column.name for column in encoder.columns for _ in range(column.width)]
+    names = [column.name for column in encoder.columns for _ in range(1 if encoder.raw else column.width)]
     for start in range(0, rows.sum(), CHECKED):
         part = table.iloc[np.flatnonzero(rows)[start : start + CHECKED]]
         (features,) = run(*(_as_written(column, part[column.name]) for column in encoder.columns)).values()
-        if (differs := ~np.isclose(features, encoder.transform(part), atol=1e-6).all(0)).any():
+        if (
+            differs := ~np.isclose(features, encoder.transform(part), atol=1e-6, equal_nan=True).all(0)
+        ).any():
             name = names[differs.argmax()]
             raise _Unreadable(f"ONNX would read the column {name!r} otherwise than the study did")
 

@@ -15,11 +15,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
+from trainers.methods.function.conversion import checked_graph
 
 import hpo
 from tests.support.exports import loans_study
 from trainers.errors import Diverged, UnusableModel
-from trainers.methods.function.conversion import checked_graph
 from trainers.methods.function.trainer import _with_head
 from trainers.models import estimators
 from trainers.models.graph import runner

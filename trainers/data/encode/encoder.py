@@ -131,6 +131,10 @@ class Numbers(_Column):
         features = ((np.where(missing, self.centre, numbers) - start) / span).clip(least, most)
         return np.vstack([features, missing]) if self.marks_missing else features
 
+    def raw(self, numbers: Floats) -> Floats:
+        """A number stays missing only if some were in training."""
+        return numbers if self.marks_missing else np.where(np.isnan(numbers), self.centre, numbers)
+
 
 class Categories(_Column):
     """A column of text, one-hot. A missing value is the category ""."""
@@ -183,6 +187,16 @@ class Categories(_Column):
         """[width, rows]."""
         return positions == np.array(self.indicated, positions.dtype)[:, None]
 
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The known ones but for "", which would be the first."""
+        return tuple(filter(None, self.known))
+
+    def raw(self, positions: Ints) -> Floats:
+        """The position among the `named` ones, or NaN."""
+        positions = positions - ("" in self.known)
+        return np.where(positions < 0, np.nan, positions)
+
 
 class Text(_Column):
     """A column of free text. The encoder only makes room for its features: a network computes them."""
@@ -199,6 +213,8 @@ class TableEncoder(Value):
     format: Literal[3] = 3
     """earlier_encoders.py has the others."""
     columns: tuple[Annotated[Numbers | Categories | Text, Field(discriminator="kind")], ...]
+    raw: bool = False
+    """For an estimator of named columns: each is one feature, the number or the category's position."""
 
     @classmethod
     def of(cls, samples: Samples, text_width: int = 0) -> Self:
@@ -244,7 +260,7 @@ class TableEncoder(Value):
 
     @property
     def width(self) -> int:
-        return sum(column.width for column in self.columns)
+        return len(self.columns) if self.raw else sum(column.width for column in self.columns)
 
     @cached_property
     def numbers(self) -> tuple[Numbers, ...]:
@@ -280,12 +296,12 @@ class TableEncoder(Value):
         for block in cells.blocks():
             numbers, positions, features = iter(block.numbers), iter(block.positions), []
             for column in self.columns:
-                if isinstance(column, Numbers):
-                    features.append(column.encode(next(numbers)).astype(np.float32))
-                elif isinstance(column, Categories):
-                    features.append(column.encode(next(positions)).astype(np.float32))
-                else:
+                if isinstance(column, Text):
                     features.append(np.zeros((column.width, block.numbers.shape[1]), np.float32))
+                else:
+                    line = next(numbers if isinstance(column, Numbers) else positions)
+                    encoded = column.raw(line)[None] if self.raw else column.encode(line)
+                    features.append(encoded.astype(np.float32))
             yield np.ascontiguousarray(np.concatenate(features).T)
 
     def transform(self, frame: pd.DataFrame) -> Floats:

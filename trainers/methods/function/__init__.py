@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
+from typing import Any
 
 from trainers.context import Context
 from trainers.errors import InputError
@@ -22,6 +23,7 @@ TAKEN = "method", "own", "bottleneck", "threshold"
 class Function(Method):
     name: str
     tasks = ("classification", "regression", "verification")
+    settings = ("search.parameters",)
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
         """The function's own, after the rows. What it releases, and its threshold, are added here."""
@@ -49,10 +51,16 @@ class Function(Method):
         found["bottleneck"] = Choice("none", "decision")
         return found if setup.metrics.sets_threshold else found | {"threshold": THRESHOLD}
 
+    def tunable(self, setup: Setup) -> dict[str, Any]:
+        """Those with a plain default."""
+        _, *parameters = inspect.signature(resolve(self.name, "method")).parameters.values()
+        plain = (each for each in parameters if each.default is not each.empty and each.name != "seed")
+        return {each.name: each.default for each in plain if not isinstance(each.default, Range | Choice)}
+
     def releases(self, bottleneck: Bottleneck) -> bool:
         return bottleneck.kind in ("none", "decision")
 
     def prepare(self, context: Context) -> Trainer:
         from trainers.methods.function.trainer import FunctionTrainer
 
-        return FunctionTrainer(self.name, self.parameters, context)
+        return FunctionTrainer(self.name, self, context)

@@ -1,6 +1,10 @@
 """What a user's function is given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
 
 from trainers.values import Floats, Ints
 
@@ -16,3 +20,9 @@ class Rows:
     private: Ints
     person: Ints
     weight: Floats
+    read_table: Callable[[], pd.DataFrame] = field(default=pd.DataFrame, repr=False, kw_only=True)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The named, raw input columns: floats and categories. A category of under 5 people is missing."""
+        return self.read_table()

@@ -1,102 +1,73 @@
 """Call the user's function, and turn what it returns into an ONNX graph: no pickle is ever stored."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-import onnx
+import pandas as pd
 import torch
 
 from trainers.context import Context
 from trainers.data.samples import Labels, Split
-from trainers.errors import UnusableModel
-from trainers.methods.function.conversion import checked_graph
+from trainers.errors import InputError, UnusableModel
+from trainers.inputs.table import TableView
+from trainers.methods.base import Method
 from trainers.methods.function.rows import Rows
-from trainers.models.graph import OPSET, GraphModel, chained
+from trainers.models import heads
+from trainers.models.conversion import Converted, from_table, from_vectors
+from trainers.models.heads import FittedModel
 from trainers.plugins import resolve
 from trainers.protocols import Checkpoint, Monitor, Trainer
-from trainers.ranges import Domain
-from trainers.recipe import Recipe, Release
-from trainers.settings import Setup
-
-# What follows the user's model, in ONNX's own text. `given` is that model's output, [rows, width].
-_CLASSIFIER = "(int64[rows] prediction, float[rows] score, float[rows, ?] z, float[rows] probability)"
-# A forest's float32 votes can add up to a little more than 1.
-_SHARES = """
-    least = Constant<value_float = 0.0>()
-    most = Constant<value_float = 1.0>()
-    shares = Clip(given, least, most)
-"""
-_BINARY = f"""{_SHARES}
-    probability = Gather<axis = 1>(shares, one)
-    positive = Greater(probability, threshold)
-    prediction = Cast<to = 7>(positive)
-"""
-_HEADS = {
-    "two classes, none": f"""{_CLASSIFIER} {{ {_BINARY}
-        score = Identity(probability)
-        z = Unsqueeze(score, last)
-    }}""",
-    "two classes, decision": f"""{_CLASSIFIER} {{ {_BINARY}
-        score = Cast<to = 1>(positive)
-        z = Unsqueeze(score, last)
-    }}""",
-    "more classes, none": f"""{_CLASSIFIER} {{ {_SHARES}
-        probability = ReduceMax<keepdims = 0>(shares, last)
-        prediction = ArgMax<axis = 1, keepdims = 0>(given)
-        z = Identity(shares)
-        score = Identity(probability)
-    }}""",
-    "more classes, decision": f"""{_CLASSIFIER} {{ {_SHARES}
-        probability = ReduceMax<keepdims = 0>(shares, last)
-        prediction = ArgMax<axis = 1, keepdims = 0>(given)
-        z = Hardmax(given)
-        score = ReduceMax<keepdims = 0>(z, last)
-    }}""",
-    "regression": """(float[rows] prediction, float[rows, 1] z) {
-        z = Identity(given)
-        prediction = Squeeze(z, last)
-    }""",
-    "verification": "(float[rows, ?] z) { z = LpNormalization(given) }",
-}
+from trainers.recipe import Recipe
+from trainers.values import Ints
 
 
 class FunctionTrainer(Trainer):
-    def __init__(self, name: str, parameters: Callable[[Setup], dict[str, Domain]], context: Context) -> None:
-        """`parameters` imports the function, so it is called only to train."""
-        self.name, self.parameters, self.context = name, parameters, context
+    def __init__(self, name: str, method: Method, context: Context) -> None:
+        """The `method` imports the function to tell its parameters, so it is asked only to train."""
+        self.name, self.method, self.context = name, method, context
         self.inputs, self.task, self.rows = context.vectors, context.task, context.samples.rows(*Split)
 
     def fit(
         self, recipes: Sequence[Recipe], monitor: Monitor | None = None, snapshot: bytes | None = None
     ) -> list[Checkpoint]:
-        return [Checkpoint(self._graph(recipe).SerializeToString()) for recipe in recipes]
+        return [Checkpoint(self._checkpoint(recipe)) for recipe in recipes]
 
-    def load(self, recipe: Recipe, checkpoint: bytes) -> GraphModel:
-        noted = {entry.key: entry.value for entry in onnx.load_from_string(checkpoint).metadata_props}
-        threshold = float(noted["threshold"]) if "threshold" in noted else None
-        return GraphModel(checkpoint, Release(noted["releases"], recipe.bottleneck.discrete, threshold))
+    def load(self, recipe: Recipe, checkpoint: bytes) -> FittedModel:
+        return FittedModel(checkpoint, recipe.bottleneck, lambda: self.context.table)
 
-    def _graph(self, recipe: Recipe) -> onnx.ModelProto:
-        samples, setup, matrix = self.context.samples, self.context.setup, self.context.vectors.matrix
-        model, validation = self._call(recipe), samples.rows(Split.VALIDATION)
-        classes = len(samples.labels.classes) if setup.task == "classification" else 0
+    def _checkpoint(self, recipe: Recipe) -> bytes:
+        task, fitted = self.context.setup.task, self._call(recipe)
         try:
-            graph, given = checked_graph(model, matrix[validation], setup.task, classes)
+            model = self._converted(fitted)
         except UnusableModel as error:
-            kind = type(model).__name__
-            raise UnusableModel(f"{self.name} returned a {kind} that {error}") from error
-        if setup.task != "classification":
-            releases = "the prediction alone" if setup.task == "regression" else f"{given.shape[1]} features"
-            return _with_head(graph, setup.task, releases)
+            raise UnusableModel(f"{self.name} returned a {type(fitted).__name__} that {error}") from error
+        given, threshold = model.outputs, None
+        if task != "classification":
+            releases = "the prediction alone" if task == "regression" else f"{given.shape[1]} features"
+            return heads.checkpoint(model, task, releases)
+        if given.shape[1] == 2:
+            threshold = self.task.operating_threshold(given[:, 1].clip(0, 1), recipe.threshold)
+        return heads.classifier_checkpoint(model, recipe.bottleneck, threshold)
 
-        kind = recipe.bottleneck.kind
-        releases = "the decision alone" if kind == "decision" else "the score"
-        if classes > 2:
-            return _with_head(graph, f"more classes, {kind}", releases)
-        threshold = self.task.operating_threshold(given[:, 1].clip(0, 1), recipe.threshold)
-        return _with_head(graph, f"two classes, {kind}", releases, threshold)
+    def _converted(self, model: Any) -> Converted:
+        """An estimator that knows its features by name was fitted on `rows.table`."""
+        samples, task = self.context.samples, self.context.setup.task
+        classes = len(samples.labels.classes) if task == "classification" else 0
+        validation = samples.rows(Split.VALIDATION)
+        if self.context.setup.data.has_images or not (names := self.context.table.fitted_on(model)):
+            return from_vectors(model, self.context.vectors.matrix[validation], task, classes)
+        return from_table(
+            model, TableView(self.context.table, {name: name for name in names}), validation, task, classes
+        )
+
+    def _table(self, rows: Ints) -> pd.DataFrame:
+        if self.context.setup.data.has_images:
+            raise InputError(f"{self.name} reads rows.table, and images have no columns. Use rows.x.")
+        view = TableView(self.context.table, {name: name for name in self.context.table.columns})
+        return view.frame(view.matrix(rows))
 
     def _call(self, recipe: Recipe) -> Any:
         function, samples = resolve(self.name, "method"), self.context.samples
@@ -105,30 +76,13 @@ class FunctionTrainer(Trainer):
             *(self.context.vectors.matrix, target.codes if isinstance(target, Labels) else target.values),
             *(samples.sensitive.codes, samples.private.codes, samples.person, samples.weight),
         )
-        searched = self.parameters(self.context.setup)
+        searched = self.method.parameters(self.context.setup)
         # The weight of an attribute that the study lacks is not searched, and is 0.
         given = recipe.parameters | {"alpha": recipe.alpha, "beta": recipe.beta, "seed": recipe.seed}
         taken = set(inspect.signature(function).parameters) & {*searched, "seed"}
         # So that a function which asks for no seed repeats too.
         torch.manual_seed(recipe.seed)
         np.random.seed(recipe.seed)
-        rows = Rows(*(column[training] for column in columns))
-        return function(rows, **{name: given[name] for name in taken})
-
-
-def _with_head(
-    graph: onnx.ModelProto, head: str, releases: str, threshold: float | None = None
-) -> onnx.ModelProto:
-    outputs, _, nodes = _HEADS[head].partition("{")
-    text = f"""
-        <ir_version: 9, opset_import: ["": {OPSET}]>
-        head (float[rows, ?] given) => {outputs} {{
-            one = Constant<value_int = 1>()
-            last = Constant<value_ints = [1]>()
-            threshold = Constant<value_float = {threshold or 0:.9e}>()
-            {nodes}
-    """
-    whole = chained(graph, onnx.parser.parse_model(text))
-    noted = {"releases": releases} | ({} if threshold is None else {"threshold": str(threshold)})
-    onnx.helper.set_model_props(whole, noted)
-    return whole
+        rows = Rows(*(column[training] for column in columns), read_table=partial(self._table, training))
+        tuned = recipe.tuned(self.method.tunable(self.context.setup))
+        return function(rows, **tuned | {name: given[name] for name in taken})

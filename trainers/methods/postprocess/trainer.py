@@ -10,24 +10,23 @@ from scipy.special import expit, logit
 
 from trainers.context import Context
 from trainers.data.samples import Split
-from trainers.metrics.results import Disclosure, Figures, References, Result
+from trainers.metrics.results import Figures, References, Result
 from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.models.graph import GraphModel, runner
-from trainers.models.reliance import Swaps
 from trainers.plugins import is_plugin
 from trainers.protocols import Checkpoint, Monitor, Trainer
 from trainers.recipe import Recipe, Release
 from trainers.rules import graphs
 from trainers.rules.estimates import Estimates
 from trainers.rules.rule import DecisionRule
-from trainers.values import Floats, Outputs
+from trainers.values import Outputs
 
 
 class PostprocessTrainer(Trainer):
     def __init__(self, context: Context) -> None:
         self.context, self.samples, self.metrics = context, context.samples, context.setup.metrics
         self.inputs, self.task, self.rows = context.vectors, context.task, context.samples.rows(*Split)
-        self.training, self.estimates = self.samples.rows(Split.TRAIN), Estimates(context)
+        self.training, self.estimates = self.samples.rows(Split.TRAIN), Estimates.of(context)
 
     def fit(
         self, recipes: Sequence[Recipe], monitor: Monitor | None = None, snapshot: bytes | None = None
@@ -47,7 +46,7 @@ class PostprocessTrainer(Trainer):
         rule, data = DecisionRule.from_bytes(checkpoint), self.context.setup.data
         outputs = self._outputs(rule)
         result = self.task.evaluate(outputs, self._release(recipe, rule), recipe.seed)
-        result = result.model_copy(update={"disclosure": self._disclosure(rule)})
+        result = result.model_copy(update={"disclosure": self.estimates.disclosure(rule)})
         # Given splits may be of different populations, and a given score may have been fitted to these rows.
         if data.split or data.skew or data.score or is_plugin(self.metrics.gap):
             return result
@@ -57,8 +56,7 @@ class PostprocessTrainer(Trainer):
         outputs = self._outputs(DecisionRule.from_bytes(checkpoint)) | {
             "probability": self.estimates.probabilities[:, 1]
         }
-        private = self.estimates.probabilities[:, self.estimates.parts[graphs.PRIVATE]]
-        return self.task.references(outputs, guesses=(private / private[self.training].mean(0)).argmax(1))
+        return self.task.references(outputs, guesses=self.estimates.guesses)
 
     def _rule(self, recipe: Recipe) -> DecisionRule:
         settings = recipe.alpha, recipe.beta, recipe.threshold
@@ -72,34 +70,6 @@ class PostprocessTrainer(Trainer):
         margins = rule.margins(self.estimates.probabilities[self.samples.rows(Split.VALIDATION)])
         scale = np.abs(margins).max() + 1e-12
         return rule.cut_at(scale * logit(self.task.operating_threshold(expit(margins / scale), 0.5)))
-
-    def _disclosure(self, rule: DecisionRule) -> Disclosure:
-        _, *used = self.estimates.parts_used(rule)
-        if not used:
-            return Disclosure(cut=rule.cut() if len(self.samples.labels.classes) == 2 else None)
-        target = self.estimates.probabilities[self._swaps.rows][:, self.estimates.parts[graphs.TARGET]]
-        # P(s, y) is P(s | y) P(y), and a swapped column must not reach P(y).
-        factors = np.c_[
-            np.tile(target, len(self.samples.sensitive.classes)),
-            np.ones((len(target), len(self.samples.private.classes))),
-        ]
-        return Disclosure(
-            estimates=tuple(estimate for name in used for estimate in self.estimates.accuracies[name]),
-            columns=self._swaps.changes(
-                lambda estimates: rule.decisions[rule.levels(np.c_[target, factors * estimates])]
-            ),
-        )
-
-    @cached_property
-    def _swaps(self) -> Swaps:
-        run = runner(
-            graphs.estimators(onnx.load_from_string(self.estimates.shared.graph)).SerializeToString(), 1
-        )
-
-        def estimate(inputs: Floats) -> Floats:
-            return np.hstack([part.reshape(len(inputs), -1) for part in run(inputs).values()])
-
-        return Swaps(self.samples, self.context.reader, self.context.vectors.matrix, estimate)
 
     def _pooled(self, validation: Figures, outputs: Outputs) -> Figures:
         """With a gap from the out-of-fold rows too: it rests on the smallest cell, and needs them most."""

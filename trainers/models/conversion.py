@@ -1,37 +1,89 @@
-"""What a user's function returned, as an ONNX graph that is seen to compute the same."""
+"""A fitted model, as an ONNX graph that is seen to compute the same."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import onnx
-import torch
 
 from trainers.errors import Diverged, InputError, UnusableModel
+from trainers.inputs.table import TableView
 from trainers.models.graph import runner, to_onnx
 from trainers.settings import TaskKind
-from trainers.values import Floats
+from trainers.values import Floats, Ints
 
 TOLERANCE = 0.01
 """By how much a graph may differ from its model: in probability, or else in standard deviations."""
 ODD_ROWS = 0.01
 """The share of rows that may differ by more, since float32 moves a few of them across a tree's cuts."""
+FILE_ROWS = 256
+"""On which a library's own file is compared with the estimator."""
 
 Predict = Callable[[Floats], Floats]
 
 _ESTIMATOR_METHODS = {"classification": "predict_proba", "regression": "predict", "verification": "transform"}
 
 
-def checked_graph(model: Any, x: Floats, task: TaskKind, classes: int) -> tuple[onnx.ModelProto, Floats]:
-    """The graph, whose last output is what the task needs, and that output for the rows `x`."""
+@dataclass(frozen=True)
+class Converted:
+    graph: onnx.ModelProto
+    """Its last output is what the task needs."""
+    outputs: Floats
+    """That output, for the rows on which it was checked."""
+    columns: list[str] = field(default_factory=list)
+    """The raw columns that it reads, if it does not read the study's vectors."""
+    files: dict[str, str] = field(default_factory=dict)
+    """By name, the model in its library's own format."""
+
+
+def from_vectors(model: Any, x: Floats, task: TaskKind, classes: int) -> Converted:
+    """Of a model that reads rows such as `x`."""
+    import torch
+
+    from trainers.models.estimators import estimator_graph
+
+    predict = None
     if isinstance(model, onnx.ModelProto):
-        graph, predict = model, None
+        graph = model
     elif isinstance(model, torch.nn.Module):
         graph, predict = _from_torch(model.cpu().eval(), x, task)
     else:
-        graph, predict = _from_estimator(model, x, task)
-    given = _attempt(
+        predict = _predictor(model, task)
+        graph = attempt("cannot be written as ONNX", lambda: estimator_graph(model, x.shape[1]))
+    return Converted(graph, _checked(graph, x, predict, task, classes))
+
+
+def from_table(
+    estimator: Any,
+    view: TableView,
+    rows: Ints,
+    task: TaskKind,
+    classes: int,
+) -> Converted:
+    """Of an estimator that was fitted on a `view` of the raw columns."""
+    from trainers.models.boosters import library_files
+    from trainers.models.estimators import table_graph
+
+    on_frame = _predictor(estimator, task)
+    graph = attempt("cannot be written as ONNX", lambda: table_graph(estimator, view))
+    x, numbers = view.matrix(rows), [name not in view.categories for name in view.read]
+    outputs = _checked(graph, x, lambda x: on_frame(view.frame(x)), task, classes, numbers)
+    files = library_files(estimator, view, view.frame(x[:FILE_ROWS])) if task == "classification" else {}
+    return Converted(graph, outputs, view.read, files)
+
+
+def _checked(
+    graph: onnx.ModelProto,
+    x: Floats,
+    predict: Predict | None,
+    task: TaskKind,
+    classes: int,
+    numbers: list[bool] | bool = True,
+) -> Floats:
+    """The graph's last output. `numbers` marks the features that rounding can move."""
+    given = attempt(
         "cannot be run by onnxruntime on float32 rows",
         lambda: [*runner(graph.SerializeToString(), 1)(x).values()][-1],
     )
@@ -40,19 +92,21 @@ def checked_graph(model: Any, x: Floats, task: TaskKind, classes: int) -> tuple[
     if not np.isfinite(expected).all():
         raise Diverged("the model's output is not finite on some rows")
     if predict:
-        _require_agreement(given, expected, lambda: predict(_nudged(x)), task)
+        _require_agreement(given, expected, lambda: predict(np.where(numbers, _nudged(x), x)), task)
     if task == "classification" and not _are_probabilities(given):
         raise UnusableModel(
             "must give a probability of each class, but its outputs are negative or do not sum to 1. "
             "If they are logits, end it with a Softmax."
         )
-    return graph, given
+    return given
 
 
-def _from_torch(module: torch.nn.Module, x: Floats, task: TaskKind) -> tuple[onnx.ModelProto, Predict]:
+def _from_torch(module: Any, x: Floats, task: TaskKind) -> tuple[onnx.ModelProto, Predict]:
+    import torch
+
     @torch.no_grad()
     def predict(network: torch.nn.Module, rows: Floats) -> Floats:
-        return _attempt("cannot be run on float32 rows", lambda: network(torch.tensor(rows)).numpy())
+        return attempt("cannot be run on float32 rows", lambda: network(torch.tensor(rows)).numpy())
 
     if (outputs := predict(module, x)).ndim == 2 and task == "classification":
         if _are_probabilities(outputs):
@@ -65,9 +119,7 @@ def _from_torch(module: torch.nn.Module, x: Floats, task: TaskKind) -> tuple[onn
     return program.model_proto, partial(predict, module)
 
 
-def _from_estimator(estimator: Any, x: Floats, task: TaskKind) -> tuple[onnx.ModelProto, Predict]:
-    from trainers.models.estimators import estimator_graph
-
+def _predictor(estimator: Any, task: TaskKind) -> Callable[[Any], Floats]:
     if not hasattr(estimator, "fit"):
         raise UnusableModel(
             "is no model. Return a fitted scikit-learn estimator, a torch module or an onnx.ModelProto."
@@ -76,25 +128,25 @@ def _from_estimator(estimator: Any, x: Floats, task: TaskKind) -> tuple[onnx.Mod
         fix = "Wrap it in CalibratedClassifierCV." if hasattr(estimator, "decision_function") else ""
         raise UnusableModel(f"has no {method}, and must give {_needed(task)} for each row. {fix}".strip())
 
-    def predict(rows: Floats) -> Floats:
-        outputs = _attempt(f"fails in {method}", lambda: np.asarray(getattr(estimator, method)(rows), float))
+    def predict(rows: Any) -> Floats:
+        outputs = attempt(f"fails in {method}", lambda: np.asarray(getattr(estimator, method)(rows), float))
         return outputs.reshape(len(rows), -1)
 
-    return _attempt("cannot be written as ONNX", lambda: estimator_graph(estimator, x.shape[1])), predict
+    return predict
 
 
 def _nudged(x: Floats) -> Floats:
     return (x + 1e-4 * np.random.default_rng(0).normal(size=x.shape)).astype(x.dtype)
 
 
-def _attempt(failure: str, step: Callable[[], Any]) -> Any:
+def attempt(failure: str, step: Callable[[], Any]) -> Any:
     try:
         return step()
     except MemoryError:
         raise
     except Exception as error:  # Converters and runtimes each have errors of their own.
         cause = str(error).strip().partition("\n")[0][:160]
-        raise UnusableModel(f"{failure} ({cause}). Return another kind of model.") from error
+        raise UnusableModel(f"{failure} ({cause}). Use another kind of model.") from error
 
 
 def _needed(task: TaskKind) -> str:
@@ -120,7 +172,7 @@ def _require_agreement(given: Floats, expected: Floats, nudged: Callable[[], Flo
     if apart > ODD_ROWS and apart > ODD_ROWS + 2 * share_apart(nudged()):
         raise UnusableModel(
             "gives other outputs than the ONNX graph that it converts to, which is what would be measured. "
-            "Return another kind of model, or an onnx.ModelProto of your own."
+            "Use another kind of model. A method may also return an onnx.ModelProto of its own."
         )
 
 

@@ -1,0 +1,205 @@
+"""The user's estimator, set up for one trial and fitted on the table's raw columns."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Collection, Mapping
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import get_tags
+
+from trainers.context import Context
+from trainers.data.encode.disclosure import Amounts
+from trainers.data.encode.encoder import Numbers
+from trainers.data.samples import Split
+from trainers.errors import InputError, UnusableModel, nearest
+from trainers.inputs.table import TableView
+from trainers.models.boosters import blur_cuts, library_of
+from trainers.models.conversion import Converted, attempt, from_table
+from trainers.plugins import estimator_named
+from trainers.rules.learners import AT_ZERO
+from trainers.settings import Setup
+from trainers.values import Floats, Ints
+
+CLASS_WEIGHTS = {"class_weight": None, "scale_pos_weight": 1, "is_unbalance": False}
+"""Settings that weigh a class, each with the value at which it does nothing."""
+REFUSED = {"lightgbm": r'[][{}":,]', "xgboost": r"[][<]"}
+"""Characters that a booster refuses in a column's name."""
+REHEARSED_ROWS = 2000
+TREES = 80
+
+
+def given_estimator(setup: Setup) -> Any:
+    if setup.model.estimator:
+        return estimator_named(setup.model.estimator)
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(n_estimators=TREES, learning_rate=0.12, num_leaves=24, reg_lambda=5.0)
+
+
+class Estimator:
+    def __init__(self, context: Context) -> None:
+        self.samples, self.table, self.name = context.samples, context.table, context.setup.model.estimator
+        self.given, self.classes = given_estimator(context.setup), len(self.samples.labels.classes)
+        self.library, self._amounts = library_of(self.given), cache(self._amounts_in)
+        if not self.name:  # Each class has trees of its own.
+            self.given.set_params(n_estimators=int(np.clip(4 * TREES // self.classes, 20, TREES)))
+
+    @property
+    def weighs_classes(self) -> bool:
+        settings = self.given.get_params()
+        return any(settings[key] not in (None, off) for key, off in _class_weights(settings).items())
+
+    def rehearse(self) -> None:
+        """On a few rows, so that what would fail every trial is refused before the first."""
+        codes, training = self.samples.labels.codes, self.samples.rows(Split.TRAIN)
+        shuffled = np.random.default_rng(0).permutation(training)
+        # With some rows of every class and category, since an estimator may refuse one that it has not met.
+        kinds = np.c_[codes[shuffled], self.table.matrix(shuffled, list(self.table.categories))]
+        rare = np.any(
+            [pd.Series(kind).groupby(kind, dropna=False).cumcount() < 5 for kind in kinds.T], axis=0
+        )
+        rows = shuffled[rare | (np.arange(len(shuffled)) < REHEARSED_ROWS)]
+        try:
+            if not is_classifier(self.given):
+                raise UnusableModel("is no classifier.")
+            self.fit(rows, codes[rows], self.samples.weight[rows], checked_on=rows)
+        except UnusableModel as error:
+            raise InputError(f"model.estimator: {self.name} {error}") from error
+
+    def fit(
+        self,
+        rows: Ints,
+        labels: Ints,
+        weights: Floats,
+        *,
+        checked_on: Ints,
+        seed: int = 0,
+        tuned: Mapping[str, Any] = {},
+        left_out: Collection[str] = (),
+        relabelled: bool = False,
+    ) -> Converted:
+        """Where rows are `relabelled`, class weights would act on the wrong classes, and are taken off."""
+        view = TableView(self.table, self._names, left_out, coded=bool(self.library))
+        frame, estimator = view.frame(view.matrix(rows)), clone(self.given).set_params(**tuned)
+        settings = estimator.get_params()
+        seeds = {
+            key: seed for key, value in settings.items() if key.endswith("random_state") and value is None
+        }
+        estimator.set_params(**seeds | (_class_weights(settings) if relabelled else {}))
+        for part in (estimator, *settings.values()):
+            _adapt(part, frame)
+        if not (self.library or isinstance(estimator, Pipeline)):
+            estimator = _with_preprocessing(estimator, frame, self._has_missing)
+        keyword = _weight_keyword(estimator)
+        with warnings.catch_warnings(action="ignore"):
+            attempt("fails in fit", lambda: estimator.fit(frame, labels, **{keyword: weights}))
+            if not self.name:
+                blur_cuts(estimator, self._blurred_cut)
+            return from_table(estimator, view, checked_on, "classification", self.classes)
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """Those that it was fitted on before, or else all."""
+        names = self.table.fitted_on(self.given) or list(self.table.columns)
+        plain = [re.sub(REFUSED[self.library], "_", name) if self.library else name for name in names]
+        if len(set(plain)) < len(plain):
+            plain = [f"{name}_{at}" for at, name in enumerate(plain)]
+        return dict(zip(names, plain, strict=True))
+
+    @cached_property
+    def _has_missing(self) -> bool:
+        columns = (self.table.columns[name] for name in self._names)
+        return any(isinstance(column, Numbers) and column.marks_missing for column in columns)
+
+    def _blurred_cut(self, column: int, cut: float) -> float:
+        return self._amounts(column)(cut) if abs(cut) > AT_ZERO else cut
+
+    def _amounts_in(self, column: int) -> Any:
+        training = self.samples.rows(Split.TRAIN)
+        values = self.table.matrix(training, [list(self._names)[column]])[:, 0].astype(float)
+        known = ~np.isnan(values)
+        return cache(Amounts(values[known], self.samples.person[training][known]).blurred_cut)
+
+
+def _class_weights(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Of an estimator with these settings, those that turn its class weights off."""
+    names = {key: key.rpartition("__")[2] for key, value in settings.items() if value is not None}
+    return {key: CLASS_WEIGHTS[name] for key, name in names.items() if name in CLASS_WEIGHTS}
+
+
+def _adapt(part: Any, frame: pd.DataFrame) -> None:
+    """In place: settle what an estimator or one of its steps leaves open, for this frame and this worker."""
+    library = library_of(part)
+    if isinstance(part, ColumnTransformer):
+        part.transformers = [
+            (name, step, _selected(columns, frame)) for name, step, columns in part.transformers
+        ]
+    elif library == "xgboost":
+        part.set_params(enable_categorical=True)
+    elif library == "lightgbm":
+        settings = part.get_params()
+        # With 0 threads it takes the worker's share, and it would choose its algorithm by the clock.
+        usual = {"verbose": -1, "n_jobs": 0, "force_row_wise": not settings.get("force_col_wise")}
+        part.set_params(**{key: value for key, value in usual.items() if settings.get(key) is None})
+    if library and isinstance(by_name := part.get_params().get("monotone_constraints"), Mapping):
+        signs = {re.sub(REFUSED[library], "_", name): sign for name, sign in by_name.items()}
+        if unknown := [name for name in signs if name not in frame.columns]:
+            hint = nearest(unknown[0], frame.columns)
+            raise UnusableModel(f"has a monotone constraint on {unknown[0]!r}, which is no input. {hint}")
+        part.set_params(monotone_constraints=tuple(signs.get(name, 0) for name in frame.columns))
+
+
+def _selected(columns: Any, frame: pd.DataFrame) -> Any:
+    """A selector's columns. It may expect categories as text or as objects, which they were to the user."""
+    if not isinstance(columns, make_column_selector):
+        return columns
+    categories = frame.select_dtypes("category").columns
+    chosen = [
+        set(columns(frame[:1].astype(dict.fromkeys(categories, kind))))
+        for kind in ("category", "str", "object")
+    ]
+    kept = set.union(*chosen) if columns.dtype_include else set.intersection(*chosen)
+    return [name for name in frame.columns if name in kept]
+
+
+def _with_preprocessing(estimator: Any, frame: pd.DataFrame, has_missing: bool) -> Any:
+    """One that could not be fitted on the frame as it is gets the usual steps before it."""
+    categories = list(frame.select_dtypes("category").columns)
+    numbers, takes_missing = list(frame.columns.drop(categories)), get_tags(estimator).input_tags.allow_nan
+    if not categories and (takes_missing or not has_missing):
+        return estimator
+    signs = estimator.get_params().get("monotonic_cst")
+    if not isinstance(signs, Mapping | None) and len(signs) == frame.shape[1]:
+        indicators = int(frame[categories].nunique(dropna=False).sum())
+        estimator.set_params(monotonic_cst=[*pd.Series(signs, frame.columns)[numbers], *[0] * indicators])
+    filled = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
+    steps = [
+        ("numbers", "passthrough" if takes_missing else filled, numbers),
+        ("categories", OneHotEncoder(handle_unknown="ignore", sparse_output=False), categories),
+    ]
+    columns = ColumnTransformer([step for step in steps if step[2]], verbose_feature_names_out=False)
+    return Pipeline([("columns", columns.set_output(transform="pandas")), ("model", estimator)])
+
+
+def _weight_keyword(estimator: Any) -> str:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_keyword(last)}"
+    parameters = inspect.signature(estimator.fit).parameters
+    if "sample_weight" not in parameters and all(
+        each.kind != each.VAR_KEYWORD for each in parameters.values()
+    ):
+        raise UnusableModel(
+            f"takes no weights: {type(estimator).__name__}.fit has no sample_weight, by which the method "
+            "makes a model fair. Use a classifier that has one."
+        )
+    return "sample_weight"

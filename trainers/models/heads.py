@@ -1,0 +1,121 @@
+"""From a fitted model's ONNX graph to a checkpoint: its outputs are added, and no pickle is ever stored."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import onnx
+from numpy.typing import NDArray
+
+from trainers.inputs.readers import TableReader
+from trainers.inputs.table import RawTable
+from trainers.models.boosters import ABOUT_ESTIMATOR
+from trainers.models.conversion import Converted
+from trainers.models.graph import OPSET, GraphModel, chained
+from trainers.protocols import Inputs
+from trainers.recipe import Bottleneck, Release
+from trainers.values import Ints, Outputs
+
+if TYPE_CHECKING:
+    from torch import nn
+
+# What follows the user's model, in ONNX's own text. `given` is that model's output, [rows, width].
+_CLASSIFIER = "(int64[rows] prediction, float[rows] score, float[rows, ?] z, float[rows] probability)"
+# A forest's float32 votes can add up to a little more than 1.
+_SHARES = """
+    least = Constant<value_float = 0.0>()
+    most = Constant<value_float = 1.0>()
+    shares = Clip(given, least, most)
+"""
+_BINARY = f"""{_SHARES}
+    probability = Gather<axis = 1>(shares, one)
+    positive = Greater(probability, threshold)
+    prediction = Cast<to = 7>(positive)
+"""
+_HEADS = {
+    "two classes, none": f"""{_CLASSIFIER} {{ {_BINARY}
+        score = Identity(probability)
+        z = Unsqueeze(score, last)
+    }}""",
+    "two classes, decision": f"""{_CLASSIFIER} {{ {_BINARY}
+        score = Cast<to = 1>(positive)
+        z = Unsqueeze(score, last)
+    }}""",
+    "more classes, none": f"""{_CLASSIFIER} {{ {_SHARES}
+        probability = ReduceMax<keepdims = 0>(shares, last)
+        prediction = ArgMax<axis = 1, keepdims = 0>(given)
+        z = Identity(shares)
+        score = Identity(probability)
+    }}""",
+    "more classes, decision": f"""{_CLASSIFIER} {{ {_SHARES}
+        probability = ReduceMax<keepdims = 0>(shares, last)
+        prediction = ArgMax<axis = 1, keepdims = 0>(given)
+        z = Hardmax(given)
+        score = ReduceMax<keepdims = 0>(z, last)
+    }}""",
+    "regression": """(float[rows] prediction, float[rows, 1] z) {
+        z = Identity(given)
+        prediction = Squeeze(z, last)
+    }""",
+    "verification": "(float[rows, ?] z) { z = LpNormalization(given) }",
+}
+
+
+def classifier_checkpoint(
+    model: Converted, bottleneck: Bottleneck, threshold: float | None, **noted: str
+) -> bytes:
+    """There is a `threshold` if there are two classes."""
+    releases = "the decision alone" if bottleneck.kind == "decision" else "the score"
+    head = f"{'more' if threshold is None else 'two'} classes, {bottleneck.kind}"
+    return checkpoint(model, head, releases, threshold, **noted)
+
+
+def checkpoint(
+    model: Converted, head: str, releases: str, threshold: float | None = None, **noted: str
+) -> bytes:
+    outputs, _, nodes = _HEADS[head].partition("{")
+    text = f"""
+        <ir_version: 9, opset_import: ["": {OPSET}]>
+        head (float[rows, ?] given) => {outputs} {{
+            one = Constant<value_int = 1>()
+            last = Constant<value_ints = [1]>()
+            threshold = Constant<value_float = {threshold or 0:.9e}>()
+            {nodes}
+    """
+    whole = chained(model.graph, onnx.parser.parse_model(text))
+    noted |= {"releases": releases} | ({} if threshold is None else {"threshold": str(threshold)})
+    noted |= {"columns": json.dumps(model.columns)} if model.columns else {}
+    noted |= {"files": json.dumps(model.files)} if model.files else {}
+    onnx.helper.set_model_props(whole, noted)
+    return whole.SerializeToString()
+
+
+class FittedModel(GraphModel):
+    """Of such a checkpoint. It reads the study's vectors, or else the raw `columns` that it notes."""
+
+    def __init__(self, content: bytes, bottleneck: Bottleneck, table: Callable[[], RawTable]) -> None:
+        graph = onnx.load_from_string(content)
+        self.noted = {entry.key: entry.value for entry in graph.metadata_props}
+        graph.ClearField("metadata_props")
+        threshold = float(self.noted["threshold"]) if "threshold" in self.noted else None
+        super().__init__(
+            graph.SerializeToString(), Release(self.noted["releases"], bottleneck.discrete, threshold)
+        )
+        self.columns: list[str] = json.loads(self.noted.get("columns", "[]"))
+        if self.columns:
+            self._table = table()
+            self.reader = TableReader(encoder=self._table.encoder(self.columns))
+
+    def run(self, inputs: Inputs, rows: Ints) -> Outputs:
+        return (
+            self._run(self._table.matrix(rows, self.columns)) if self.columns else super().run(inputs, rows)
+        )
+
+    def save(self, folder: Path, frozen: "nn.Module | None", example: NDArray[Any]) -> None:
+        super().save(folder, frozen, example)
+        for name, text in json.loads(self.noted.get("files", "{}")).items():
+            if name == ABOUT_ESTIMATOR:
+                about = {"classes": self._table.samples.labels.classes, "threshold": self.release.threshold}
+                text = json.dumps(json.loads(text) | about, indent=1) + "\n"
+            (folder / name).write_text(text, encoding="utf-8", newline="")
