@@ -4,15 +4,17 @@ HTML is printed here, since an evaluation shows itself in a notebook. `hpo.show`
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from html import escape
+from operator import attrgetter
 from typing import NamedTuple
 
-from trainers.metrics.results import LOW_FPR, Figures, GroupFigures
+from trainers.metrics.results import EXPECTED_COST, IMPACT_RATIO, LOW_FPR, Figures, GroupFigures
 
-WORDS = {"utility": "utility", "fairness_gap": "gap", "attacker_accuracy": "attacker"}
-"""What each objective is called, whatever a study measures with it."""
-ARROWS = {"utility": "↑", "fairness_gap": "↓", "attacker_accuracy": "↓"}
+HIGHEST_RATIO = 1.25
+"""Above this, the reference group has under four fifths of another's rate."""
+RATE_MET = 0.005
+"""A positive rate this near to the stated one needs no remark."""
 ATTACKER_TPR = f"attacker’s TPR at an FPR of {LOW_FPR:.0%}"
 ADVERSARY = "the adversary used in training"
 ANY_ATTACKER = "any attacker, at most (certified)"
@@ -71,6 +73,10 @@ def rounded_up(upper_limit: float) -> str:
     return f"{math.ceil(round(upper_limit * 1000, 9)) / 1000:.3f}"
 
 
+def rounded_down(lower_limit: float) -> str:
+    return f"{math.floor(round(lower_limit * 1000, 9)) / 1000:.3f}"
+
+
 def interval(low: float, high: float) -> str:
     return f"{figure(low)}{'–' if low >= 0 else ' to '}{figure(high)}"
 
@@ -80,7 +86,28 @@ def many(count: int, noun: str) -> str:
 
 
 def in_brief(figures: Figures) -> str:
-    return ", ".join(f"{WORDS[key]} {getattr(figures, key):.3f}" for key in figures.measured)
+    readings = {key: figures.reading(key) for key in figures.measured}
+    return ", ".join(f"{shown.word} {shown(getattr(figures, key)):.3f}" for key, shown in readings.items())
+
+
+def missed_rate(rate: float, stated: float | None) -> str | None:
+    if stated is None or abs(rate - stated) <= min(RATE_MET, stated / 20):
+        return None
+    return f"Tied scores prevent a positive rate of {100 * stated:g}%: the nearest is {rate:.1%}."
+
+
+def ratio_flags(figures: Figures) -> list[str]:
+    """What the least impact ratio does not show."""
+    if figures.impact_ratio is None:
+        return []
+    ratios = {
+        group.name: group.extra[IMPACT_RATIO] for group in figures.groups if IMPACT_RATIO in group.extra
+    }
+    if not ratios:
+        return ["Nobody in the reference group gets the favourable outcome, so no group has a ratio to it."]
+    above = [f"“{name}” ({figure(ratio)})" for name, ratio in ratios.items() if ratio > HIGHEST_RATIO]
+    flag = f"The impact ratio is above {HIGHEST_RATIO} for {', '.join(above)}"
+    return [f"{flag}: the reference group is at a disadvantage."] if above else []
 
 
 def named_figures(heading: Sequence[str], figures: Mapping[str, float]) -> Table:
@@ -89,36 +116,56 @@ def named_figures(heading: Sequence[str], figures: Mapping[str, float]) -> Table
 
 def group_rates(group: GroupFigures) -> dict[str, float | None]:
     missed = None if group.tpr is None else 1 - group.tpr
-    return {"utility": group.utility, "TPR": group.tpr, "FNR": missed, "FPR": group.fpr, **group.extra}
+    utility = None if EXPECTED_COST in group.extra else group.utility
+    return {"utility": utility, "TPR": group.tpr, "FNR": missed, "FPR": group.fpr, **group.extra}
 
 
-def group_table(groups: Sequence[GroupFigures], beside: Sequence[GroupFigures] = ()) -> Table:
+def group_table(
+    groups: Sequence[GroupFigures],
+    beside: Sequence[GroupFigures] = (),
+    figures: Callable[[GroupFigures], Mapping[str, float | None]] = group_rates,
+) -> Table:
     """A row for each sensitive group. `beside` holds another model's figures for the same groups."""
-    rates = list(map(group_rates, groups))
-    names = [name for name in rates[0] if any(row[name] is not None for row in rates)]
+    rates = list(map(figures, groups))
+    names = [name for name in max(rates, key=len) if any(row.get(name) is not None for row in rates)]
 
     def cell(value: float | None, other: float | None) -> Cell:
         if value is None:
             return ""
         return number(value) if other is None else Noted(number(value), number(other))
 
-    others = list(map(group_rates, beside)) or [{}] * len(groups)
+    others = list(map(figures, beside)) or [{}] * len(groups)
     rows = [
-        [group.name, f"{group.rows:,}", *(cell(ours[name], theirs.get(name)) for name in names)]
+        [group.name, f"{group.rows:,}", *(cell(ours.get(name), theirs.get(name)) for name in names)]
         for group, ours, theirs in zip(groups, rates, others, strict=True)
     ]
     return Table(["group", "rows", *names], rows)
 
 
-def tables_of(figures: Figures, bound: float | None) -> list[Table]:
+def calibration_blocks(groups: Sequence[GroupFigures], beside: Sequence[GroupFigures] = ()) -> list[Block]:
+    """Each group's calibration, under a legend. Only a classifier has any."""
+    if not any(group.calibration for group in groups):
+        return []
+    table = group_table(groups, beside, attrgetter("calibration"))
+    legend = (
+        "Calibration: the share of positives in each group (base rate), among those decided positive "
+        "(precision), and among the others (false omission rate)."
+    )
+    if "mean calibrated score" in table.heading:
+        legend += " The score only ranks, so it was first calibrated on other rows, alike for all groups."
+    return [legend, table]
+
+
+def tables_of(figures: Figures, bound: float | None) -> list[Block]:
     """All of one model's figures, with no study to compare them with."""
     rows = [
         [
-            f"{WORDS[key]} {ARROWS[key]}",
-            figure(getattr(figures, key)),
-            interval(*getattr(figures.intervals, key)),
+            f"{reading.word} {reading.arrow}",
+            figure(reading(getattr(figures, key))),
+            interval(*reading.ends(*getattr(figures.intervals, key))),
         ]
         for key in figures.measured
+        for reading in [figures.reading(key)]
     ]
     attackers = {
         ATTACKER_TPR: figures.attacker_tpr,
@@ -130,6 +177,7 @@ def tables_of(figures: Figures, bound: float | None) -> list[Table]:
     return [
         Table(["", "figure", "confidence interval"], rows),
         group_table(figures.groups),
+        *calibration_blocks(figures.groups),
         named_figures(["over all rows", ""], figures.extra),
     ]
 

@@ -22,16 +22,18 @@ from trainers.metrics.privacy.folds import held_out
 from trainers.metrics.privacy.leak import Leak
 from trainers.metrics.results import (
     Figures,
+    GroupFigures,
     Intervals,
     Objectives,
     Paired,
+    Readings,
     ReferenceFigures,
     References,
     Result,
     SweepPoint,
 )
 from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility import Fairness
+from trainers.metrics.utility import Fairness, reliability
 from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.utility.regression import RegressionEvaluator
 from trainers.recipe import Release
@@ -63,6 +65,8 @@ class Task(ABC):
     spare_core: bool = False
     reports_retention: bool = True
     """Whether a release of features also gets figures on how much of the input it keeps."""
+    gives_probabilities: bool = False
+    """Whether a classifier's `score` is meant as a probability. Class weights and penalties spoil that."""
     pools: ClassVar[int | None] = 1
     """In how many pools of rows neighbours are sought; None for all."""
     _found_neighbours: dict[Split, Neighbours] = field(default_factory=dict, init=False, repr=False)
@@ -87,7 +91,9 @@ class Task(ABC):
         for (split, (fairness, extra)), leak in zip(measured.items(), leaks, strict=True):
             if self.reports_retention and not discrete:
                 extra |= self._retention(split, parts[split]["z"])
-            found[split] = figures_of(fairness, leak, extra), _paired(fairness, leak)
+            if split == Split.TEST:
+                fairness = replace(fairness, groups=self._with_calibration(fairness.groups, parts))
+            found[split] = figures_of(fairness, leak, extra, self.metrics.readings), _paired(fairness, leak)
         return found
 
     def certificate(self, released: Floats) -> Certificate | None:
@@ -158,7 +164,8 @@ class Task(ABC):
     def operating_threshold(self, validation_scores: Floats, default: float) -> float:
         """A classifier's threshold, from its probabilities of the positive class on the validation rows.
 
-        It meets the FPR of a TPR utility, or the fixed positive rate. Otherwise it is the searched `default`.
+        It meets the FPR of a TPR utility or the fixed positive rate, or has the least cost. Otherwise it is
+        the searched `default`.
         """
         return default
 
@@ -168,6 +175,20 @@ class Task(ABC):
 
     @abstractmethod
     def _evaluator(self, split: Split) -> object: ...
+
+    def _with_calibration(
+        self, groups: tuple[GroupFigures, ...], parts: Mapping[Split, Outputs]
+    ) -> tuple[GroupFigures, ...]:
+        """The test rows' groups, with that of a classifier's score."""
+        return groups
+
+    def _refuse_classes(self, study: str) -> None:
+        metrics = self.metrics
+        if metrics.favourable is not None or metrics.positive_rate or metrics.costs or metrics.readings:
+            raise InputError(
+                f"{study} has no classes. Leave out metrics.favourable, positive_rate and costs, and the "
+                "impact ratio."
+            )
 
     def _attacker_on_label(self) -> Sequence[float | None]:
         return None, None
@@ -238,6 +259,38 @@ class Classification(Task):
             update={"decision": decision, "sweep": self._sweep(baseline), "weights": self._test_weights()}
         )
 
+    def _with_calibration(
+        self, groups: tuple[GroupFigures, ...], parts: Mapping[Split, Outputs]
+    ) -> tuple[GroupFigures, ...]:
+        test, scores = self.evaluators[Split.TEST], parts[Split.TEST].get("score")
+        if test.classes > 2 or scores is None or (scores == parts[Split.TEST]["prediction"]).all():
+            return groups
+        if self.gives_probabilities:
+            names = "mean score", "calibration error"
+        elif len(test.folds) > 1:
+            names, scores = ("mean calibrated score", "its calibration error"), self._calibrated(parts)
+        else:
+            return groups
+        found = (
+            reliability.of_probabilities(test.target[rows], scores[rows], test.weight[rows])
+            for rows in test.members
+        )
+        return tuple(
+            group.model_copy(update={"calibration": group.calibration | dict(zip(names, pair, strict=True))})
+            for group, pair in zip(groups, found, strict=True)
+        )
+
+    def _calibrated(self, parts: Mapping[Split, Outputs]) -> Floats:
+        """The test rows' scores as probabilities, by one map for all groups that other rows have taught."""
+        test, scores = self.evaluators[Split.TEST], parts[Split.TEST]["score"]
+        if validation := self.evaluators.get(Split.VALIDATION):
+            taught = parts[Split.VALIDATION]["score"]
+            return reliability.calibrated(scores, taught, validation.target, validation.weight)
+        found = np.empty(len(scores))
+        for fold in test.folds:
+            found[fold] = reliability.calibrated(scores[fold], scores, test.target, test.weight * ~fold)
+        return found
+
     def _test_weights(self) -> tuple[str, ...]:
         evaluator = self.evaluators[Split.TEST]
         weights = self.samples.row_weight[evaluator.rows]
@@ -247,8 +300,11 @@ class Classification(Task):
         return self.privacy.by_counting(self.samples.labels.codes)
 
     def _sweep(self, baseline: Outputs) -> tuple[SweepPoint, ...]:
-        """The decision alone at many thresholds; where utility is the TPR, those that meet its FPR."""
-        if len(self.samples.labels.classes) != 2 or "probability" not in baseline:
+        """The decision alone at many thresholds; where utility is the TPR, those that meet its FPR.
+
+        A stated positive rate leaves no other threshold to take.
+        """
+        if len(self.samples.labels.classes) != 2 or "probability" not in baseline or self.metrics.stated_rate:
             return ()
         scores, thresholds, evaluator = baseline["probability"], SWEEP, self.evaluators[Split.VALIDATION]
         if self.metrics.utility == "tpr":
@@ -278,8 +334,7 @@ class Regression(Task):
                 "A regression has no TPR or FPR, and so no AUC. Leave out metrics.utility, and metrics.gap "
                 'unless it is "demographic_parity", or name your own.'
             )
-        if self.metrics.favourable is not None or self.metrics.positive_rate:
-            raise InputError("A regression has no classes. Leave out metrics.favourable and positive_rate.")
+        self._refuse_classes("A regression")
         super().check()
 
     def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
@@ -350,6 +405,7 @@ class Embedding(Task):
         return EmbeddingEvaluator(self.samples, split, self.metrics, lambda: self._neighbours(split))
 
     def check(self) -> None:
+        self._refuse_classes("A study without a target")
         usual = MetricSettings()
         if (self.metrics.utility, self.metrics.gap) != (usual.utility, usual.gap):
             raise InputError(
@@ -387,7 +443,9 @@ def _require_finite(outputs: Outputs) -> None:
         raise Diverged("the model's output is not finite on some rows")
 
 
-def figures_of(fairness: Fairness, leak: Leak, extra: Mapping[str, float] = {}) -> Figures:
+def figures_of(
+    fairness: Fairness, leak: Leak, extra: Mapping[str, float] = {}, readings: Readings | None = None
+) -> Figures:
     if leak.with_cell_weights is not None:
         extra = {**extra, "attacker, cells weighted equally": leak.with_cell_weights}
     by_attribute = {f"attacker on {name}": accuracy for name, accuracy in leak.by_attribute.items()}
@@ -405,6 +463,7 @@ def figures_of(fairness: Fairness, leak: Leak, extra: Mapping[str, float] = {}) 
         attacker_tpr=leak.tpr if leak.attackers else None,
         attacker_curve=leak.curve,
         extra={**extra, **by_attribute},
+        readings=readings or {},
     )
 
 

@@ -43,8 +43,21 @@ def measure(
         list[str] | None, typer.Option(metavar="WORD", help="A further word for a missing value.")
     ] = None,
     regression: Annotated[bool, typer.Option("--regression", help="The target is a quantity.")] = False,
-    utility: Annotated[str, typer.Option(help="As metrics.utility.")] = "balanced_accuracy",
-    gap: Annotated[str, typer.Option(help="As metrics.gap.")] = "equalised_odds",
+    positive_rate: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Cut a score so that this share is positive.")
+    ] = None,
+    costs: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FP,FN", help="Of a false positive and a false negative. A score is cut by them."
+        ),
+    ] = None,
+    utility: Annotated[
+        str | None, typer.Option(help="As metrics.utility. Default: balanced_accuracy.")
+    ] = None,
+    gap: Annotated[str | None, typer.Option(help="As metrics.gap. Default: equalised_odds.")] = None,
+    reference: Annotated[str | None, typer.Option(metavar="GROUP", help="As metrics.reference.")] = None,
+    favourable: Annotated[str | None, typer.Option(metavar="CLASS", help="As metrics.favourable.")] = None,
     confidence: Annotated[float, typer.Option(help="Of the intervals and the certificate.")] = 0.95,
     unseen: Annotated[
         bool,
@@ -64,6 +77,8 @@ def measure(
     groups, hidden = (
         [_label(text) for text in dict.fromkeys(given or ["[]"])] for given in (sensitive, private)
     )
+    metrics = {"utility": utility, "gap": gap, "reference": reference, "favourable": favourable}
+    point = {"positive_rate": positive_rate, "costs": None if costs is None else _costs(costs)}
     found = api.measure(
         table,
         target=_label(target),
@@ -77,12 +92,20 @@ def measure(
         group=group,
         missing=missing or (),
         regression=regression,
-        metrics={"utility": utility, "gap": gap, "confidence": confidence},
+        metrics={key: value for key, value in (metrics | point).items() if value is not None}
+        | {"confidence": confidence},
         unseen=unseen,
     )
     if page:
         err.print(f"Wrote {found.report(page, force=force)}.", soft_wrap=True)
     show_evaluation(found, form)
+
+
+def _costs(text: str) -> dict[str, float]:
+    try:
+        return dict(zip(("false_positive", "false_negative"), map(float, text.split(",")), strict=True))
+    except ValueError:
+        raise InputError(f"--costs {text!r} is not two numbers. Write, say, --costs 5,1.") from None
 
 
 def _label(text: str) -> api.Attribute:

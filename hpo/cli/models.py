@@ -41,6 +41,9 @@ def export(
         ),
     ] = None,
     max_attacker: Annotated[float | None, typer.Option(help="The same for the attacker's accuracy.")] = None,
+    min_impact_ratio: Annotated[
+        float | None, typer.Option(help="The same for an impact ratio, whose interval must begin above this.")
+    ] = None,
     prefer: Annotated[
         str | None,
         typer.Option(metavar="U,F,P", help="Pick by weights for utility, fairness and privacy."),
@@ -66,6 +69,7 @@ def export(
             trial=trial,
             max_gap=max_gap,
             max_attacker=max_attacker,
+            min_impact_ratio=min_impact_ratio,
             prefer=weights,
             seeds=seeds,
             force=force,

@@ -35,8 +35,11 @@ class StudyFile(Setup):
         """Checked, and completed with what follows from the settings that are given."""
         file = cls.checked(tables)
         search = file.search
+        file = file.model_copy(update={"metrics": file.limits.with_gap(file.metrics)})
         file = with_methods(file, search.bottleneck, grid=search.mode == "grid")
-        if file.metrics.utility == "auc" and not (search.threshold or search.mode == "grid"):
+        if file.metrics.utility == "auc" and not (
+            file.metrics.sets_threshold or search.threshold or search.mode == "grid"
+        ):
             # The AUC does not see the threshold, so a search would narrow the gap for free by moving it.
             metrics = file.metrics.model_copy(update={"positive_rate": "base_rate"})
             file = file.model_copy(update={"metrics": metrics})

@@ -110,7 +110,9 @@ class Request:
         """A new study that starts from a stored one's settings, under another name or in the other mode."""
         tables = origin.file.tables()
         anew = ["data.format", "metrics.thresholds", *origin.decided]
-        anew += ["metrics.positive_rate"] * (origin.file.metrics.utility == "auc")
+        anew += ["metrics.positive_rate"] * (
+            origin.file.metrics.utility == "auc" and not origin.file.metrics.stated_rate
+        )
         if self.mode not in (None, origin.file.search.mode):
             anew += ["search.trials", *(f"search.{name}" for name in FIXED_IN_GRID)]
             anew += ["train.method"] * (len(origin.methods) > 1)

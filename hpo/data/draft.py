@@ -40,8 +40,9 @@ image_size = 128
 finetune = false       # true trains the backbone too, which wants a GPU"""
 METRICS = """
 [metrics]
-utility = "balanced_accuracy"  # or "accuracy", "tpr"
-gap = "equalised_odds"         # or "accuracy", "tpr", "fpr", "demographic_parity"
+# utility = "balanced_accuracy"  # or "accuracy", "tpr"
+# gap = "equalised_odds"         # or "accuracy", "tpr", "fpr", "demographic_parity", "impact_ratio"
+# positive_rate = 0.4            # or costs = { false_positive = 5, false_negative = 1 }
 """
 SEARCH = """
 [train]

@@ -16,7 +16,17 @@ from hpo.front.pick import Pick
 from hpo.show.guarantee import population
 from hpo.show.markdown import as_markdown, escaped
 from hpo.show.summary import Summary
-from trainers.display import ATTACKER_TPR, Block, Strong, Table, figure, group_table, in_brief, named_figures
+from trainers.display import (
+    ATTACKER_TPR,
+    Block,
+    Strong,
+    Table,
+    calibration_blocks,
+    figure,
+    group_table,
+    in_brief,
+    named_figures,
+)
 from trainers.inputs.readers import TableReader
 from trainers.metrics.results import Figures, Objectives
 from trainers.serving.manifest import FORMAT, Manifest
@@ -118,7 +128,7 @@ class Card:
             "seeds": Table(
                 ["other seeds", "least", "median", "greatest"],
                 [
-                    [each.name, *map(figure, self.spread[key])]
+                    [each.name, *map(figure, sorted(map(each.reading, self.spread[key])))]
                     for key, each in objectives.items()
                     if self.spread
                 ],
@@ -137,7 +147,10 @@ class Card:
             ),
             "reproduced": Table(
                 ["", *(objectives[key].word for key in reproduced)],
-                [[name, *(f"{getattr(run, key):.4f}" for key in reproduced)] for name, run in runs.items()],
+                [
+                    [name, *(f"{objectives[key].reading(getattr(run, key)):.4f}" for key in reproduced)]
+                    for name, run in runs.items()
+                ],
             ),
         }
 
@@ -183,6 +196,7 @@ class Card:
             summary=as_markdown(*self.summary.blocks()),
             reference=self.front.references and self.front.references.test,
             tables={name: as_markdown(table) for name, table in self._tables.items()},
+            calibration=as_markdown(*calibration_blocks(record.result.test.groups)),
             attacker_tpr=ATTACKER_TPR,
             cuts_score=record.recipe.bottleneck.kind != "decision"
             and (method.plain or not method.decides_by_estimates),

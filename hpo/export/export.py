@@ -37,6 +37,7 @@ def export(
     trial: int | None = None,
     max_gap: float | None = None,
     max_attacker: float | None = None,
+    min_impact_ratio: float | None = None,
     prefer: Sequence[float] | None = None,
     seeds: int = 0,
     force: bool = False,
@@ -59,10 +60,19 @@ def export(
     out = Path(out).expanduser()
     earlier = partial(earlier_export, out, cache(partial(_rehearse, study, samples, progress)), force=force)
     earlier()  # A folder that cannot be used is refused before the work, as well as after it.
-    if study.file.limits and all(rule is None for rule in (trial, max_gap, max_attacker, prefer)):
+    if study.file.limits and all(
+        rule is None for rule in (trial, max_gap, max_attacker, min_impact_ratio, prefer)
+    ):
         _require_limits(study, samples, progress, force=force)
     front = study.front()
-    picked = pick(front, trial=trial, max_gap=max_gap, max_attacker=max_attacker, prefer=prefer)
+    picked = pick(
+        front,
+        trial=trial,
+        max_gap=max_gap,
+        max_attacker=max_attacker,
+        min_impact_ratio=min_impact_ratio,
+        prefer=prefer,
+    )
     record = picked.record
     if record.checkpoint is None:
         raise InputError(

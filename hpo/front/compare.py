@@ -11,7 +11,7 @@ from hpo.front.objectives import Key, favourable_class
 from hpo.front.records import Record, beats_guessing
 from hpo.front.verdicts import HARM, Verdict, by_intervals, on_same_rows
 from trainers.display import Noted, figure, interval
-from trainers.metrics.results import Figures, GroupFigures, Objectives, Result, SweepPoint
+from trainers.metrics.results import READINGS, Figures, GroupFigures, Objectives, Reading, Result, SweepPoint
 from trainers.plugins import is_plugin
 
 Split = Literal["validation", "test"]
@@ -24,28 +24,40 @@ FOOLED = 0.05
 
 
 class Estimate(NamedTuple):
+    """An objective as it is stored and searched. It prints in the user's terms."""
+
     value: float
     low: float
     high: float
+    reading: Reading = READINGS["utility"]
 
     @classmethod
     def of(cls, figures: Figures, key: Key) -> Self:
-        return cls(getattr(figures, key), *getattr(figures.intervals, key))
+        return cls(getattr(figures, key), *getattr(figures.intervals, key), figures.reading(key))
 
     @classmethod
     def typical(cls, estimates: Sequence[Self]) -> Self:
         """The median figure, between the median limits."""
-        return cls(*map(median, zip(*estimates, strict=True)))
+        values, lows, highs, readings = zip(*estimates, strict=True)
+        return cls(median(values), median(lows), median(highs), readings[0])
 
     @classmethod
     def spanning(cls, seeds: Sequence[Result], key: Key, split: Split = "test") -> Self:
         """The seeds' median, within limits that span all their intervals: a lucky seed is then no gain."""
-        values, lows, highs = zip(*(cls.of(getattr(seed, split), key) for seed in seeds), strict=True)
-        return cls(median(values), min(lows), max(highs))
+        values, lows, highs, readings = zip(
+            *(cls.of(getattr(seed, split), key) for seed in seeds), strict=True
+        )
+        return cls(median(values), min(lows), max(highs), readings[0])
+
+    @property
+    def shown(self) -> tuple[float, float, float]:
+        """The figure, and the lower and upper end of its interval, in the user's terms."""
+        return self.reading(self.value), *self.reading.ends(self.low, self.high)
 
     @property
     def cell(self) -> Noted:
-        return Noted(figure(self.value), interval(self.low, self.high))
+        value, low, high = self.shown
+        return Noted(figure(value), interval(low, high))
 
     def __str__(self) -> str:
         return str(self.cell)
@@ -53,7 +65,7 @@ class Estimate(NamedTuple):
 
 def verdict(key: Key, estimate: Estimate, reference: Estimate) -> Verdict:
     """For medians of several trials, and for hypervolumes, which cannot be paired."""
-    return by_intervals(key, estimate[1:], reference[1:])
+    return by_intervals(key, (estimate.low, estimate.high), (reference.low, reference.high))
 
 
 class Like(NamedTuple):
@@ -93,7 +105,7 @@ class Baseline(NamedTuple):
     def outputs(self) -> list[Record]:
         """The first seed as it is, and as if it released its decision alone, where that differs."""
         first = self.records[0]
-        if not self.decision or first.result.certificate:
+        if not self.decision or first.recipe.bottleneck.discrete:
             return [first]
         recipe = first.recipe.model_copy(update={"bottleneck": "decision"})
         return [first, replace(first, recipe=recipe, result=self.decision)]
@@ -147,10 +159,15 @@ class Baseline(NamedTuple):
                     for rate in ("utility", "tpr", "fpr")
                     if getattr(seeds[0], rate) is not None
                 }
-                | {"extra": {name: median(group.extra[name] for group in seeds) for name in seeds[0].extra}}
+                | {"extra": _medians([group.extra for group in seeds])}
+                | {"calibration": _medians([group.calibration for group in seeds])}
             )
             for seeds in zip(*(record.result.test.groups for record in self.records), strict=True)
         )
+
+
+def _medians(seeds: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: median(seed[name] for seed in seeds if name in seed) for name in seeds[0]}
 
 
 def is_useful(front: Front, record: Record) -> bool:

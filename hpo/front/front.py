@@ -20,7 +20,7 @@ from hpo.front.objectives import Weight, objectives_of, weights_of
 from hpo.front.pareto_testing import STEP, Guarantee, headroom, testing_order
 from hpo.front.records import Record, beats_guessing, least_useful_utility, references_of
 from hpo.front.verdicts import levels_down
-from trainers.metrics.results import Objectives, References
+from trainers.metrics.results import POSITIVE_RATE, Objectives, References
 from trainers.values import Bools
 
 RATE_TOLERANCE = 0.03
@@ -149,9 +149,13 @@ class Front:
 
     def misses_rate(self, record: Record) -> bool:
         """A coarse code cannot be cut at `metrics.positive_rate`, and another rate closes gaps for free."""
-        if not (self.baseline and self.definition.file.metrics.positive_rate):
+        metrics = self.definition.file.metrics
+        if not (self.baseline and metrics.positive_rate):
             return False
-        return abs(positive_rate(record) - positive_rate(self.baseline)) > RATE_TOLERANCE
+        if (stated := metrics.stated_rate) is None:
+            return abs(positive_rate(record) - positive_rate(self.baseline)) > RATE_TOLERANCE
+        miss, unavoidable = (abs(positive_rate(each) - stated) for each in (record, self.baseline))
+        return miss > unavoidable + min(RATE_TOLERANCE, min(stated, 1 - stated) / 10)
 
     @cached_property
     def candidates(self) -> tuple[Record, ...]:
@@ -226,6 +230,8 @@ class Front:
 
     def eligible(self, record: Record) -> bool:
         """For the front and for picks: it is useful, and was measured as the baseline was."""
+        if self.definition.file.metrics.stated_rate and self.misses_rate(record):
+            return False  # Where positives are rare, refusing everyone would beat any model at that rate.
         return not self.useless(record) and record.outdated == bool(self.baseline and self.baseline.outdated)
 
     def useless(self, record: Record) -> bool:
@@ -323,7 +329,7 @@ def is_users_model(record: Record, definition: Definition) -> bool:
 
 def positive_rate(record: Record) -> float:
     """The share of validation rows that a classifier of two classes decides positive."""
-    return record.result.validation.extra["positive rate"]
+    return record.result.validation.extra[POSITIVE_RATE]
 
 
 def flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from hpo.config.definition import Definition
 from hpo.config.search import WEIGHTS
 from trainers.data.samples import Labels
-from trainers.display import ARROWS, WORDS
+from trainers.metrics.results import READINGS, Reading
 from trainers.metrics.utility.classification import favourable_index
 from trainers.plugins import is_plugin
 from trainers.recipe import Recipe
@@ -33,6 +33,7 @@ UTILITIES = {
     "balanced_accuracy": Names("balanced accuracy", exact="balanced accuracy{cells}"),
     "auc": Names("AUC", exact="AUC{cells}"),
     "tpr": Names("TPR", "true positive rate at a false positive rate of {fpr}", "TPR at an FPR of {fpr}"),
+    "cost": Names("expected cost", exact="expected cost of a decision, at {costs}{cells}"),
     "regression": Names("R²"),
     "verification": Names(
         "verification TPR",
@@ -57,6 +58,9 @@ GAPS = {
     "demographic_parity": Names(
         "demographic parity gap", exact="the rate of positive decisions (demographic parity)"
     ),
+    "impact_ratio": Names(
+        "impact ratio", exact="the rate of the favourable outcome, over that of {reference}"
+    ),
     "error": Names(
         "standardised mean error gap", exact="the mean error, in standard deviations of the target"
     ),
@@ -79,6 +83,10 @@ def _utility_names(setup: Setup) -> Names:
         "cells": ", with all cells weighted equally" if setup.data.balanced else "",
         "pairs": "in each group" if metrics.thresholds == "per_group" else "over all pairs",
     }
+    if costs := metrics.costs:
+        settings["costs"] = (
+            f"{costs.false_positive:g} for a false positive and {costs.false_negative:g} for a false negative"
+        )
     names = UTILITIES[measure]
     return Names(*((name or names.short).format(**settings) for name in names))
 
@@ -91,7 +99,9 @@ def _gap_names(setup: Setup) -> Names:
         return Names("utility gap", exact=f"the {utility_name(setup)}")
     if setup.data.regression:
         return GAPS["prediction" if measure == "demographic_parity" else "error"]
-    return GAPS[measure]
+    names, reference = GAPS[measure], setup.metrics.reference
+    base = "the group with the highest" if reference is None else f"“{reference}”"
+    return names._replace(exact=names.exact.format(reference=base))
 
 
 def utility_name(setup: Setup) -> str:
@@ -113,11 +123,13 @@ class Objective:
     scope: str
     """The attribute that it is about: "across sex"."""
     definition: str
+    reading: Reading
+    """From a stored figure to the one that is shown."""
 
     @property
     def word(self) -> str:
         """Whatever the study measures: "gap"."""
-        return WORDS[self.key]
+        return self.reading.word
 
     @property
     def label(self) -> str:
@@ -127,13 +139,13 @@ class Objective:
     @property
     def arrow(self) -> str:
         """Which way is better."""
-        return ARROWS[self.key]
+        return self.reading.arrow
 
 
 def objectives_of(definition: Definition) -> dict[Key, Objective]:
     """Utility comes first. A study without a sensitive or a private attribute stores it as one class."""
     short, long, exact = _utility_names(definition.file)
-    found = [Objective("utility", "Utility", short, long, "", f"{exact}.")]
+    found = [Objective("utility", "Utility", short, long, "", f"{exact}.", _reading(definition, "utility"))]
     if definition.data.sensitive.class_count > 1:
         found.append(_fairness(definition))
     if definition.data.private.class_count > 1:
@@ -141,10 +153,17 @@ def objectives_of(definition: Definition) -> dict[Key, Objective]:
     return {objective.key: objective for objective in found}
 
 
+def _reading(definition: Definition, key: Key) -> Reading:
+    return READINGS[definition.file.metrics.readings.get(key, key)]
+
+
 def _fairness(definition: Definition) -> Objective:
     (short, long, compared), groups = _gap_names(definition.file), definition.file.data.sensitive.title
     meaning = f"the largest difference between groups of {groups} in {compared}."
-    return Objective("fairness_gap", "Fairness", short, long or short, f"across {groups}", meaning)
+    if definition.file.metrics.gap == "impact_ratio":
+        meaning = f"the least, among groups of {groups}, of {compared}."
+    reading = _reading(definition, "fairness_gap")
+    return Objective("fairness_gap", "Fairness", short, long or short, f"across {groups}", meaning, reading)
 
 
 def _privacy(definition: Definition) -> Objective:
@@ -159,7 +178,13 @@ def _privacy(definition: Definition) -> Objective:
             " Each is attacked apart and the worst counts, on the scale of the one with the fewest classes."
         )
     return Objective(
-        "attacker_accuracy", "Privacy", "attacker accuracy", "attacker’s balanced accuracy", scope, meaning
+        "attacker_accuracy",
+        "Privacy",
+        "attacker accuracy",
+        "attacker’s balanced accuracy",
+        scope,
+        meaning,
+        _reading(definition, "attacker_accuracy"),
     )
 
 
@@ -174,7 +199,7 @@ def favourable_class(definition: Definition) -> int | None:
 
 
 def favourable_note(definition: Definition) -> str | None:
-    """It decides which models level down, so a wrong default must be seen."""
+    """It decides the impact ratio and which models level down, so a wrong default must be seen."""
     if definition.data.sensitive.class_count < 2 or (wanted := favourable_class(definition)) is None:
         return None
     outcome = f"“{definition.data.target.classes[wanted]}”"

@@ -25,6 +25,7 @@ class Tested(Value):
 
     trial: int
     gap: float | None
+    """For an impact ratio, 1 less its lower limit."""
     attacker: float | None
     passed: bool
 
@@ -66,9 +67,9 @@ def headroom(record: Record, definition: Definition) -> float:
         noise = error * math.sqrt(measured_on / calibration)
         return (limit - figure - one_sided * noise) / max(math.hypot(error, noise), 1e-9)
 
-    if limits.gap is not None:
+    if (most := limits.most_gap) is not None:
         measured_on = sum(group.rows for group in figures.groups)
-        found.append(room(limits.gap, figures.fairness_gap, figures.intervals.fairness_gap[1], measured_on))
+        found.append(room(most, figures.fairness_gap, figures.intervals.fairness_gap[1], measured_on))
     if limits.attacker is not None:
         if "calibration" in rows and certificate is None:
             return -math.inf

@@ -10,7 +10,6 @@ from hpo.front.front import Front
 from hpo.front.objectives import favourable_note, objectives_of
 from hpo.front.pareto_testing import headroom
 from hpo.front.records import Record
-from trainers.display import rounded_up
 from trainers.errors import InputError
 from trainers.plugins import is_plugin
 
@@ -30,18 +29,19 @@ def pick(
     trial: int | None = None,
     max_gap: float | None = None,
     max_attacker: float | None = None,
+    min_impact_ratio: float | None = None,
     prefer: Sequence[float] | None = None,
 ) -> Pick:
     """By whichever one rule is given; without any, the recommended model."""
-    limited = max_gap is not None or max_attacker is not None
-    if (trial is not None) + limited + (prefer is not None) > 1:
-        raise InputError("Pick in one way only: by --trial, by --max-gap and --max-attacker, or by --prefer.")
+    limits = Limits.model_construct(gap=max_gap, attacker=max_attacker, impact_ratio=min_impact_ratio)
+    if (trial is not None) + bool(limits) + (prefer is not None) > 1:
+        raise InputError("Pick in one way only: by --trial, by limits such as --max-gap, or by --prefer.")
     if trial is not None:
         return _numbered(front, trial)
     if not front.recommended:
         raise InputError(explain_empty(front))
-    if limited:
-        return within(front, _limits(front, max_gap, max_attacker))
+    if limits:
+        return within(front, _checked(front, limits))
     if prefer is None:
         return Pick(front.recommended, _by_default(front, front.recommended), by_default=True)
     return Pick(
@@ -79,11 +79,13 @@ def explain_empty(front: Front) -> str:
     if not (front.baseline and front.references):
         return "The front is empty until the baseline, against which all models are judged, is complete."
     validation, guess = front.baseline.result.validation, front.references.validation.guess_utility
-    low, high = validation.intervals.utility
+    shown = validation.reading("utility")
+    low, high = shown.ends(*validation.intervals.utility)
     return (
         "The front is empty: the baseline does no better than guessing, so no model counts as useful. On "
-        f"validation rows its utility is {validation.utility:.3f} ({low:.3f} to {high:.3f}), and guessing "
-        f"gives {guess:.3f}. Train for more epochs or on more rows, or see `hpo check` and `hpo front --all`."
+        f"validation rows its {shown.word} is {shown(validation.utility):.3f} ({low:.3f} to {high:.3f}), and "
+        f"guessing gives {shown(guess):.3f}. Train for more epochs or on more rows, or see `hpo check` and "
+        "`hpo front --all`."
     )
 
 
@@ -122,12 +124,14 @@ def _by_default(front: Front, record: Record) -> str:
 
 def _as_compromise(front: Front) -> str:
     objectives = objectives_of(front.definition)
-    ideals = {"fairness_gap": "no gap", "attacker_accuracy": "no leak"}
+    ratio = front.definition.file.metrics.gap == "impact_ratio"
+    ideals = {"fairness_gap": "an impact ratio of 1" if ratio else "no gap", "attacker_accuracy": "no leak"}
+    cautious_end = "The ratio counts at its lower" if ratio else "The gap counts at its upper"
     ideal = " and ".join(words for key, words in ideals.items() if key in objectives)
     among = " among the models that do not level down" * any(map(front.levels_down, front.members))
     sentences = [
         f"On validation rows it is the best compromise{among}: the nearest to the best utility with {ideal}.",
-        "The gap counts at its upper confidence limit." * ("fairness_gap" in objectives),
+        f"{cautious_end} confidence limit." * ("fairness_gap" in objectives),
         "It is a plain model, and takes the place of a post-processed one that is not clearly better."
         * bool(
             front.baseline
@@ -140,9 +144,17 @@ def _as_compromise(front: Front) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _limits(front: Front, gap: float | None, attacker: float | None) -> Limits:
-    file, limits = front.definition.file, Limits.model_construct(gap=gap, attacker=attacker)
+def _checked(front: Front, limits: Limits) -> Limits:
+    file = front.definition.file
     limits.refuse_absent(file.data)
+    if file.metrics.gap == "impact_ratio" and limits.gap is not None:
+        raise InputError(
+            "The study's gap is the impact ratio. In place of --max-gap, give --min-impact-ratio."
+        )
+    if file.metrics.gap != "impact_ratio" and limits.impact_ratio is not None:
+        raise InputError(f"The study's gap is {file.metrics.gap!r}, not the impact ratio. Give --max-gap.")
+    if not 0 <= (limits.impact_ratio or 0) <= 1:
+        raise InputError(f"The impact ratio cannot be limited to {limits.impact_ratio:g}. Write, say, 0.8.")
     widest = math.inf if file.data.regression or is_plugin(file.metrics.gap) else 1
     for name, limit, most in limits.beside(widest, 1):
         if not 0 <= limit <= most:
@@ -156,16 +168,18 @@ def within(front: Front, limits: Limits) -> Pick:
     """By upper confidence limits on validation rows, which guarantee nothing."""
     nearest = front.nearest(limits)
     upper = cautious(nearest.result.validation)
-    held = limits.beside(upper.fairness_gap, upper.attacker_accuracy)
-    found = " and ".join(f"{name} {rounded_up(figure)}" for name, _, figure in held)
+    found = limits.proved(upper.fairness_gap, upper.attacker_accuracy).replace(" ≤", "").replace(" ≥", "")
+    ends = "upper confidence limits" if limits.impact_ratio is None else "confidence limits"
+    utility = objectives_of(front.definition)["utility"].reading
     if limits.excess(upper):
         raise InputError(
-            f"No useful model has upper confidence limits on validation rows that meet {limits}. "
-            f"The nearest is trial {nearest.trial}, with {found}, at utility "
-            f"{nearest.result.validation.utility:.3f}. Loosen the limits, or take --trial {nearest.trial}."
+            f"No useful model has {ends} on validation rows that meet {limits}. "
+            f"The nearest is trial {nearest.trial}, with {found}, at {utility.word} "
+            f"{utility(nearest.result.validation.utility):.3f}. Loosen the limits, or take "
+            f"--trial {nearest.trial}."
         )
     return Pick(
         nearest,
-        f"On validation rows it is the most useful model whose upper confidence limits ({found}) "
+        f"On validation rows it is the most useful model whose {ends} ({found}) "
         f"meet {limits}. Those rows also drove the search, so this is no guarantee: see its test figures.",
     )

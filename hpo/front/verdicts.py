@@ -24,8 +24,9 @@ def on_same_rows(
     """By a two-sided paired test on the test rows. `chance` is the accuracy of an attacker who guesses."""
     ours, theirs, tail = model.paired, reference.paired, (1 - confidence) / 2
     if key == "fairness_gap" and ours.compared and theirs.compared:
-        above = paired.wider(ours.compared, theirs.compared, tail)
-        return _verdict(key, above=above, below=paired.wider(theirs.compared, ours.compared, tail))
+        above = paired.wider(ours.compared, theirs.compared, tail, ours.reference)
+        below = paired.wider(theirs.compared, ours.compared, tail, ours.reference)
+        return _verdict(key, above=above, below=below)
     first, second = (each.utility if key == "utility" else each.attacker for each in (ours, theirs))
     if key != "fairness_gap" and first and second:
         above, below = paired.exceeds(first, second, tail), paired.exceeds(second, first, tail)

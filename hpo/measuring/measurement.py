@@ -14,6 +14,7 @@ from hpo.measuring.page import write_page
 from trainers.data.load import Measured, measured_samples
 from trainers.data.read.source import Source
 from trainers.data.read.tables import fold, read_table, skipped_in, table_from
+from trainers.data.roles.weights_and_scores import are_probabilities
 from trainers.errors import InputError
 from trainers.serving.evaluation import Evaluation, evaluation
 from trainers.tasks import task_class
@@ -52,11 +53,15 @@ def measure(
 
     model = Measured(compared=columns.features, outputs=tuple(columns.names))
     samples = measured_samples(Source(table=whole, notes=skipped_in(whole)), settings, model)
-    outputs, how_read = columns.read(samples.table, samples.target, settings.target)
+    outputs, how_read = columns.read(samples, settings.target, setup.metrics)
     discrete = is_discrete(outputs["z"])
     kind = task_class("regression" if settings.regression else "classification")
+    probabilities = "score" in outputs and bool(are_probabilities(pd.Series(outputs["score"])).all())
+    # `z` holds the decision and the score too, so it has no figures of retention.
+    task = kind(samples, setup.metrics, reports_retention=False, gives_probabilities=probabilities)
+    task.check()
     found = evaluation(
-        kind(samples, setup.metrics, reports_retention=False),  # `z` holds the decision and the score too.
+        task,
         outputs,
         (settings.target, settings.sensitive, settings.private),
         (utility_name(setup), gap_name(setup)),

@@ -11,9 +11,12 @@ from trainers.data.read.tables import as_numbers, fold, keys_of, value_codes
 from trainers.data.read.tables.cells import spell
 from trainers.data.roles.labels import label_column, labels_from
 from trainers.data.roles.weights_and_scores import are_probabilities
-from trainers.data.samples import UNKNOWN, Labels, Quantities
+from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples, Split
 from trainers.data.settings import Attribute
+from trainers.display import missed_rate
 from trainers.errors import InputError
+from trainers.metrics.settings import MetricSettings
+from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.weights import combined
 from trainers.values import Floats, Ints, Outputs
 
@@ -39,15 +42,20 @@ class OutputColumns:
         return [*filter(None, (self.prediction, self.score)), *self.features]
 
     def read(
-        self, table: pd.DataFrame, target: Labels | Quantities, attribute: Attribute
+        self, samples: Samples, attribute: Attribute, metrics: MetricSettings
     ) -> tuple[Outputs, list[str]]:
         """With notes on how they were read. `z`, which the attackers get, holds all of them."""
+        table, target = samples.table, samples.target
+        if metrics.positive_rate and (self.prediction or self.threshold is not None):
+            raise InputError(
+                "A positive rate says where to cut --score, so leave out --prediction and --threshold."
+            )
         outputs: Outputs = {}
         notes = []
         if self.score:
             outputs["score"] = _numbers(table, self.score)
         if not self.prediction:
-            outputs["prediction"], note = self._cut(table, outputs["score"], target)
+            outputs["prediction"], note = self._cut(samples, outputs["score"], metrics)
             notes.append(note)
         elif isinstance(target, Quantities):
             outputs["prediction"] = _numbers(table, self.prediction)
@@ -63,9 +71,14 @@ class OutputColumns:
         )
         return outputs, notes
 
-    def _cut(self, table: pd.DataFrame, scores: Floats, target: Labels | Quantities) -> tuple[Ints, str]:
+    def _cut(self, samples: Samples, scores: Floats, metrics: MetricSettings) -> tuple[Ints, str]:
+        table, target = samples.table, samples.target
         if not isinstance(target, Labels) or len(target.classes) != 2:
             raise InputError("A score alone decides between two classes only. Name --prediction too.")
+        if self.threshold is None and metrics.sets_threshold:
+            evaluator = ClassificationEvaluator(samples, samples.rows(Split.TEST), metrics)
+            decided, where = _at_operating_point(evaluator, scores)
+            return decided, f"The decision is {target.phrase(1)} where {self.score!r} > {where}"
         if self.threshold is None and not are_probabilities(pd.Series(scores)).all():
             raise InputError(f"{self.score!r} is no probability, so say where to cut it with --threshold.")
         threshold = 0.5 if self.threshold is None else self.threshold
@@ -88,6 +101,26 @@ class OutputColumns:
             right = (outputs["prediction"] == codes) * 1.0
             notes += guessing_notes(f"The decisions in {self.prediction!r}", right, codes, target)
         return notes
+
+
+def _at_operating_point(evaluator: ClassificationEvaluator, scores: Floats) -> tuple[Ints, str]:
+    """The decisions, and the end of a sentence on where the scores were cut. Only their order counts."""
+    levels, level = np.unique(scores, return_inverse=True)
+    ranks, metrics = (level + 0.5) / len(levels), evaluator.metrics
+    decided = ranks > evaluator.threshold(ranks)
+    cut = scores[~decided].max() if not decided.all() else -np.inf
+    if not metrics.costs:
+        rate = np.average(decided, weights=evaluator.weight)
+        return (
+            decided * 1,
+            f"{cut!s}. {missed_rate(rate, metrics.stated_rate) or f'That is {rate:.1%} of the rows.'}",
+        )
+    for rows in evaluator.folds:
+        decided[rows] = ranks[rows] > evaluator.threshold(ranks, ~rows)
+    return decided * 1, (
+        f"{cut!s}, the cheapest cut. Since a cut flatters the rows that chose it, each fifth of the people "
+        "is measured at the cheapest cut of the others."
+    )
 
 
 def feature_columns(

@@ -5,7 +5,15 @@ from pathlib import Path
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from hpo.output import staged_file
-from trainers.display import ATTACKER_TPR, as_html, figure, group_table, interval, named_figures
+from trainers.display import (
+    ATTACKER_TPR,
+    as_html,
+    calibration_blocks,
+    figure,
+    group_table,
+    interval,
+    named_figures,
+)
 from trainers.errors import InputError
 from trainers.serving.evaluation import Evaluation
 
@@ -26,6 +34,7 @@ def write_page(measured: Evaluation, out: Path, *, force: bool) -> Path:
         measured=measured,
         interval=interval,
         groups=group_table(measured.groups),
+        calibration=as_html(*calibration_blocks(measured.groups)),
         extra=named_figures(["over all rows", ""], measured.extra),
         attackers=named_figures(["attacker", "balanced accuracy"], measured.attackers),
         attacker_tpr=ATTACKER_TPR,

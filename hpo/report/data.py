@@ -66,6 +66,12 @@ class ReportData:
         """What `hpo export` holds against --max-gap and --max-attacker."""
         return [Estimate.of(record.result.validation, each.key).high for each in self.limited]
 
+    def held_limits(self, record: Record) -> list[float]:
+        """The same in the user's terms, in which that of an impact ratio is a lower limit."""
+        return [
+            each.reading(upper) for each, upper in zip(self.limited, self.upper_limits(record), strict=True)
+        ]
+
     @cached_property
     def choices(self) -> list[Record]:
         """Every model that some limits pick, the most useful first."""

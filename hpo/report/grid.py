@@ -136,7 +136,7 @@ class Grid:
             effect, cost = self.contrast(weight.objective, weight, top), self.contrast("utility", weight, top)
             if not (effect and cost):
                 continue
-            change = "raises" if effect.estimate.value > effect.baseline.value else "lowers"
+            change = "raises" if effect.estimate.shown[0] > effect.baseline.shown[0] else "lowers"
             text = (
                 f"A {top.lower()} {weight.symbol} alone "
                 f"{'makes no clear change to' if effect.verdict == 'unclear' else change} the "

@@ -23,7 +23,16 @@ from hpo.show.alternatives import outcome, searched
 from hpo.show.overview import front_table
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
-from trainers.display import ANY_ATTACKER, Table, as_html, figure, group_table, many, named_figures
+from trainers.display import (
+    ANY_ATTACKER,
+    Table,
+    as_html,
+    calibration_blocks,
+    figure,
+    group_table,
+    many,
+    named_figures,
+)
 from trainers.errors import InputError
 from trainers.metrics.results import LOW_FPR, Chart
 
@@ -65,6 +74,7 @@ TEMPLATES.tests |= {"rising": still_rising, "missing": pd.isna, "chart": lambda 
 TEMPLATES.globals |= {
     "plots": plots,
     "estimate": Estimate.of,
+    "calibration_blocks": calibration_blocks,
     "frame_table": frame_table,
     "outcome": outcome,
     "searched": searched,

@@ -37,7 +37,8 @@ class Layer(NamedTuple):
     def trace(self, *axes: Objective) -> Plot:
         named = dict(zip("xyz", axes, strict=False))
         values: Plot = {
-            xyz: [getattr(point, axis.key) for point in self.points] for xyz, axis in named.items()
+            xyz: [axis.reading(getattr(point, axis.key)) for point in self.points]
+            for xyz, axis in named.items()
         }
         hover = "".join(f"<br>{plain(axis.name)} %{{{xyz}:.3f}}" for xyz, axis in named.items())
         # A white rim parts dots that touch, but would wash out the smallest.
@@ -82,16 +83,16 @@ def overview(study: ReportData, layers: Sequence[Layer]) -> Plot:
     """Utility against each other objective, side by side. Only the featured model has its intervals."""
     assert study.featured
     test, utility = study.featured.record.result.test, study.objectives["utility"]
-    y, plot = Estimate.of(test, "utility"), _plot([], "", utility.name)
+    (y, bottom, top), plot = Estimate.of(test, "utility").shown, _plot([], "", utility.name)
     plot["layout"]["yaxis"]["nticks"] = 4
     plot["layout"]["grid"] = {"rows": 1, "columns": len(study.limited), "xgap": 0.1}
     for objective, suffix in zip(study.limited, ("", "2"), strict=False):
-        x = Estimate.of(test, objective.key)
-        cross = {"x": [x.low, x.high, None, x.value, x.value], "y": [y.value, y.value, None, y.low, y.high]}
+        x, left, right = Estimate.of(test, objective.key).shown
+        cross = {"x": [left, right, None, x, x], "y": [y, y, None, bottom, top]}
         ring = {"symbol": "circle-open", "size": 21, "color": INK, "line": {"width": 2}}
         traces: list[Plot] = [
             cross | {"mode": "lines+markers", "line": {"color": FAINT, "width": 2}, "marker": {"opacity": 0}},
-            {"x": [x.value], "y": [y.value], "marker": ring},
+            {"x": [x], "y": [y], "marker": ring},
         ]
         traces = [trace | {"hoverinfo": "skip"} for trace in traces]
         traces += [layer.trace(objective, utility) for layer in layers]
@@ -99,7 +100,7 @@ def overview(study: ReportData, layers: Sequence[Layer]) -> Plot:
             {"mode": "markers", "xaxis": f"x{suffix}", "cliponaxis": False} | trace for trace in traces
         ]
         plot["layout"][f"xaxis{suffix}"] = {"title": {"text": plain(objective.name)}, "nticks": 3}
-        if objective.key == "fairness_gap":
+        if objective.word == "gap":
             plot["layout"][f"xaxis{suffix}"]["rangemode"] = "tozero"
         if objective.key == "attacker_accuracy" and study.front.references:
             plot["layout"]["shapes"] = [_chance(study.front.references.test.chance) | {"xref": f"x{suffix}"}]
@@ -109,8 +110,9 @@ def overview(study: ReportData, layers: Sequence[Layer]) -> Plot:
 def explorer(study: ReportData) -> Plot:
     """What limits are held against. With one limit, utility takes the other axis."""
     records, utility = [model.record for model in study.models], study.objectives["utility"]
-    points = [[*study.upper_limits(r), r.result.validation.utility] for r in records]
-    names = [*(f"{each.name}, upper limit" for each in study.limited), utility.name]
+    points = [[*study.held_limits(r), utility.reading(r.result.validation.utility)] for r in records]
+    ends = {"↓": "upper", "↑": "lower"}
+    names = [*(f"{each.name}, {ends[each.arrow]} limit" for each in study.limited), utility.name]
     bar = {"title": {"text": plain(utility.name), "side": "right"}, "thickness": 10, "outlinewidth": 0}
     dots = {
         "x": [point[0] for point in points],
@@ -121,6 +123,7 @@ def explorer(study: ReportData) -> Plot:
         "marker": {
             "color": [point[-1] for point in points],
             "colorscale": [[0, "#d3e6f3"], [0.6, "#5ba7d6"], [1, "#08306b"]],
+            "reversescale": utility.arrow == "↓",
             "colorbar": bar,
             "size": 13,
             "line": {"color": GREY, "width": 0.5},
@@ -171,7 +174,9 @@ def agreement(study: ReportData) -> Iterator[Plot]:
     for each in study.objectives.values():
         yield _against(
             study.front.members or study.front.records,
-            lambda result, key=each.key: (getattr(result.validation, key), getattr(result.test, key)),
+            lambda result, each=each: [
+                each.reading(getattr(rows, each.key)) for rows in (result.validation, result.test)
+            ],
             f"{each.name}, validation",
             f"{each.name}, test",
         )
@@ -226,7 +231,7 @@ def _plot(data: list[Plot], x: str, y: str, *, legend: bool = False) -> Plot:
     return {"data": [{"mode": "markers"} | trace for trace in data], "layout": axes | {"showlegend": legend}}
 
 
-def _against(records: Sequence[Record], point: Callable[..., tuple[float, float]], x: str, y: str) -> Plot:
+def _against(records: Sequence[Record], point: Callable[..., Sequence[float]], x: str, y: str) -> Plot:
     xs, ys = zip(*(point(record.result) for record in records), strict=True)
     ends = [min(xs + ys), max(xs + ys)]
     dots = {"x": xs, "y": ys, "text": [plain(_label(record)) for record in records], "hoverinfo": "text+x+y"}

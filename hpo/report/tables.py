@@ -15,6 +15,7 @@ from hpo.report.grid import Grid
 from hpo.report.volume import Scale
 from hpo.show.summary import Summary
 from trainers.display import ATTACKER_TPR, group_rates
+from trainers.metrics.results import EXPECTED_COST, READINGS
 
 Row = dict[str, Any]
 
@@ -28,7 +29,7 @@ def tables(studies: Sequence[ReportData], scale: Scale | None) -> dict[str, pd.D
         "front": study.front.frame(),
         "compared_front": others[0].front.frame() if others else nothing,
         "trials": study.front.frame(everything=True),
-        "threshold_sweep": _sweep(study),
+        "threshold_sweep": _shown(study, _sweep(study)),
         "groups": _groups(study),
         "attackers": _attackers(study),
         "attacker_curves": _attacker_curves(study),
@@ -42,15 +43,29 @@ def tables(studies: Sequence[ReportData], scale: Scale | None) -> dict[str, pd.D
         "scale": _scale(study, scale) if scale else nothing,
         "splits": pd.DataFrame(split.model_dump() for split in study.data.splits),
         "cells": _cells(study),
-        "grid_medians": _medians(grid) if grid else nothing,
-        "grid_best": _best(grid) if grid else nothing,
+        "grid_medians": _shown(study, _medians(grid)) if grid else nothing,
+        "grid_best": _best(study, grid) if grid else nothing,
         "grid_correlations": _correlations(grid) if grid else nothing,
-        "grid_csr": _csr(grid) if grid else nothing,
+        "grid_csr": _shown(study, _csr(grid)) if grid else nothing,
     }
 
 
 def _spread(name: str, estimate: Estimate) -> Row:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate.shown, strict=True))
+
+
+def _column(study: ReportData, key: str) -> str:
+    """What an objective is called where it is given in the user's terms."""
+    return study.file.metrics.readings.get(key, key)
+
+
+def _shown(study: ReportData, table: pd.DataFrame) -> pd.DataFrame:
+    """With the columns of an objective, which may follow the name of a split, in the user's terms."""
+    for key, name in study.file.metrics.readings.items():
+        for column in table.columns.intersection([key, f"validation_{key}", f"test_{key}"]):
+            table[column] = table[column].map(READINGS[name])
+            table = table.rename(columns={column: column.replace(key, name)})
+    return table
 
 
 def _roles(study: ReportData) -> dict[str, Record]:
@@ -83,8 +98,8 @@ def _picks(study: ReportData) -> Iterable[Row]:
         row = {"study": study.file.name, "trial": trial, "picked_as": picked_as}
         row |= {"releases": record.result.releases} | study.front.params(record)
         for objective, estimate, _, verdict, *_ in model.rows:
-            row |= _spread(f"test_{objective.key}", estimate)
-            row[f"{objective.key}_against_baseline"] = verdict
+            row |= _spread(f"test_{_column(study, objective.key)}", estimate)
+            row[f"{_column(study, objective.key)}_against_baseline"] = verdict
         yield row | {"attacker_bound": model.bound}
 
 
@@ -100,13 +115,14 @@ def _groups(study: ReportData) -> pd.DataFrame:
         return pd.DataFrame()
     others = {name: r.result.test.groups for name, r in _models(study).items() if name.startswith("trial")}
     table = pd.DataFrame(
-        {"model": model, "group": group.name, "rows": group.rows} | group_rates(group)
+        {"model": model, "group": group.name, "rows": group.rows} | group_rates(group) | group.calibration
         for model, groups in ({"baseline": study.baseline.groups} | others).items()
         for group in groups
     ).dropna(axis="columns", how="all")
     if study.file.data.identities:  # A group's TPR is then its utility, and its FPR is fixed.
         table = table.drop(columns=["TPR", "FNR", "FPR"], errors="ignore")
-    costs = table.filter(["utility", "FNR", "FPR"]).assign(utility=-table["utility"])
+    costs = table.filter(["utility", EXPECTED_COST, "FNR", "FPR"])
+    costs = costs * [-1 if name == "utility" else 1 for name in costs]
     by_model = costs.groupby(table["model"])
     worst = (costs == by_model.transform("max")) & (costs > by_model.transform("min"))
     return table.assign(**{"worst in": [", ".join(costs.columns[row]) for row in worst.to_numpy()]})
@@ -145,8 +161,9 @@ def _further_figures(study: ReportData) -> pd.DataFrame:
 
 def _scale(study: ReportData, scale: Scale) -> pd.DataFrame:
     return pd.DataFrame(
-        {"objective": each, "best": getattr(scale.best, each), "worst": getattr(scale.worst, each)}
-        for each in study.objectives
+        {"objective": _column(study, key)}
+        | {end: each.reading(getattr(getattr(scale, end), key)) for end in ("best", "worst")}
+        for key, each in study.objectives.items()
     )
 
 
@@ -169,9 +186,9 @@ def _medians(grid: Grid) -> pd.DataFrame:
     return counts.join(bins[[*grid.keys, *grid.variants]].median()).reset_index()
 
 
-def _best(grid: Grid) -> pd.DataFrame:
+def _best(study: ReportData, grid: Grid) -> pd.DataFrame:
     return pd.DataFrame(
-        {"objective": contrast.objective, "trial": record.trial}
+        {"objective": _column(study, contrast.objective), "trial": record.trial}
         | {"alpha": record.recipe.alpha, "beta": record.recipe.beta}
         | _spread("best", contrast.estimate)
         | _spread("baseline", contrast.baseline)

@@ -26,7 +26,7 @@ from hpo.front.verdicts import Changed, changed_decisions
 from hpo.show.alternatives import outcome, price_against_tuning
 from hpo.show.disclosure import disclosures, estimation_in_brief
 from trainers.data.checks.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
-from trainers.display import figure
+from trainers.display import figure, missed_rate, ratio_flags
 
 GROUPS_NAMED, GROUPS_CHANGED = 2, 4
 """The most that one sentence lists."""
@@ -57,6 +57,11 @@ def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
             f"Its gap is not comparable: it decides {positive_rate(record):.0%} of validation rows "
             f"positive, and the baseline {positive_rate(front.baseline):.0%}."
         )
+    elif (stated := definition.file.metrics.stated_rate) and (
+        missed := missed_rate(positive_rate(record), stated)
+    ):
+        yield Caveat(missed)
+    yield from map(Caveat, ratio_flags(record.result.test))
     if front.guarantee and front.guarantee.trial is None:
         yield Caveat("No model passed the test of the study’s limits.")
     if still_rising(record) and "attacker_accuracy" in objectives_of(definition):
@@ -179,9 +184,10 @@ def _price(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:
         and most not in baseline.records
         and baseline.compare(most, "utility")[1] == "better"
     ):
+        utility = objectives_of(front.definition)["utility"]
         yield (
             f"Trial {most.trial} is more useful than the baseline, so count the price from its "
-            f"{objectives_of(front.definition)['utility'].name} of {figure(most.result.test.utility)}."
+            f"{utility.name} of {figure(utility.reading(most.result.test.utility))}."
         )
 
 
@@ -190,7 +196,9 @@ def _threshold(front: Front, record: Record) -> Iterator[str]:
     if not (point := matching_threshold(front, record)):
         return
     objectives = objectives_of(front.definition).values()
-    figures = ", ".join(f"{each.word} {figure(getattr(point.test, each.key))}" for each in objectives)
+    figures = ", ".join(
+        f"{each.word} {figure(each.reading(getattr(point.test, each.key)))}" for each in objectives
+    )
     alone = "" if record.result.certificate else ", if its decision is all that you need"
     yield (
         f"Moving the baseline’s threshold to a probability of {point.threshold:.2f} does as well, "

@@ -5,7 +5,6 @@ from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.records import Record
 from trainers.data.checks.population import covered
-from trainers.display import rounded_up
 
 
 def population(definition: Definition, *, gap: bool = True, attacker: bool = True) -> str:
@@ -47,13 +46,22 @@ def assurance(front: Front, record: Record) -> str | None:
     private, attacker = front.definition.file.data.private.title, ""
     if limits.attacker is not None:
         attacker = f" That holds for any attacker who tries to infer {private} from one release of a person."
-    whom = population(front.definition, gap=limits.gap is not None, attacker=limits.attacker is not None)
+    whom = population(front.definition, gap=limits.most_gap is not None, attacker=limits.attacker is not None)
     people = f"{whom}," if whom else "people"
     return (
         f"Guaranteed with {100 * guarantee.confidence:g}% confidence, by {guarantee.rows:,} calibration rows "
-        f"that the search never saw: {limits}, for {people} drawn as those rows were.{attacker}"
-        f"{_earlier_tests(guarantee)}"
+        f"that the search never saw: {limits}, for {people} drawn as those rows were."
+        f"{_compared(front.definition)}{attacker}{_earlier_tests(guarantee)}"
     )
+
+
+def _compared(definition: Definition) -> str:
+    reference, groups = definition.file.metrics.reference, definition.file.data.sensitive.title
+    if definition.file.limits.impact_ratio is None:
+        return ""
+    if reference is None:
+        return f" The ratio holds between every two groups of {groups}, in both directions."
+    return f" The ratio holds for each group of {groups} against “{reference}”, and not the other way round."
 
 
 def _earlier_tests(guarantee: Guarantee) -> str:
@@ -65,8 +73,7 @@ def _earlier_tests(guarantee: Guarantee) -> str:
 
 def failure(guarantee: Guarantee) -> str:
     (first,) = guarantee.tested
-    held = guarantee.limits.beside(first.gap or 0, first.attacker or 0)
-    proved = " and ".join(f"{name} ≤ {rounded_up(figure)}" for name, _, figure in held)
+    proved = guarantee.limits.proved(first.gap or 0, first.attacker or 0)
     return (
         f"No model is guaranteed to meet the study's limits ({guarantee.limits}): for trial {first.trial}, "
         f"the likeliest to pass, the {guarantee.rows:,} calibration rows prove only {proved}."

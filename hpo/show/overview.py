@@ -95,7 +95,7 @@ def _weight(value: float) -> str:
 def _with_margin(estimate: Estimate) -> str:
     """The longer side of the interval."""
     margin = max(estimate.value - estimate.low, estimate.high - estimate.value)
-    return f"{figure(estimate.value)}±{figure(margin).removeprefix('0')}"
+    return f"{figure(estimate.reading(estimate.value))}±{figure(margin).removeprefix('0')}"
 
 
 def _tags(front: Front, record: Record) -> list[str]:
@@ -106,6 +106,7 @@ def _tags(front: Front, record: Record) -> list[str]:
         "baseline": baseline,
         "recommended": record is front.recommended,
         "useless": front.useless(record),
+        "misses the rate": front.misses_rate(record) and not front.eligible(record),
         "dominated": off and front.eligible(record),
         "outdated": record.outdated and not (front.baseline and front.baseline.outdated),
     }

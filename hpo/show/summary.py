@@ -134,9 +134,12 @@ class Summary:
         privacy = self.objectives.get("attacker_accuracy")
         secret = f" {privacy.scope}" if privacy else ""
         if tested := self.guarantee:
-            gap, attacker = tested.limits.gap is not None, tested.limits.attacker is not None
+            gap, attacker = tested.limits.most_gap is not None, tested.limits.attacker is not None
             people = population(definition, gap=gap, attacker=attacker)
-            proved.append((f"{tested.limits}{secret * attacker}", people, tested.confidence))
+            claim = f"{tested.limits}{secret * attacker}"
+            if gap and (reference := definition.file.metrics.reference) is not None:
+                claim += f", each group being set against “{reference}”"
+            proved.append((claim, people, tested.confidence))
         if self.bound is not None and not (tested and tested.limits.attacker is not None):
             claim = f"no attacker who sees one output exceeds {figure(self.bound)}{secret}"
             proved.append((claim, population(definition, gap=False), definition.file.metrics.confidence))
@@ -153,8 +156,9 @@ class Summary:
             return _sentence(f"the limits ({limits}){', until export tests them' * self.awaits_test}")
         unproved = []
         if proved or self.bound is not None:
-            gap = "fairness_gap" in self.objectives and not (proved and limits.gap is not None)
-            unproved += ["utility", *["the gap"] * gap]
+            gap = "fairness_gap" in self.objectives and not (proved and limits.most_gap is not None)
+            unproved += [self.objectives["utility"].word]
+            unproved += [f"the {self.objectives['fairness_gap'].word}"] if gap else []
         unproved.append("other populations")
         if "attacker_accuracy" in self.objectives:
             unproved.append("stronger attackers" if self.bound is None else "better-informed attackers")

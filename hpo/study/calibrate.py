@@ -60,7 +60,7 @@ def guarantee_of(
     def test(record: Record) -> Tested:
         """Each limit takes the whole risk, since a model that breaks either has to pass that one's test."""
         outputs = run(record)
-        gap = limits.gap and calibration.gap_bound(outputs["prediction"])
+        gap = limits.most_gap and calibration.gap_bound(outputs["prediction"])
         attacker = limits.attacker and calibration.attacker_bound(outputs["z"])
         passed = all(bound <= limit for _, limit, bound in limits.beside(gap or 0, attacker or 0))
         return Tested(trial=record.trial, gap=gap, attacker=attacker, passed=passed)

@@ -8,7 +8,7 @@ import scipy
 
 from trainers.data.samples import UNKNOWN, Samples, Split
 from trainers.metrics.certificate import certify_rows
-from trainers.metrics.intervals import Rates
+from trainers.metrics.intervals import TINY, Rates
 from trainers.metrics.privacy.evaluator import PrivacyEvaluator
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility.classification import ClassificationEvaluator
@@ -35,6 +35,13 @@ class Reach:
         return (self.likely / (limit - self.ideal)) ** 2 if limit > self.ideal else math.inf
 
 
+class RatioReach(Reach):
+    """Of 1 less a ratio, whose logarithm is what narrows with the root of the rows."""
+
+    def growth(self, limit: float) -> float:
+        return (math.log(max(1 - self.likely, TINY)) / math.log(1 - limit)) ** 2
+
+
 class Calibration:
     """A model's outputs, where they are asked for, are those of `rows` alone."""
 
@@ -53,8 +60,26 @@ class Calibration:
         return certificate.bound(self.risk)
 
     def gap_reach(self) -> Reach:
-        """For rates of one half, which are the hardest to measure, and rows of a person that all agree."""
-        return Reach(0, *_reach_of_difference(self.evaluator.cell_sizes, self.risk))
+        """For rates of one half, which are the hardest to measure, and rows of a person that all agree.
+
+        A ratio is the harder to prove the rarer the favourable outcome is, so it is for `favourable_rate`.
+        """
+        evaluator = self.evaluator
+        if not evaluator.by_ratio:
+            return Reach(0, *_reach_of_difference(evaluator.cell_sizes, self.risk))
+        # A rate's logarithm varies as a rate of one half does among so many people.
+        sizes = evaluator.cell_sizes * self.favourable_rate / (1 - self.favourable_rate) / 4
+        return RatioReach(
+            0, *(1 - np.exp(-np.array(_reach_of_difference(sizes, self.risk, evaluator.reference)))).tolist()
+        )
+
+    @property
+    def favourable_rate(self) -> float:
+        """The share of people who get that outcome: as the study states it, or else as many as merit it."""
+        evaluator = self.evaluator
+        if rate := evaluator.metrics.stated_rate:
+            return rate if evaluator.favourable else 1 - rate
+        return float(np.average(evaluator.target == evaluator.favourable, weights=evaluator.weight))
 
     def attacker_reach(self) -> Reach:
         """For a release of the decision alone, and the private attribute that is hardest to prove hidden."""
@@ -78,13 +103,17 @@ class Calibration:
         return min(bounds), float(np.quantile(bounds, POWER))
 
 
-def _reach_of_difference(sizes: Floats, risk: float) -> tuple[float, float]:
+def _reach_of_difference(sizes: Floats, risk: float, reference: int | None = None) -> tuple[float, float]:
     """The least and the likely bound on the widest difference of equal rates. `sizes` is [kinds, cells]."""
     errors, random = 0.5 / np.sqrt(sizes), np.random.default_rng(0)
     # The two smallest cells decide, and exact limits add half a row to each.
     worst = np.sort(errors)[:, -2:].T
+    if reference is not None:
+        worst = np.array([errors[:, reference], np.delete(errors, reference, 1).max(1)])
     margins = scipy.special.ndtri(1 - risk) * np.hypot(*worst) + 2 * np.hypot(*worst**2)
     bounds = np.zeros(DRAWS)
     for error, margin in zip(errors, margins, strict=True):
-        bounds = np.maximum(bounds, np.ptp(random.normal(0, error, (DRAWS, len(error))), axis=1) + margin)
+        rates = random.normal(0, error, (DRAWS, len(error)))
+        highest = rates.max(1) if reference is None else rates[:, reference]
+        bounds = np.maximum(bounds, highest - rates.min(1) + margin)
     return float(margins.max()), float(np.quantile(bounds, POWER))

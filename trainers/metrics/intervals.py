@@ -8,7 +8,7 @@ Where units' weights are skewed, most samples lack the heaviest ones, and then l
 those units fare worse, better than they are. So limits also allow for weight that was not sampled.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
@@ -143,6 +143,14 @@ def mean_interval(rates: Rates, tail: float) -> Interval:
     return float(max(point[0] - below, 0)), float(min(point[0] + above, 1))
 
 
+def sum_interval(rates: Rates, weights: Floats, tail: float) -> Interval:
+    """For a sum of the cells' rates with positive weights, such as an expected cost."""
+    point, (below, above) = weights @ rates.value, weights * np.array(rates.margins(tail))
+    correlation = rates.correlation
+    below, above = (np.sqrt(np.abs(margins @ correlation @ margins)) for margins in (below, above))
+    return float(max(point - below, 0)), float(point + above)
+
+
 def single_interval(means: Means, tail: float) -> Interval:
     """For the only cell."""
     below, above = means.margins(tail)
@@ -174,8 +182,38 @@ def widest_difference(kinds: Sequence[Means], tail: float) -> Interval:
     return float(low), float(high)
 
 
-def expected_gap(kinds: Sequence[Rates]) -> float:
-    """The posterior mean of the widest difference, under Jeffreys' prior for each rate."""
+def ratios(rates: Floats, reference: int | None) -> Floats:
+    """[..., cells]: each rate over the reference's, or the highest. 0 over 0 is 0: it shows no parity."""
+    base = rates.max(-1, keepdims=True) if reference is None else rates[..., [reference]]
+    return np.divide(rates, base, out=(rates > 0) * 1.0, where=base > 0)
+
+
+def ratio_gap_interval(rates: Rates, reference: int | None, confidence: float) -> Interval:
+    """For 1 less the least ratio, from a band that holds for all the ratios at once."""
+    low, high = least_ratio(rates, reference, _band_tail(max(len(rates.value), 2), 1, confidence))
+    return 1 - high, 1 - low
+
+
+def least_ratio(rates: Rates, reference: int | None, tail: float) -> Interval:
+    """The least lower and upper limit of any cell's rate over another's, or over the reference's; at most 1.
+
+    The lower limit of a / b is the θ at which that of the difference a − θb reaches 0 (Donner and Zou, 2012).
+    As for a difference, it needs no correction for the number of pairs.
+    """
+    value, (below, above) = rates.value, rates.margins(tail)
+    quadratic = value**2 - above**2
+    linear = np.outer(value, value) - rates.correlation * np.outer(below, above)
+    constant = (value**2 - below**2).clip(0)[:, None]
+    lower = constant / (linear + np.sqrt((linear**2 - quadratic * constant).clip(0))).clip(TINY)
+    lower[value == 0] = 0
+    pairs = ~np.eye(len(value), dtype=bool)
+    if reference is not None:
+        pairs &= np.arange(len(value)) == reference
+    return float(lower[pairs].min(initial=1)), float(1 / lower.T[pairs].max(initial=1))
+
+
+def expected_gap(kinds: Sequence[Rates], gap: Callable[[Floats], Floats]) -> float:
+    """The posterior mean of the widest `gap` of [..., cells], under Jeffreys' prior for each rate."""
     beta = np.random.default_rng(0).beta
     draws = [
         beta(
@@ -183,7 +221,7 @@ def expected_gap(kinds: Sequence[Rates]) -> float:
         )
         for rates in kinds
     ]
-    return float(np.ptp(draws, axis=-1).max(0).mean())
+    return float(gap(np.array(draws)).max(0).mean())
 
 
 def jackknife_margin(left_out: Floats, tail: float) -> float:

@@ -21,6 +21,8 @@ MOST_COMPARED = 256
 """Rates that a trial stores for its gap. With more classes and groups, gaps are compared by intervals."""
 FIRM_TRIALS, LARGE_FALL = 30, 0.03
 """A rate that rests on so many trials can set the floor, and such a fall in it counts without a test."""
+FEWEST_HITS = 10
+"""With fewer in some group, a rate's logarithm is far from normal, and ratios are compared by intervals."""
 
 
 def of_cells(means: Means) -> Influence | None:
@@ -37,6 +39,21 @@ def of_mean(means: Means, scale: float = 1) -> Influence | None:
     value, size = means.value.mean(keepdims=True), means.size.min(keepdims=True)
     trials = len(means.value) ** 2 / (1 / means.trials).sum(keepdims=True)
     return influence(value, size, trials, scale * _errors(means).mean(0))
+
+
+def of_sum(means: Means, weights: Floats) -> Influence:
+    """Of a weighted sum of the cells, on the scale on which the heaviest is a rate."""
+    scaled = weights[None] / np.abs(weights).max()
+    size, trials = means.size.min(keepdims=True), means.trials.min(keepdims=True)
+    return influence(scaled @ means.value, size, trials, scaled @ _errors(means))
+
+
+def of_ratios(rates: Means) -> tuple[Influence, ...]:
+    """The widest difference of the rates' logarithms is the least ratio. Each rests on its hits."""
+    hits = rates.trials * rates.value
+    if hits.min() < FEWEST_HITS or len(hits) > MOST_COMPARED:
+        return ()
+    return (influence(np.log(rates.value), rates.size, hits, _errors(rates) / rates.value[:, None]),)
 
 
 def of_gap(kinds: Sequence[Means]) -> tuple[Influence, ...]:
@@ -104,12 +121,14 @@ def exceeds(first: Influence, second: Influence, tail: float) -> bool:
     return bool((_Estimates.of(first) - _Estimates.of(second)).above_zero(tail).all())
 
 
-def wider(first: tuple[Influence, ...], second: tuple[Influence, ...], tail: float) -> bool:
+def wider(
+    first: tuple[Influence, ...], second: tuple[Influence, ...], tail: float, reference: int | None = None
+) -> bool:
     """Whether the widest difference between groups in `first` clearly exceeds every one in `second`.
 
     Beating them all needs no correction, but the widest was picked among all pairs, which share the risk.
     """
-    ours, theirs = _differences(first), _differences(second)
+    ours, theirs = _differences(first, reference), _differences(second, reference)
     widest = ours[ours.values.argmax(0, keepdims=True)]
     return bool((widest - theirs).above_zero(2 * tail / len(ours.values)).all())
 
@@ -132,8 +151,9 @@ def _errors(means: Means) -> Floats:
     return means.influence * (1 + means.unsampled * np.sqrt(means.size))[:, None]
 
 
-def _differences(kinds: tuple[Influence, ...]) -> _Estimates:
-    """Of each ordered pair of groups, in each kind of rate."""
+def _differences(kinds: tuple[Influence, ...], reference: int | None) -> _Estimates:
+    """In each kind of rate, of each ordered pair of groups, or of the reference and every group."""
     rates, groups = _Estimates.of(*kinds), len(kinds[0].values)
-    first, second = np.nonzero(np.kron(np.eye(len(kinds)), 1 - np.eye(groups)))
+    pairs = 1 - np.eye(groups) if reference is None else np.outer(np.eye(groups)[reference], np.ones(groups))
+    first, second = np.nonzero(np.kron(np.eye(len(kinds)), pairs))
     return rates[first] - rates[second]

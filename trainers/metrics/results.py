@@ -1,7 +1,8 @@
 """The figures of a trained model. They are stored with each trial, so their fields are a format."""
 
+from collections.abc import Mapping
 from itertools import compress
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from trainers.metrics.certificate import Certificate
 from trainers.metrics.intervals import Interval as Interval
@@ -9,6 +10,35 @@ from trainers.values import Value
 
 LOW_FPR = 0.01
 """Where the attackers' TPR is read."""
+
+
+class Reading(NamedTuple):
+    """How an objective is shown. It is stored as it is searched: for more utility, and less of a gap."""
+
+    word: str
+    arrow: str
+    """Which way is better, as it is shown."""
+    origin: float | None = None
+    """If given, what is shown is this less the stored figure."""
+
+    def __call__(self, stored: float) -> float:
+        return stored if self.origin is None else self.origin - stored
+
+    def ends(self, low: float, high: float) -> Interval:
+        return (low, high) if self.origin is None else (self(high), self(low))
+
+
+READINGS = {
+    "utility": Reading("utility", "↑"),
+    "fairness_gap": Reading("gap", "↓"),
+    "attacker_accuracy": Reading("attacker", "↓"),
+    "expected_cost": Reading("cost", "↓", 0.0),
+    "impact_ratio": Reading("ratio", "↑", 1.0),
+}
+Readings = Mapping[str, Literal["expected_cost", "impact_ratio"]]
+"""By objective, what it is shown as, where that is not the stored figure."""
+EXPECTED_COST, IMPACT_RATIO, POSITIVE_RATE = "expected cost", "impact ratio", "positive rate"
+"""Names among the further figures."""
 
 
 class Objectives(Value):
@@ -43,6 +73,8 @@ class GroupFigures(Value):
     fpr: float | None = None
     extra: dict[str, float] = {}
     """Further figures, under names that are fit to print."""
+    calibration: dict[str, float] = {}
+    """The same, on what a classifier's decisions and scores mean in this group."""
 
 
 class AttackerCurve(Value):
@@ -72,6 +104,20 @@ class Figures(Objectives):
     """That of the training's own privacy adversary. Far below the attackers', it was only fooled."""
     extra: dict[str, float] = {}
     """Further figures, under names that are fit to print."""
+    readings: Readings = {}
+
+    def reading(self, key: str) -> Reading:
+        return READINGS[self.readings.get(key, key)]
+
+    @property
+    def impact_ratio(self) -> float | None:
+        """The least one, if that is what the gap measures."""
+        return 1 - self.fairness_gap if "fairness_gap" in self.readings else None
+
+    @property
+    def expected_cost(self) -> float | None:
+        """Of one decision, if that is what utility measures."""
+        return 0 - self.utility if "utility" in self.readings else None
 
     @property
     def measured(self) -> list[str]:
@@ -82,6 +128,9 @@ class Figures(Objectives):
     def json_value(self) -> dict[str, Any]:
         """For users. An objective that the study does not have is null, and so are its limits."""
         value = self.model_dump(mode="json")
+        for key, name in self.readings.items():
+            value[name] = self.reading(key)(value[key])
+            value["intervals"][name] = list(self.reading(key).ends(*value["intervals"][key]))
         for name in Objectives.model_fields.keys() - self.measured:
             value[name], value["intervals"][name] = None, [None, None]
         return value
@@ -104,7 +153,9 @@ class Paired(Value):
 
     utility: Influence | None = None
     compared: tuple[Influence, ...] = ()
-    """Each rate that the gap compares, with a figure for each group."""
+    """Each rate that the gap compares, with a figure for each group. For a ratio, its logarithm."""
+    reference: int | None = None
+    """The group that the others may not fall short of, if not every pair is compared."""
     attacker: Influence | None = None
     merited: Influence | None = None
     """For each group, how often those who merit the favourable outcome get it."""

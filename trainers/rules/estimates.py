@@ -13,6 +13,7 @@ from trainers.data.read.tables.cells import holds_numbers
 from trainers.data.samples import UNKNOWN, Labels, Split
 from trainers.metrics.privacy.folds import FoldSplitter
 from trainers.metrics.results import AttributeEstimate, Disclosure
+from trainers.metrics.utility.classification import favourable_index, reference_index
 from trainers.metrics.weights import balance, combined
 from trainers.models.graph import runner
 from trainers.models.reliance import Swaps, measure_estimates
@@ -167,4 +168,6 @@ class Estimates:
             EstimatedLabels(joint, sensitive.weights, parts[1]),
             EstimatedLabels(private.codes, private.weights, parts[2]),
             self.metrics,
+            favourable_index(self.samples.labels, self.metrics.favourable),
+            reference_index(self.samples.sensitive, self.metrics.reference),
         )

@@ -55,7 +55,11 @@ class Problem:
         joint: EstimatedLabels,
         private: EstimatedLabels,
         metrics: MetricSettings,
+        favourable: int | None = 1,
+        reference: int | None = None,
     ) -> None:
+        """The impact ratio is of the class `favourable`, and against the group `reference`, if any."""
+        self.favourable, self.reference = favourable, reference
         self.target, self.joint, self.private, self.metrics = target, joint, private, metrics
         # Groups with equal error rates are equal in most measures that a user might write.
         self.gap = "equalised_odds" if is_plugin(metrics.gap) else metrics.gap
@@ -112,14 +116,14 @@ class Problem:
         levels = len(decisions)
         penalties = [Penalty(alpha, self._differences(decisions))]
         penalties += [Penalty(beta, self._advantages(level)) for level in np.eye(levels)]
-        if self.metrics.sets_threshold:
+        if self.metrics.fixes_rate:
             # Missing the rate, on either side, costs more than it could gain.
             among, wanted = self._operating_point
             rate = self._from_cell(0, sparse.csr_array([np.kron(among, decisions)]), levels)
             weight = (1 + alpha + beta) / min(wanted, 1 - wanted)
             penalties += [Penalty(weight, rate, wanted), Penalty(weight, -rate, -wanted)]
         reward = np.pad(reward, ((0, len(self.means) - len(reward)), (0, 0)))
-        if self.metrics.utility == "accuracy" and not (alpha or beta):
+        if (self.metrics.utility == "accuracy" or self.metrics.costs) and not (alpha or beta):
             # The plain classifier: probabilities are taken as they are, even if their mean is off.
             return reward / np.r_[self.priors, self.means[len(self.priors) :]][:, None]
         return solve(self.rows, reward, penalties) / self.means[:, None]
@@ -129,7 +133,7 @@ class Problem:
         """Each class's weight in the rate of positive decisions that is fixed, and that rate."""
         if self.metrics.utility == "tpr":
             return np.array([1.0, 0.0]), self.metrics.fpr
-        return self.priors, float(self.priors[1])
+        return self.priors, self.metrics.stated_rate or float(self.priors[1])
 
     def _reward(self, threshold: float) -> Floats:
         """[class, decision]. With two classes, `threshold` trades one kind of error for the other.
@@ -138,6 +142,8 @@ class Problem:
         """
         if self.metrics.utility == "tpr":
             return np.diag([0.0, 1.0])
+        if costs := self.metrics.costs:  # On the scale of an accuracy, whatever their unit.
+            return np.diag(self.priors * [2 * costs.threshold, 2 * (1 - costs.threshold)])
         classes = self.target.classes
         worth = self.priors if self.metrics.utility == "accuracy" else np.full(classes, 1 / classes)
         return np.diag(worth * [2 * threshold, 2 * (1 - threshold)] if classes == 2 else worth)
@@ -145,7 +151,7 @@ class Problem:
     def _graded(self, reward: Floats, levels: int) -> tuple[Floats, Ints]:
         """Each level's reward and decision. Undefended, the levels on one side hold equally many rows."""
         risk = self.target.probabilities[:, 1]
-        if self.metrics.sets_threshold:
+        if self.metrics.fixes_rate:
             among, wanted = self._operating_point
             decisive = np.quantile(risk[among[self.target.codes] > 0], 1 - wanted)
         else:
@@ -165,7 +171,7 @@ class Problem:
         return np.c_[np.zeros(2), steps.cumsum(1)], (np.arange(levels) >= lower).astype(np.int64)
 
     def _differences(self, decisions: Ints) -> sparse.csr_array:
-        """Of each rate that the gap compares, between each ordered pair of groups."""
+        """Of each rate that the gap compares, between each ordered pair of groups, or from the reference."""
         classes = self.target.classes
         actual, unit = self.joint.totals().reshape(-1, 1, classes), np.eye(classes)
         # A rate is linear in the table, so its coefficient of an entry is its value if all others are 0.
@@ -173,11 +179,21 @@ class Problem:
         for group in actual:
             predicted = (group.T[..., None] * unit[decisions]).reshape(-1, 1, classes)
             hits = predicted * unit.repeat(len(decisions), 0)[:, None]
-            rates.append(sparse.csr_array(Confusion(hits, group, predicted).compared(self.gap)[..., 0].T))
+            rates.append(sparse.csr_array(self._compared(Confusion(hits, group, predicted)).T))
         first, second = np.nonzero(1 - np.eye(len(actual)))
+        if self.reference is not None:
+            first, second = first[first == self.reference], second[first == self.reference]
         groups = sparse.eye_array(len(actual), format="csr")
         pairs = sparse.kron(groups[first] - groups[second], sparse.eye_array(rates[0].shape[0]), "csr")
         return self._from_cell(classes, pairs @ sparse.block_diag(rates, "csr"), len(decisions))
+
+    def _compared(self, counts: Confusion) -> Floats:
+        """[..., kinds], of one group. A ratio falls short of 1 by about a difference over the usual rate."""
+        if self.gap != "impact_ratio":
+            return counts.compared(self.gap)[..., 0]
+        rate = self.metrics.stated_rate
+        usual = np.array([1 - rate, rate]) if rate else self.priors
+        return (counts.selection_rate / usual)[..., self.favourable]
 
     def _advantages(self, level: Floats) -> sparse.csr_array:
         """For each private class, what an attacker gains over chance by guessing it on seeing one level."""

@@ -6,7 +6,7 @@ from functools import partial
 from trainers.data.checks.population import attacked
 from trainers.data.samples import Samples, Split
 from trainers.data.settings import Attribute
-from trainers.display import as_html, in_brief, tables_of
+from trainers.display import as_html, in_brief, ratio_flags, tables_of
 from trainers.inputs.readers import TableReader
 from trainers.inputs.sparse import encoded
 from trainers.metrics.results import Figures
@@ -48,10 +48,12 @@ class Evaluation(Figures):
     @property
     def caption(self) -> str:
         among = f", among {self.attacker_population}" if self.attacker_population else ""
+        utility = self.reading("utility").word
+        gap = "gap: in" if self.impact_ratio is None else "ratio: the least of"
         return (
             f"On {self.rows:,} rows, with {self.confidence:.0%} intervals. "
-            f"utility: {self.utility_name}{f' for {self.target}' if self.target else ''}. "
-            f"gap: in {self.gap_name}{f', across {self.sensitive}' if self.sensitive else ''}."
+            f"{utility}: {self.utility_name}{f' for {self.target}' if self.target else ''}. "
+            f"{gap} {self.gap_name}{f', across {self.sensitive}' if self.sensitive else ''}."
             + (f" attacker: on {self.private}{among}." if self.private else "")
         )
 
@@ -100,7 +102,7 @@ def evaluation(
         learning_rows=task.privacy.learning_rows,
         guess_utility=task.guess_utility(Split.TEST),
         chance=task.privacy.chance,
-        notes=(provenance, *samples.notes),
+        notes=(provenance, *ratio_flags(figures), *samples.notes),
         target=target,
         sensitive=sensitive,
         private=private,

@@ -122,7 +122,7 @@ class Supervision:
     def of(cls, samples: Samples, setup: Setup, device: torch.device) -> "Supervision":
         target, sensitive, private = samples.labels, samples.sensitive, samples.private
         metrics = setup.metrics
-        conditional = metrics.gap != "demographic_parity"
+        conditional = metrics.parity != "demographic_parity"
 
         # Balanced within each target class, the target alone tells the adversary nothing.
         cells = np.where(

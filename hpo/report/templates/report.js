@@ -31,21 +31,23 @@ const explorer = document.querySelector("#explorer .plot");
 // [trial, its upper limits...], the most useful first: as in `hpo export`, the first within the limits is taken.
 const choices = form ? JSON.parse(form.dataset.choices) : [];
 const limits = () => sliders.map((slider) => (slider.value === slider.max ? Infinity : slider.valueAsNumber));
+// Limits are held against 1 less an impact ratio, and the ratio is shown. This turns either into the other.
+const turned = (value, axis) => ("origin" in sliders[axis].dataset ? sliders[axis].dataset.origin - value : value);
 
 function show(trial, outcome = "") {
   for (const model of all("#models article")) model.hidden = model.dataset.trial !== String(trial);
   draw();
   if (!form) return;
   const within = limits();
-  all("output", form).forEach((output, i) => (output.value = within[i] < Infinity ? within[i].toFixed(sliders[i].dataset.digits) : "no limit"));
+  all("output", form).forEach((output, i) => (output.value = within[i] < Infinity ? turned(within[i], i).toFixed(sliders[i].dataset.digits) : "no limit"));
   document.querySelector("#outcome").textContent = outcome;
   const { x, y, customdata } = explorer.data[0];
-  const opacity = x.map((_, i) => (within.every((limit, axis) => [x, y][axis][i] <= limit) ? 1 : 0.2));
+  const opacity = x.map((_, i) => (within.every((limit, axis) => turned([x, y][axis][i], axis) <= limit) ? 1 : 0.2));
   const at = customdata.indexOf(trial);
   const ring = { type: "circle", xsizemode: "pixel", ysizemode: "pixel", xanchor: x[at], yanchor: y[at], x0: -11, x1: 11, y0: -11, y1: 11, line: { color: INK, width: 2 } };
   const lines = within.flatMap((limit, axis) => {
     const [along, across] = axis ? "yx" : "xy";
-    const ends = { [`${along}0`]: limit, [`${along}1`]: limit, [`${across}0`]: 0, [`${across}1`]: 1, [`${across}ref`]: "paper" };
+    const ends = { [`${along}0`]: turned(limit, axis), [`${along}1`]: turned(limit, axis), [`${across}0`]: 0, [`${across}1`]: 1, [`${across}ref`]: "paper" };
     return limit < Infinity ? [{ ...ends, type: "line", line: { color: "#08649c", width: 1.5 } }] : [];
   });
   Plotly.update(explorer, { "marker.opacity": [opacity] }, { shapes: at < 0 ? lines : [...lines, ring] });

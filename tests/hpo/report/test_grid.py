@@ -47,7 +47,7 @@ def test_medians_are_of_test_rows_with_alpha_down_and_beta_across(study):
 def test_the_best_is_useful_picked_on_validation_rows_and_held_against_every_baseline_seed(study):
     assert [record.trial for record, _ in study.grid.best()] == [0, 3, 6]
     _, fairest = study.grid.best()[1]
-    assert fairest.baseline == pytest.approx((0.2, 0.11, 0.23))
+    assert fairest.baseline.shown == pytest.approx((0.2, 0.11, 0.23))
     assert (fairest.estimate.value, fairest.verdict) == (0.11, "unclear")
 
 

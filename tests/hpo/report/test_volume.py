@@ -17,7 +17,7 @@ def test_the_volume_is_of_test_rows_for_the_front_that_validation_rows_pick():
 
     # Two boxes, less what they share.
     boxes = 0.205 * 0.105 * 0.185 + 0.4 * 0.01 * 0.01 - 0.205 * 0.01 * 0.01
-    value, low, high = scale.of_front(front)
+    value, low, high = scale.of_front(front).shown
     assert value == pytest.approx(boxes / (0.41 * 0.21 * 0.36))
     assert low == pytest.approx(0.195 * 0.095 * 0.175 / (0.41 * 0.21 * 0.36))
     assert high > value

@@ -8,7 +8,7 @@ from trainers.data.samples import Labels, Samples, Split
 from trainers.values import Ints
 
 _NAMES = {Split.TRAIN: "training", Split.VALIDATION: "validation", Split.TEST: "test"}
-_OVER_ALL_ROWS = "demographic_parity", "accuracy"
+_OVER_ALL_ROWS = "demographic_parity", "impact_ratio", "accuracy"
 """Gaps for which a group needs no row of any one class."""
 _FEWER = "Use more data, or fewer classes: merge some with one_of, or list the large ones in classes."
 

@@ -25,7 +25,7 @@ class DebiasClassifier(DebiasTrainer):
         generators = Generators([recipe.seed for recipe in recipes], "weights")
         networks = Networks(
             self.classifier(recipes, generators),
-            OnScores(labels.target, labels.sensitive, context.setup.metrics.gap, generators),
+            OnScores(labels.target, labels.sensitive, context.setup.metrics.parity, generators),
         )
         return ProjectedStack(
             recipes,

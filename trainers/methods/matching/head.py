@@ -39,6 +39,8 @@ def fit_head(
     mean, spread = z.mean(0), z.std(0).clamp(min=1e-4)
     x, actual = (z - mean) / spread, F.one_hot(target, classes).float()
     balanced = weight if metrics.utility == "accuracy" else weight / (weight @ actual)[target]
+    if costs := metrics.costs:  # The cheapest decision is then the one with the higher logit.
+        balanced = weight * torch.tensor([costs.false_positive, costs.false_negative])[target]
     groups = members(group, weight)
     slopes, bias = (
         torch.zeros(z.shape[1], classes, requires_grad=True),
@@ -54,7 +56,9 @@ def fit_head(
             loss = F.cross_entropy(logits, target, reduction="none") @ balanced / balanced.sum()
             loss = loss + slopes.square().sum() / len(x)
             if alpha:
-                loss = loss + alpha * soft_gap(logits, actual, groups, metrics.gap)
+                if rate := metrics.stated_rate:  # The gap counts where the score will be cut.
+                    logits = logits - (logits[:, 1] - logits[:, 0]).quantile(1 - rate) * torch.arange(2)
+                loss = loss + alpha * soft_gap(logits, actual, groups, metrics.parity)
             loss.backward()
             return loss
 

@@ -13,23 +13,37 @@ from trainers.metrics import paired
 from trainers.metrics.intervals import (
     Means,
     Rates,
+    block_of,
     expected_gap,
     gap_interval,
+    least_ratio,
     mean_interval,
+    ratio_gap_interval,
+    ratios,
     single_interval,
+    sum_interval,
     widest_difference,
 )
-from trainers.metrics.results import GroupFigures, Influence, Interval, Paired
-from trainers.metrics.settings import MetricSettings
-from trainers.metrics.utility import Fairness
+from trainers.metrics.results import (
+    EXPECTED_COST,
+    IMPACT_RATIO,
+    POSITIVE_RATE,
+    GroupFigures,
+    Influence,
+    Interval,
+    Paired,
+)
+from trainers.metrics.settings import Costs, MetricSettings
+from trainers.metrics.utility import Fairness, reliability
 from trainers.metrics.utility.custom import CustomMetric, Scored
 from trainers.plugins import is_plugin
 from trainers.values import Bools, Floats, Ints
 
-ANY_CLASS = "accuracy", "demographic_parity"
+ANY_CLASS = "accuracy", "demographic_parity", "impact_ratio"
 """Gaps that can be measured in a group whichever classes it has."""
 NEEDED = dict.fromkeys(ANY_CLASS, (False, False)) | {"tpr": (False, True), "fpr": (True, False)}
 """Of two classes, whether a gap needs every group to have negatives, and positives."""
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -58,6 +72,10 @@ class Confusion:
     @property
     def accuracy(self) -> Floats:
         return self.hits.sum(-1) / self.actual.sum(-1)
+
+    def cost(self, costs: Costs) -> Floats:
+        """Of one decision between two classes, on average."""
+        return (self.actual - self.hits) @ [costs.false_positive, costs.false_negative] / self.actual.sum(-1)
 
     def utility(self, kind: str) -> Floats:
         match kind:
@@ -113,12 +131,25 @@ class ClassificationEvaluator:
             for name in (metrics.utility, metrics.gap)
         )
 
-        if (metrics.utility == "auc" or metrics.positive_rate) and self.classes > 2:
-            setting = "utility = 'auc'" if metrics.utility == "auc" else "positive_rate"
+        binary = {
+            "utility = 'auc'": metrics.utility == "auc",
+            "positive_rate": metrics.positive_rate,
+            "costs": metrics.costs,
+        }
+        for setting in (name for name, given in binary.items() if given and self.classes > 2):
             raise InputError(
                 f"metrics.{setting} needs two classes, but {samples.target.name!r} has {self.classes}."
             )
         self.favourable = favourable_index(samples.target, metrics.favourable)
+        self.by_ratio = metrics.gap == "impact_ratio"
+        if self.by_ratio and self.favourable is None:
+            raise InputError(
+                f"The impact ratio is of the outcome that people want, and {samples.target.name!r} has "
+                f"{self.classes} classes. Name that one in metrics.favourable."
+            )
+        if self.by_ratio and len(self.names) < 2:
+            raise InputError("The impact ratio compares groups, so it needs a sensitive attribute.")
+        self.reference = reference_index(samples.sensitive, metrics.reference)
         everyone, groups = self.counts(self.target)
         needed = NEEDED.get(metrics.gap, (True, True)) if self.classes == 2 else metrics.gap not in ANY_CLASS
         empty = (everyone.actual == 0) | (groups.actual.sum(1, keepdims=True) == 0)
@@ -158,22 +189,27 @@ class ClassificationEvaluator:
             gap = np.ptp([self.custom_gap(rows) for rows in self._by_group(predicted)])
         else:
             with np.errstate(invalid="ignore"):  # A group may lack a class that the gap does not need.
-                gap = np.ptp(groups.compared(self.metrics.gap), axis=-1).max()
+                favoured = groups.selection_rate[:, self.favourable]
+                gap = self._gap(favoured if self.by_ratio else groups.compared(self.metrics.gap)).max()
         return self._utility(overall, predicted, scores, slice(None)), float(gap)
 
     def measure(self, predicted: Ints, scores: Floats | None = None, *, tuned: bool = False) -> Fairness:
         """A model that was `tuned` until these rows show no gap still has that of their sampling error."""
         utility, gap = self.objectives(predicted, scores)
         _, groups = self.counts(predicted)
-        extra = {"positive rate": groups.selection_rate[:, 1]} if self.classes == 2 else {}
+        extra = self._further(groups)
         compared: Sequence[Means]
         if self.custom_gap:
             compared = [self.custom_gap.estimates(self._by_group(predicted))]
             extra[self.custom_gap.name] = compared[0].value
             gap_limits = gap_interval(compared, self.metrics.confidence, np.inf)
         else:
-            gap_limits = gap_interval(compared := self._compared(predicted), self.metrics.confidence)
-            gap = float(np.clip(expected_gap(compared), *gap_limits)) if tuned else gap
+            compared = rates = self._compared(predicted)
+            if self.by_ratio:
+                gap_limits = ratio_gap_interval(rates[0], self.reference, self.metrics.confidence)
+            else:
+                gap_limits = gap_interval(rates, self.metrics.confidence)
+            gap = float(np.clip(expected_gap(rates, self._gap), *gap_limits)) if tuned else gap
         utility_limits, utility_influence = self._utility_error(predicted, scores)
         with np.errstate(invalid="ignore"):  # A group may lack a class that the gap does not need.
             group_figures = tuple(
@@ -184,12 +220,14 @@ class ClassificationEvaluator:
                     tpr=_defined(counted_classes(groups.tpr)[index].mean()),
                     fpr=_defined(counted_classes(groups.fpr)[index].mean()),
                     extra={figure: values[index] for figure, values in extra.items()},
+                    calibration=self._calibration(predicted, rows),
                 )
                 for index, (name, rows) in enumerate(zip(self.names, self.members, strict=True))
             )
         for_pairing = Paired(
             utility=utility_influence,
-            compared=paired.of_gap(compared),
+            compared=paired.of_ratios(compared[0]) if self.by_ratio else paired.of_gap(compared),
+            reference=self.reference,
             merited=self._merited(predicted),
             decisions=tuple(paired.pack_decisions(predicted[rows]) for rows in self.members),
         )
@@ -198,17 +236,24 @@ class ClassificationEvaluator:
     def overall(self, predicted: Ints) -> dict[str, float]:
         """The usual rates over all rows, whichever is the utility."""
         counts, _ = self.counts(predicted)
-        rate = {"positive rate": float(counts.selection_rate[1])} if self.classes == 2 else {}
-        return {
+        rates = {
             "accuracy": float(counts.accuracy),
             "balanced accuracy": float(counts.utility("balanced_accuracy")),
             "TPR": float(counted_classes(counts.tpr).mean()),
             "FPR": float(counted_classes(counts.fpr).mean()),
-        } | rate
+        }
+        if self.classes == 2:
+            rates[POSITIVE_RATE] = float(counts.selection_rate[1])
+        if self.metrics.costs:
+            rates[EXPECTED_COST] = float(counts.cost(self.metrics.costs))
+        return rates
 
     def gap_bound(self, predicted: Ints) -> float:
         """A one-sided upper confidence limit, for a gap that is built in."""
-        return min(widest_difference(self._compared(predicted), 1 - self.metrics.confidence)[1], 1.0)
+        compared, risk = self._compared(predicted), 1 - self.metrics.confidence
+        if self.by_ratio:
+            return 1 - least_ratio(compared[0], self.reference, risk)[0]
+        return min(widest_difference(compared, risk)[1], 1.0)
 
     @property
     def cell_sizes(self) -> Floats:
@@ -225,21 +270,66 @@ class ClassificationEvaluator:
         """The best that can be had without looking at the input."""
         if self.metrics.utility == "tpr":
             return self.metrics.fpr
+        if rate := self.metrics.stated_rate:  # A guess has to meet that rate too.
+            if not self.custom_utility:
+                never, always = (self.objectives(np.full_like(self.target, label))[0] for label in (0, 1))
+                return (1 - rate) * never + rate * always
+            decided, weight = np.arange(2).repeat(len(self.rows)), np.kron([1 - rate, rate], self.weight)
+            return self.custom_utility(
+                Scored(np.tile(self.target, 2), decided, weight, np.tile(self.units, 2))
+            )
         return max(self.objectives(np.full_like(self.target, label))[0] for label in range(self.classes))
 
-    def threshold(self, scores: Floats) -> float:
-        """At the study's operating point: the lowest cut within its FPR, or the nearest to its rate."""
+    def threshold(self, scores: Floats, among: Bools | bool = True) -> float:
+        """At the operating point: the lowest cut within its FPR, the nearest to its rate, or the cheapest.
+
+        The scores lie between 0 and 1. Only the rows `among` them count.
+        """
+        negative, weight = self.target == 0, self.weight * among
+        levels, level = np.unique(scores, return_inverse=True)
         if self.metrics.utility == "tpr":
-            negative, allowed = self.target == 0, 1 - self.metrics.fpr - 1e-12
-            last = np.quantile(
-                scores[negative], allowed, weights=self.weight[negative], method="inverted_cdf"
-            )
+            allowed = 1 - self.metrics.fpr - 1e-12
+            last = np.quantile(scores[negative], allowed, weights=weight[negative], method="inverted_cdf")
+        elif costs := self.metrics.costs:
+            refusal = weight * np.where(negative, -costs.false_positive, costs.false_negative)
+            last = np.r_[0, levels][np.r_[0, np.bincount(level, refusal).cumsum()].argmin()]
         else:
-            levels, level = np.unique(scores, return_inverse=True)
-            negatives = np.bincount(level, self.weight).cumsum() - self.weight[self.target == 0].sum()
-            last = levels[np.abs(negatives[: max(len(levels) - 1, 1)]).argmin()]
+            rate = self.metrics.stated_rate
+            refused = (1 - rate) * weight.sum() if rate else weight[negative].sum()
+            excess = np.bincount(level, weight).cumsum() - refused
+            last = levels[np.abs(excess[: max(len(levels) - 1, 1)]).argmin()]
         # Half-way to the next score, so that rounding on another machine changes no decision.
         return float(last + scores[scores > last].min(initial=1.0)) / 2
+
+    @cached_property
+    def folds(self) -> list[Bools]:
+        """Of whole people. Without validation rows, what is fitted for one fold is fitted on the others."""
+        fold = block_of(self.units) % FOLDS
+        return [fold == index for index in np.unique(fold)]
+
+    def _gap(self, rates: Floats) -> Floats:
+        """Between the rates of [..., groups]."""
+        return 1 - ratios(rates, self.reference).min(-1) if self.by_ratio else np.ptp(rates, axis=-1)
+
+    def _further(self, groups: Confusion) -> dict[str, Floats]:
+        """Each group's further figures."""
+        further = {POSITIVE_RATE: groups.selection_rate[:, 1]} if self.classes == 2 else {}
+        if self.metrics.costs and self.metrics.utility == "cost":
+            further[EXPECTED_COST] = groups.cost(self.metrics.costs)
+        if self.by_ratio:
+            favoured = groups.selection_rate[:, self.favourable]
+            if (self.classes, self.favourable) != (2, 1):
+                further["favourable rate"] = favoured
+            if favoured.any() if self.reference is None else favoured[self.reference]:
+                further[IMPACT_RATIO] = ratios(favoured, self.reference)
+        return further
+
+    def _calibration(self, predicted: Ints, rows: Ints) -> dict[str, float]:
+        """Of the positive class or, among more than two, of the favourable one."""
+        if (label := 1 if self.classes == 2 else self.favourable) is None:
+            return {}
+        positive, decided = ((codes[rows] == label) * 1.0 for codes in (self.target, predicted))
+        return reliability.of_decisions(positive, decided, self.weight[rows])
 
     def _utility(
         self, counts: Confusion, predicted: Ints, scores: Floats | None, rows: Ints | slice
@@ -249,6 +339,8 @@ class ClassificationEvaluator:
             return self.custom_utility(self._scored(predicted).of(rows))
         if self.metrics.utility == "auc":
             return auc(self.target[rows], _ranking(predicted, scores)[rows], self.weight[rows])
+        if self.metrics.costs and self.metrics.utility == "cost":
+            return -float(counts.cost(self.metrics.costs))
         return float(counts.utility(self.metrics.utility))
 
     def _utility_error(self, predicted: Ints, scores: Floats | None) -> tuple[Interval, Influence | None]:
@@ -259,6 +351,14 @@ class ClassificationEvaluator:
         if self.metrics.utility == "auc":
             placements = placement_rates(self.target, _ranking(predicted, scores), self.weight, self.units)
             return auc_interval(placements, tail), paired.of_mean(placements, scale=2)
+        if (costs := self.metrics.costs) and self.metrics.utility == "cost":
+            # Each kind of error is a rate of its own, since a rare and costly one may be missing by chance.
+            wrong = np.r_[predicted > self.target, predicted < self.target] * 1.0
+            kind = np.arange(2).repeat(len(predicted))
+            errors = Rates.of(wrong, kind, np.tile(self.weight, 2), np.tile(self.units, 2))
+            prices = np.array([costs.false_positive, costs.false_negative])
+            low, high = sum_interval(errors, prices, tail)
+            return (-high, -low), paired.of_sum(errors, -prices)
         rates = self._useful(predicted)
         return mean_interval(rates, tail), paired.of_mean(rates)
 
@@ -292,6 +392,8 @@ class ClassificationEvaluator:
         gap, known = self.metrics.gap, self.group < len(self.names)
         if gap == "accuracy":
             return [self._rates(predicted == self.target, self.group, known)]
+        if self.by_ratio:
+            return [self._rates(predicted == self.favourable, self.group, known)]
         kinds = []
         for label in range(self.classes == 2, self.classes):
             actual = self.target == label
@@ -317,6 +419,13 @@ def favourable_index(target: Labels, name: str | None) -> int | None:
         return answers[name] if name in answers else class_index(target, name)
     except InputError as error:
         raise InputError(f"metrics.favourable: {error}") from None
+
+
+def reference_index(groups: Labels, name: str | None) -> int | None:
+    try:
+        return None if name is None else class_index(groups, name)
+    except InputError as error:
+        raise InputError(f"metrics.reference: {error}") from None
 
 
 def _defined(figure: float) -> float | None:
