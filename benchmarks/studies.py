@@ -48,6 +48,8 @@ class Subject:
     scale: Scale | None = None
     settings: dict[str, object] = field(default_factory=dict)
     data: Path | None = None
+    private: str = ""
+    """The column of the private attribute."""
 
     def run(self, variant: str, seed: int, settings: dict[str, object]) -> StoredStudy:
         """With one worker on one core. A study that HPO_HOME already holds is only opened."""

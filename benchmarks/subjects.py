@@ -1,4 +1,4 @@
-"""Five tasks on which nothing was tuned, and a large one. Their tables are written to HPO_HOME."""
+"""Tasks on which nothing was tuned, and a large one. Their tables are written to HPO_HOME."""
 
 from pathlib import Path
 
@@ -38,6 +38,14 @@ def census(folder: Path) -> list[Subject]:
     ]
 
 
+def poverty(folder: Path) -> Subject:
+    adults = _adults(folder / "tx2019.csv").dropna(subset="POVPIP")
+    table = adults.drop(columns=[*INCOMES, "HISP"]).assign(
+        comfortable=(adults.POVPIP >= 300) * 1, hispanic=(adults.HISP != "c0") * 1
+    )
+    return _subject("poverty", table, "comfortable", "hispanic", "SEX", gap="demographic_parity")
+
+
 def large_census(folder: Path) -> Subject:
     adults = _adults(*sorted(folder.glob("*.csv"))).sample(60_000, random_state=0)
     return _subject("large", adults.drop(columns=INCOMES[1:]), RICH, "SEX", OLDER)
@@ -69,4 +77,4 @@ def _subject(name, table, target, sensitive, private, **metrics) -> Subject:
         "private": private,
     }
     (study := folder / f"{name}.toml").write_text(tomli_w.dumps({"data": data, "metrics": metrics}))
-    return Subject(name, str(study))
+    return Subject(name, str(study), private=private["column"] if isinstance(private, dict) else private)

@@ -52,8 +52,13 @@ class Queue:
         )
 
     @property
+    def stated_budget(self) -> int:
+        return self._existing(self._link.read(self._row)).budget
+
+    @property
     def budget(self) -> int:
-        stated = self._existing(self._link.read(self._row)).budget
+        """With room for the trials that have been enqueued."""
+        stated = self.stated_budget
         ((enqueued,),) = self._link.read(enqueued_query(self._id))
         return self.counts().budget(stated, enqueued) if enqueued else stated
 

@@ -47,7 +47,7 @@ class Request:
             stored = Definition.of(queue)
             # A stored study wins over the preset that it came from, whose defaults may have moved since.
             keys = self._overridden({}) if not self.is_file and self.name is None else stated
-            file = stored.amended(keys | {"name": name}, budget=queue.budget)
+            file = stored.amended(keys | {"name": name}, budget=queue.stated_budget)
             if self.is_file:
                 stored.refuse_removed(dotted(stated))
         elif self._source():

@@ -1,4 +1,4 @@
-"""Anyone can write to a study through Optuna. The queue goes on, and trusts none of it."""
+"""Anyone can write to a study through Optuna. The queue goes on, and trusts no result of theirs."""
 
 import pytest
 from optuna.trial import TrialState, create_trial
@@ -9,7 +9,6 @@ from tests.support.queues import SPACE, claim, join
 pytestmark = pytest.mark.slow
 
 INTRUSIONS = {
-    "enqueued": lambda study: study.enqueue_trial({"x": 0.5}),
     "asked": lambda study: study.ask(SPACE),
     "added": lambda study: study.add_trial(create_trial(values=[9, 0], user_attrs={"result": "copied"})),
 }
@@ -32,6 +31,20 @@ def test_a_trial_from_outside_is_never_run_or_counted_and_is_reported(url, tmp_p
         assert reader.trials()[1].state == TrialState.FAIL
     assert [("through Optuna" in reason, count) for reason, count in queue.failures().items()] == [(True, 1)]
     assert queue.study.trials[1] == theirs
+
+
+def test_an_enqueued_trial_runs_next_under_its_own_number_even_at_the_budget(url, tmp_path):
+    queue = join(url, tmp_path, budget=1)
+    queue.finish(claim(queue)[0], [1, 1], {})
+    queue.study.enqueue_trial({"x": 0.5})
+    assert (queue.budget, queue.failures()) == (2, {})
+
+    (held,) = claim(queue, 9)
+    assert queue.hand_back(held)
+    assert queue.finish(claim(queue, 9)[0], [2, 2], {})
+    assert (queue.counts(), queue.budget) == (Counts(complete=2), 2)
+    for reader in queue, join(url, tmp_path, budget=1):
+        assert (reader.trials()[1].params, reader.trials()[1].values) == ({"x": 0.5}, [2, 2])
 
 
 def test_a_trial_completed_from_outside_counts_as_failed_and_is_replaced(url, tmp_path):
