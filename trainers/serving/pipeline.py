@@ -107,7 +107,9 @@ def encoder_graph(encoder: TableEncoder, spellings: Spellings | None = None) -> 
     place = {column.name: at for at, column in enumerate(encoder.columns)}
     matrix = graph.op("Concat", *(graph.op("Cast", part, to=TensorProto.FLOAT) for part in parts), axis=0)
     ordered = graph.take(matrix, np.argsort([place[name] for name in owners], stable=True))
-    features = graph.op("Transpose", ordered)
+    # Flatten changes nothing here. It keeps onnxruntime from fusing the transpose into a model's first
+    # product, which gives wrong results if that is with a vector.
+    features = graph.op("Flatten", graph.op("Transpose", ordered))
 
     kinds = {"numbers": TensorProto.DOUBLE, "categories": TensorProto.STRING, "text": TensorProto.FLOAT}
     inputs = [
