@@ -71,9 +71,10 @@ def lender(options):
             clock = timed([sys.executable, "-c", call, options.acs, str(seed), out], env={"HPO_HOME": folder})
             figures, model = pd.read_json(out / "figures.json", typ="series"), hpo.load(out)
             scores = [model.predict(rows.assign(**{RISING: level}), note=str).score for level in range(1, 13)]
+            guaranteed = figures.guarantee and figures.guarantee["limits"]
             print(
                 f"seed {seed}: accuracy {figures.test['utility']:.4f}, impact ratio "
-                f"{figures.test['impact_ratio']:.3f}, guaranteed: {figures.guarantee and figures.guarantee['tested'][-2:]}; "
+                f"{figures.test['impact_ratio']:.3f}, guaranteed: {guaranteed}; "
                 f"{clock[-1][1]:.0f} CPU-seconds; monotone: {np.diff(scores, axis=0).min() >= 0}; "
                 f"LightGBM's file: {(out / 'lightgbm.txt').exists()}",
                 flush=True,

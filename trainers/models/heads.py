@@ -75,12 +75,15 @@ def checkpoint(
     model: Converted, head: str, releases: str, threshold: float | None = None, **noted: str
 ) -> bytes:
     outputs, _, nodes = _HEADS[head].partition("{")
+    constants = {"one": "int = 1", "last": "ints = [1]", "threshold": f"float = {threshold or 0:.9e}"}
+    # onnxruntime warns of one that is not used.
+    used = (
+        f"{name} = Constant<value_{value}>()" for name, value in constants.items() if f" {name})" in nodes
+    )
     text = f"""
         <ir_version: 9, opset_import: ["": {OPSET}]>
         head (float[rows, ?] given) => {outputs} {{
-            one = Constant<value_int = 1>()
-            last = Constant<value_ints = [1]>()
-            threshold = Constant<value_float = {threshold or 0:.9e}>()
+            {" ".join(used)}
             {nodes}
     """
     whole = chained(model.graph, onnx.parser.parse_model(text))
