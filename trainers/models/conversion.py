@@ -10,7 +10,7 @@ import onnx
 
 from trainers.errors import Diverged, InputError, UnusableModel
 from trainers.inputs.table import TableView
-from trainers.models.graph import runner, to_onnx
+from trainers.models.graph import in_blocks, runner, to_onnx
 from trainers.settings import TaskKind
 from trainers.values import Floats, Ints
 
@@ -18,6 +18,8 @@ TOLERANCE = 0.01
 """By how much a graph may differ from its model: in probability, or else in standard deviations."""
 ODD_ROWS = 0.01
 """The share of rows that may differ by more, since float32 moves a few of them across a tree's cuts."""
+COMPARED_ROWS = 3000
+"""The most on which a graph is compared with its model."""
 FILE_ROWS = 256
 """On which a library's own file is compared with the estimator."""
 
@@ -85,14 +87,16 @@ def _checked(
     """The graph's last output. `numbers` marks the features that rounding can move."""
     given = attempt(
         "cannot be run by onnxruntime on float32 rows",
-        lambda: [*runner(graph.SerializeToString(), 1)(x).values()][-1],
+        lambda: [*in_blocks(runner(graph.SerializeToString(), 1), x).values()][-1],
     )
     _require_shape(given, len(x), task, classes)
+    compared = slice(None, None, len(x) // COMPARED_ROWS + 1)
+    x = x[compared]
     expected = predict(x) if predict else given
     if not np.isfinite(expected).all():
         raise Diverged("the model's output is not finite on some rows")
     if predict:
-        _require_agreement(given, expected, lambda: predict(np.where(numbers, _nudged(x), x)), task)
+        _require_agreement(given[compared], expected, lambda: predict(np.where(numbers, _nudged(x), x)), task)
     if task == "classification" and not _are_probabilities(given):
         raise UnusableModel(
             "must give a probability of each class, but its outputs are negative or do not sum to 1. "

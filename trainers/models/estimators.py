@@ -1,5 +1,6 @@
 """A fitted scikit-learn estimator, LightGBM or XGBoost model as an ONNX graph."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from copy import deepcopy
@@ -23,6 +24,7 @@ from sklearn.tree import BaseDecisionTree
 from trainers.inputs.table import TableView
 from trainers.models import boosters
 from trainers.models.graph import OPSET
+from trainers.models.trees import trees
 
 MISSING = "nan"
 """A missing category in a graph, which is how skl2onnx writes an encoder's NaN."""
@@ -30,6 +32,11 @@ MISSING = "nan"
 
 def estimator_graph(estimator: Any, width: int) -> onnx.ModelProto:
     """From `inputs`, [rows, width]. A classifier's last output holds its probabilities."""
+    if boosters.library_of(estimator) == "lightgbm" and not estimator.get_params().get("linear_tree"):
+        dump = estimator.booster_.dump_model()
+        usual = re.fullmatch(r"binary sigmoid:1|multiclass num_class:\d+", dump.get("objective", ""))
+        if usual and not dump["average_output"]:
+            return trees(dump["tree_info"], width, estimator.n_classes_)
     return _convert(estimator, [("inputs", FloatTensorType([None, width]))])
 
 
@@ -112,11 +119,11 @@ def _convert(estimator: Any, types: list[tuple[str, Any]]) -> onnx.ModelProto:
     return model
 
 
-def _route_missing(model: onnx.ModelProto, trees: list[BaseDecisionTree]) -> None:
+def _route_missing(model: onnx.ModelProto, forest: list[BaseDecisionTree]) -> None:
     """skl2onnx sends a missing number right at every node, whichever way the tree learnt to send it."""
     *_, ensemble = (node for node in model.graph.node if node.op_type.startswith("TreeEnsemble"))
     nodes = {attribute.name: attribute.ints for attribute in ensemble.attribute}
-    left = [tree.tree_.missing_go_to_left.tolist() for tree in trees]
+    left = [tree.tree_.missing_go_to_left.tolist() for tree in forest]
     places = zip(nodes["nodes_treeids"], nodes["nodes_nodeids"], strict=True)
     nodes["nodes_missing_value_tracks_true"][:] = [left[tree][node] for tree, node in places]
 

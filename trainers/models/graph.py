@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from trainers.errors import InputError
-from trainers.protocols import Model
+from trainers.protocols import Model, concatenated
 from trainers.recipe import Release
 from trainers.values import Outputs
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 GRAPH, WEIGHTS = "model.onnx", "model.safetensors"
 OPSET = 18
+BLOCK = 512
 EXPORTED = "prediction", "score", "z"
 """The outputs that may leave in an export, in their order there."""
 
@@ -48,6 +49,11 @@ def runner(graph: bytes | Path, threads: int = 0) -> Run:
         return dict(zip(outputs, session.run(outputs, dict(zip(inputs, blocks, strict=True))), strict=True))
 
     return run
+
+
+def in_blocks(run: Run, rows: NDArray[Any]) -> Outputs:
+    """A graph's inner values may be far wider than its input."""
+    return concatenated([run(rows[start : start + BLOCK]) for start in range(0, len(rows), BLOCK)])
 
 
 def chained(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:

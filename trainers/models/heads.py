@@ -12,7 +12,7 @@ from trainers.inputs.readers import TableReader
 from trainers.inputs.table import RawTable
 from trainers.models.boosters import ABOUT_ESTIMATOR
 from trainers.models.conversion import Converted
-from trainers.models.graph import OPSET, GraphModel, chained
+from trainers.models.graph import OPSET, GraphModel, chained, in_blocks
 from trainers.protocols import Inputs
 from trainers.recipe import Bottleneck, Release
 from trainers.values import Ints, Outputs
@@ -112,7 +112,9 @@ class FittedModel(GraphModel):
 
     def run(self, inputs: Inputs, rows: Ints) -> Outputs:
         return (
-            self._run(self._table.matrix(rows, self.columns)) if self.columns else super().run(inputs, rows)
+            in_blocks(self._run, self._table.matrix(rows, self.columns))
+            if self.columns
+            else super().run(inputs, rows)
         )
 
     def save(self, folder: Path, frozen: "nn.Module | None", example: NDArray[Any]) -> None:

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx.helper import make_node, make_tensor_value_info
 from onnx.utils import Extractor
 
+from trainers.models.trees import after, parse
 from trainers.rules.rule import DecisionRule
 from trainers.values import Floats, Ints
 
@@ -18,12 +17,11 @@ TARGET, JOINT, PRIVATE = "target", "flat", "private"
 """The values in a graph of `cells` that are its probabilities, side by side: P(y), P(s, y) and P(p)."""
 BY_GROUP = "by_group"
 """There too: P(s | y), as [rows, groups, classes]."""
-_HEADER = '<ir_version: 9, opset_import: ["": 18, "ai.onnx.ml": 1]>'
 
 
 def linear(mean: Floats, coefficients: Floats, intercepts: Floats) -> onnx.ModelProto:
     """A softmax of linear functions. `coefficients` is [classes, width]."""
-    return _parse(
+    return parse(
         f"""linear (float[rows, {len(mean)}] inputs) => (float[rows, {len(intercepts)}] probabilities) {{
             centred = Sub(inputs, mean)
             logits = Gemm<transB = 1>(centred, coefficients, intercepts)
@@ -38,7 +36,7 @@ def linear(mean: Floats, coefficients: Floats, intercepts: Floats) -> onnx.Model
 def given(columns: int, width: int) -> onnx.ModelProto:
     """Probabilities that are the last `columns` of the inputs. A single one is the positive class's."""
     classes, places = max(columns, 2), np.arange(width - columns, width)
-    return _parse(
+    return parse(
         f"""given (float[rows, {width}] inputs) => (float[rows, {classes}] probabilities) {{
             stated = Gather<axis = 1>(inputs, score_places)
             signed = Mul(stated, signs)
@@ -48,39 +46,6 @@ def given(columns: int, width: int) -> onnx.ModelProto:
         signs=np.array([-1, 1] if columns == 1 else [1], np.float32),
         offsets=np.array([1, 0] if columns == 1 else [0], np.float32),
     )
-
-
-def trees(forest: Sequence[dict[str, Any]], width: int, classes: int) -> onnx.ModelProto:
-    """From LightGBM's dump. onnxmltools would take half as long to convert it as it took to fit."""
-    # The classes take turns. Of two, the first has no trees, and onnxruntime is quicker with one target.
-    branches, leaves, targets = [], [], 1 if classes == 2 else classes
-    for number, tree in enumerate(forest):
-        label, nodes = number % targets, [tree["tree_structure"]]
-        for place, node in enumerate(nodes):
-            if "leaf_value" in node:
-                branches.append((number, place, "LEAF", 0, 0.0, 0, 0))
-                leaves.append((number, place, label, float(node["leaf_value"])))
-            else:
-                test = "BRANCH_LEQ", node["split_feature"], float(node["threshold"])
-                branches.append((number, place, *test, len(nodes), len(nodes) + 1))
-                nodes += node["left_child"], node["right_child"]
-    names = [f"nodes_{name}" for name in ("treeids", "nodeids", "modes", "featureids", "values")]
-    names += ["nodes_truenodeids", "nodes_falsenodeids"]
-    names += [f"target_{name}" for name in ("treeids", "nodeids", "ids", "weights")]
-    columns: dict[str, Any] = dict(
-        zip(names, [*zip(*branches, strict=True), *zip(*leaves, strict=True)], strict=True)
-    )
-    model = _parse(
-        f"""trees (float[rows, {width}] inputs) => (float[rows, {classes}] probabilities) {{
-            logits = Pad(sums, pads)
-            probabilities = Softmax(logits)
-        }}""",
-        pads=np.array([0, classes - targets, 0, 0]),
-    )
-    ensemble = make_node(
-        "TreeEnsembleRegressor", [INPUTS], ["sums"], domain="ai.onnx.ml", n_targets=targets, **columns
-    )
-    return _after([ensemble], model)
 
 
 def cuts_of(model: onnx.ModelProto) -> tuple[Ints, Floats]:
@@ -108,7 +73,7 @@ def cells(
     Each of those is the mean of the models given for it.
     """
     names = [f"groups_{label}" for label in range(len(groups))]
-    model = _parse(
+    model = parse(
         f"""cells (float[rows, {width}] inputs) => (float[rows, {count}] probabilities) {{
             side_by_side = Concat<axis = 1>({", ".join(names)})
             by_class = Reshape(side_by_side, by_class_shape)
@@ -133,7 +98,7 @@ def cells(
             nodes += graph.node
             model.graph.initializer.extend(graph.initializer)
         nodes.append(make_node("Mean", [prefix + PROBABILITIES for prefix in prefixes], [name]))
-    return _after(nodes, model)
+    return after(nodes, model)
 
 
 def only(cells: onnx.ModelProto, parts: Collection[str]) -> onnx.ModelProto:
@@ -153,7 +118,7 @@ def estimators(cells: onnx.ModelProto) -> onnx.ModelProto:
 
 def rule(rule: DecisionRule, before: onnx.ModelProto | None = None) -> onnx.ModelProto:
     """From the probabilities, or from the inputs of the graph `before` that gives them, to the outputs."""
-    model = _parse(
+    model = parse(
         f"""rule (float[rows, {len(rule.coefficients)}] probabilities)
         => (int64[rows] prediction, float[rows] score, float[rows, {rule.released.shape[1]}] z) {{
             precise = Cast<to = {onnx.TensorProto.DOUBLE}>(probabilities)
@@ -172,22 +137,8 @@ def rule(rule: DecisionRule, before: onnx.ModelProto | None = None) -> onnx.Mode
         return model
     model.graph.input[0].CopyFrom(before.graph.input[0])
     model.graph.initializer.extend(before.graph.initializer)
-    return _after(before.graph.node, model)
+    return after(before.graph.node, model)
 
 
 def _attribute(trees: onnx.ModelProto, name: str) -> onnx.AttributeProto:
     return next(attribute for attribute in trees.graph.node[0].attribute if attribute.name == name)
-
-
-def _parse(text: str, **constants: NDArray[Any]) -> onnx.ModelProto:
-    model = onnx.parser.parse_model(_HEADER + text)
-    model.graph.initializer.extend(
-        onnx.numpy_helper.from_array(array, name) for name, array in constants.items()
-    )
-    return model
-
-
-def _after(nodes: Sequence[onnx.NodeProto], model: onnx.ModelProto) -> onnx.ModelProto:
-    for node in reversed(nodes):
-        model.graph.node.insert(0, node)
-    return model

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from trainers.data.encode.disclosure import Amounts
+from trainers.models.trees import trees
 from trainers.rules import graphs
 from trainers.values import Floats, Ints
 
@@ -75,7 +76,7 @@ def boosted_trees(examples: Examples, seed: int) -> Learnt:
         return_cvbooster=True,
     )
     forests = (model.dump_model()["tree_info"] for model in found["cvbooster"].boosters)
-    models = [graphs.trees(forest, width, examples.classes) for forest in forests]
+    models = [trees(forest, width, examples.classes) for forest in forests]
     if examples.people is not None:
         _blur_cuts(models, examples.inputs, examples.people)
     return Learnt(models, min(found[f"valid {loss}-mean"]))

@@ -15,13 +15,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
-from trainers.methods.function.conversion import checked_graph
 
 import hpo
 from tests.support.exports import loans_study
 from trainers.errors import Diverged, UnusableModel
 from trainers.methods.function.trainer import _with_head
 from trainers.models import estimators
+from trainers.models.conversion import from_vectors
 from trainers.models.graph import runner
 
 pytestmark = pytest.mark.slow
@@ -49,7 +49,7 @@ def graph_of(nodes):
 )
 def test_the_score_is_the_estimators_probability_and_never_above_1(estimator, cuts):
     wanted = estimator.fit(X, np.digitize(MERIT, cuts)).predict_proba(X)
-    graph, _ = checked_graph(estimator, X, "classification", len(cuts) + 1)
+    graph = from_vectors(estimator, X, "classification", len(cuts) + 1).graph
     head = "two classes, none" if len(cuts) == 1 else "more classes, none"
     outputs = runner(_with_head(graph, head, "the score", 0.5).SerializeToString())(X)
     np.testing.assert_allclose(outputs["z"], wanted[:, 1:] if len(cuts) == 1 else wanted, atol=1e-4)
@@ -72,7 +72,7 @@ def test_the_score_is_the_estimators_probability_and_never_above_1(estimator, cu
 )
 def test_what_gives_no_probabilities_is_refused(model, message):
     with pytest.raises(UnusableModel, match=message):
-        checked_graph(model, X, "classification", 2)
+        from_vectors(model, X, "classification", 2)
 
 
 @pytest.mark.parametrize(
@@ -80,16 +80,16 @@ def test_what_gives_no_probabilities_is_refused(model, message):
     [("classification", LogisticRegression), ("regression", Ridge), ("verification", lambda: PCA(1))],
 )
 def test_a_graph_that_computes_something_else_is_refused(monkeypatch, task, make):
-    checked_graph(estimator := make().fit(X, Y), X, task, 2)
+    from_vectors(estimator := make().fit(X, Y), X, task, 2)
     other = estimators.estimator_graph(make().fit(X * [1, 3], Y), 2)
     monkeypatch.setattr(estimators, "estimator_graph", lambda *_: other)
     with pytest.raises(UnusableModel, match="other outputs"):
-        checked_graph(estimator, X, task, 2)
+        from_vectors(estimator, X, task, 2)
 
 
 def test_neighbours_that_tie_are_no_disagreement():
     coarse = X.round()
-    checked_graph(KNeighborsClassifier().fit(coarse[:200], Y[:200]), coarse[200:] + 0.5, "classification", 2)
+    from_vectors(KNeighborsClassifier().fit(coarse[:200], Y[:200]), coarse[200:] + 0.5, "classification", 2)
 
 
 def test_a_choice_that_cannot_be_stored_is_refused_before_a_study_is_made(tmp_path):
@@ -100,7 +100,7 @@ def test_a_choice_that_cannot_be_stored_is_refused_before_a_study_is_made(tmp_pa
 
 def test_nan_is_no_fault_of_the_conversion():
     with pytest.raises(Diverged):
-        checked_graph(graph_of("out = Sqrt(x)"), X, "classification", 2)
+        from_vectors(graph_of("out = Sqrt(x)"), X, "classification", 2)
 
 
 def study_of(method, tmp_path, trials):

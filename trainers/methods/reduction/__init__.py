@@ -18,11 +18,11 @@ class Reduction(Method):
     decides_by_estimates = plain = True
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
-        """`multiplier_scale` serves an estimator that follows the rule too little, or too far."""
+        """`multiplier_scale` serves an estimator that follows the rule less far than it leads."""
         # β hides the attribute in the decision, and a score would leak more.
         decision = setup.data.private.parts and setup.metrics.utility != "auc"
         release = {"bottleneck": Choice("decision" if decision else "none")}
-        scale = {"multiplier_scale": Range(0.8, 1.3, log=True)} if setup.model.estimator else {}
+        scale = {"multiplier_scale": Range(1, 1.3)} if setup.model.estimator else {}
         return rules.weights(setup) | scale | release | rules.threshold(setup)
 
     def tunable(self, setup: Setup) -> dict[str, Any]:
