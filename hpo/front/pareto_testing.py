@@ -79,12 +79,16 @@ def headroom(record: Record, definition: Definition) -> float:
 
 
 def testing_order(records: Iterable[Record], definition: Definition) -> list[Record]:
-    """Each model is more useful than those before it, and less likely to pass."""
+    """Each model is more useful than those before it, and less likely to pass.
+
+    If the first fails, nothing is exported. So unless it is safe, it gives up no headroom for utility.
+    """
     left = [(headroom(record, definition), record) for record in records]
     left, order = [(room, record) for room, record in left if room > HOPELESS], []
     while left:
         most = max(room for room, _ in left)
-        order.append(max((record for room, record in left if room > most - STEP), key=_utility))
+        least = most - STEP if order or most == SAFE else most
+        order.append(max((record for room, record in left if room >= least), key=_utility))
         left = [(room, record) for room, record in left if _utility(record) > _utility(order[-1])]
     return order
 

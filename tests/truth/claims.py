@@ -80,7 +80,10 @@ def guarantee(said, truth):
         return None
     named = _named(said, truth, r"^\W*Guaranteed")
     figures = {"gap": named.fairness_gap, "attacker": named.attacker_accuracy}
-    return all(figures[name] <= limit for name, limit in said.limits.items() if limit is not None)
+    limits = {name: limit for name, limit in said.limits.items() if limit is not None}
+    if "impact_ratio" in limits:
+        limits["gap"] = 1 - limits.pop("impact_ratio")
+    return all(figures[name] <= limit for name, limit in limits.items())
 
 
 @claim

@@ -40,6 +40,10 @@ class Truth:
 
     @cached_property
     def utility(self):
+        if costs := self.metrics.get("costs"):
+            error = self.outputs["prediction"] - self.census["repaid"]
+            paid = error.map({1: costs["false_positive"], 0: 0, -1: costs["false_negative"]})
+            return -np.average(paid, weights=self._row_weight)
         score, column = {
             "balanced_accuracy": (balanced_accuracy_score, "prediction"),
             "accuracy": (accuracy_score, "prediction"),
@@ -52,6 +56,10 @@ class Truth:
         weights = pd.DataFrame(
             {"all": self._row_weight, "approved": self._row_weight * self.outputs["prediction"]}
         )
+        if self.metrics.get("gap") == "impact_ratio":
+            total = weights.groupby(self.census["race"]).sum()
+            rates = total["approved"] / total["all"]
+            return 1 - rates.min() / rates[self.metrics.get("reference", rates.idxmax())]
         totals = [
             weights[self.census["repaid"].isin(outcomes)].groupby(self.census["race"]).sum()
             for outcomes in COMPARED[self.metrics.get("gap", "equalised_odds")]

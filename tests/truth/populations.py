@@ -190,6 +190,32 @@ def grades(random, count):
     return table.assign(risk=(np.floor(table["risk"] * 4) + 0.5) / 4)
 
 
+def _unequal_incomes(random, count, shares):
+    race = random.choice(len(shares), count, p=shares)
+    return applicants(random, count, race=race, repaid=random.random(count) < np.where(race, 0.5, 0.25))
+
+
+@population(
+    metrics={"utility": "accuracy", "gap": "impact_ratio", "positive_rate": 0.4},
+    limits={"gap": None, "impact_ratio": 0.7},
+    awkward=(),
+    studied=8000,
+)
+def lending(random, count):
+    """40% are approved, and a minority repays half as often."""
+    return _unequal_incomes(random, count, [0.2, 0.8])
+
+
+@population(
+    metrics={"costs": {"false_positive": 4, "false_negative": 1}, "gap": "impact_ratio", "reference": 2},
+    limits={"gap": None, "impact_ratio": 0.3},
+    studied=6000,
+)
+def costly_defaults(random, count):
+    """Few are approved, so that the smallest of three races has a rate that rests on a handful."""
+    return _unequal_incomes(random, count, [0.08, 0.3, 0.62])
+
+
 @population(data={"score": "risk", "split": "part"}, limits={"gap": 0.12}, awkward=(), studied=5500)
 def memorised(random, count):
     """The existing model is perfect on its training rows, and the table says which those are."""

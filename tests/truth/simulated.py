@@ -11,7 +11,8 @@ from itertools import starmap
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.optimize import brentq
+from scipy.special import expit, softmax
 
 from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
@@ -33,7 +34,7 @@ from trainers.tasks import figures_of
 TYPES = 400
 BEST = Objectives(utility=0.83, fairness_gap=0, attacker_accuracy=0.5)
 WORST = Objectives(utility=0.52, fairness_gap=0.15, attacker_accuracy=0.65)
-RECIPE = Recipe(method="simulated", seed=0, bottleneck="decision")
+RECIPE = Recipe(method="postprocess", seed=0, bottleneck="decision")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class World:
     """Whether some types are drawn up to ten times as often as others, and weigh less for it."""
     people: int = 4000
     """In each split but validation, which has `validation`."""
+    reference: int | None = None
+    """The group that an impact ratio is against."""
     validation: int = 4000
 
     @cached_property
@@ -123,9 +126,16 @@ class World:
                 "demographic_parity": [actual | True],
             }
             rates += [cells[label, own].sum(0) / cells[:, own].sum((0, 1)) for own in among.get(self.gap, [])]
+        if self.gap == "impact_ratio":
+            approved = cells[1].sum(0) / cells.sum((0, 1))
+            gap = 1 - approved.min() / (
+                approved.max() if self.reference is None else approved[self.reference]
+            )
+        else:
+            gap = np.ptp(rates, axis=1).max()
         return Objectives(
             utility=np.trace(cells).sum(),
-            fairness_gap=np.ptp(rates, axis=1).max(),
+            fairness_gap=gap,
             attacker_accuracy=(leaks / leaks.sum(0)).max(1).sum() / 2,
         )
 
@@ -133,10 +143,38 @@ class World:
         tables = {
             "name": "simulated",
             "data": {"path": "people.csv", "target": "y", "sensitive": "s", "private": "p"},
-            "metrics": {"utility": "accuracy", "gap": self.gap},
+            "metrics": {"utility": "accuracy", "gap": self.gap, "reference": self.reference},
             "limits": limits.model_dump(),
         }
         return Definition.new(StudyFile.of(tables), self.samples(np.random.default_rng(0)))
+
+
+@dataclass(frozen=True)
+class Lender(World):
+    """Every model approves 40%. The first group is a `minority`, which the best model seldom approves."""
+
+    gap: str = "impact_ratio"
+    people: int = 10_950
+    validation: int = 10_950
+    minority: float = 0.1
+
+    @cached_property
+    def joint(self) -> np.ndarray:
+        traits = np.random.default_rng(0).normal(size=(TYPES, 3))
+        odds = 1.3 * traits[:, 0] - 0.5 * traits[:, 1]
+        shift = brentq(lambda shift: expit(odds + shift).mean() - self.minority, -20, 20)
+        repays, minority = expit(1.6 * traits[:, 1] - 0.5 * traits[:, 0] - 0.5), expit(odds + shift)
+        chances = (np.c_[1 - repays, repays], np.c_[minority, 1 - minority], np.full((TYPES, 2), 0.5))
+        return np.einsum("xy,xs,xp->xysp", *chances) / TYPES
+
+    def models(self, count: int, random: np.random.Generator, least: float = 0) -> np.ndarray:
+        """None overshoots: a ratio is harder to prove where the minority has the lower rate."""
+        given = self.joint * TYPES
+        repays, minority = given[:, 1].sum((1, 2)), given[:, :, 0].sum((1, 2))
+        pushes = np.r_[0, random.uniform(least, 0.2, 3 * count)] / minority.std()
+        scores = repays + np.outer(pushes, minority) + random.normal(0, 0.05, (len(pushes), TYPES))
+        approved = (scores > np.quantile(scores, 0.6, axis=1, keepdims=True)) * 1
+        return approved[approved @ minority < 0.4 * minority.sum()][:count]
 
 
 WORLDS = (
@@ -145,6 +183,13 @@ WORLDS = (
     World("four groups, equalised odds", "equalised_odds", groups=4),
     World("three classes, parity", "demographic_parity", classes=3),
     World("weights and repeated people, TPR", repeats=6, weighted=True),
+)
+RATIO_WORLDS = (
+    World("two groups", "impact_ratio"),
+    World("four groups", "impact_ratio", groups=4),
+    World("four groups, a reference", "impact_ratio", groups=4, reference=3),
+    World("weights and repeated people", "impact_ratio", repeats=6, weighted=True),
+    Lender("a group of 3%", people=4000, validation=4000, minority=0.03),
 )
 
 
@@ -186,6 +231,27 @@ def exported(front: Front, samples: Samples, models: np.ndarray) -> int | None:
     return guarantee_of(
         front, calibration, lambda r: {"prediction": decided[r.trial], "z": decided[r.trial, :, None]}
     ).trial
+
+
+def ratio_guarantees(world: World, studies: int, limit: float, best: float, trials: int = 12) -> pd.DataFrame:
+    """A row for each study, whose fairest model has a true impact ratio just under `best`.
+
+    If that meets the limit, the others lie anywhere below it. If not, they too miss it by a hair.
+    """
+    random, definition = np.random.default_rng(3), world.definition(Limits(impact_ratio=limit))
+    pool = world.models(3000, random)
+    ratios = 1 - np.array([world.truth(model).fairness_gap for model in pool])
+    ranked = np.argsort(-ratios)[np.sum(ratios >= best) :]
+    assert ratios[ranked[2 * trials]] > best - 0.02
+    rows = []
+    for _ in range(studies):
+        others = random.choice(ranked if best > limit else ranked[: 2 * trials], trials - 2, replace=False)
+        chosen = np.r_[0, random.choice(ranked[:5]), others]
+        samples, models = world.samples(random), pool[chosen]
+        trial = exported(front_of(definition, samples, models), samples, models)
+        wrong = trial is not None and ratios[chosen[trial]] < limit
+        rows.append({"world": world.name, "exported": trial is not None, "wrong": wrong})
+    return pd.DataFrame(rows)
 
 
 def guarantees(world: World, studies: int, trials: int = 20) -> pd.DataFrame:

@@ -42,6 +42,10 @@ def test_the_safest_model_comes_first_and_each_later_one_is_more_useful():
     assert order(front) == [3, 4, 1]
 
 
+def test_the_first_model_gives_up_no_headroom_for_utility():
+    assert order(front_of((0.7, 0.08, 0.5), (0.8, 0.0805, 0.5), (0.81, 0.081, 0.5))) == [1, 3]
+
+
 def test_features_are_never_tested_against_a_limit_on_the_attacker():
     assert order(front_of((0.7, 0, 0.5), features=[(0.89, 0, 0.5)])) == [1]
 

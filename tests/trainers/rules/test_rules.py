@@ -38,7 +38,7 @@ class Population:
         cells = np.c_[self.joint.sum(1), self.joint.reshape(len(self.joint), -1), self.private]
         return cells / self.private.sum(1, keepdims=True)
 
-    def problem(self, metrics):
+    def problem(self, metrics, *ratio):
         """A weighted row for every input with every combination of labels."""
         weights = self.joint[..., None] * (self.private / self.private.sum(1, keepdims=True))[:, None, None]
         x, group, label, secret = np.indices(weights.shape).reshape(4, -1)
@@ -46,7 +46,9 @@ class Population:
         parts = np.split(self.probabilities[x], [classes, -secrets], axis=1)
         codes = label, group * classes + label, secret
         return Problem(
-            *(EstimatedLabels(c, weights.ravel(), p) for c, p in zip(codes, parts, strict=True)), metrics
+            *(EstimatedLabels(c, weights.ravel(), p) for c, p in zip(codes, parts, strict=True)),
+            metrics,
+            *ratio,
         )
 
     def linear_forms(self, metrics):
@@ -199,3 +201,42 @@ def test_a_rule_is_cut_at_a_margin_and_stored_whole():
     decided = moved.decisions[moved.levels(population.probabilities)]
     assert (decided == (rule.margins(population.probabilities) > 0.2)).all()
     assert 0 < decided.mean() < 1
+
+
+def approvals(population, rule):
+    """Each group's rate of positive decisions, the overall rate, and the accuracy."""
+    decided, mass = rule.levels(population.probabilities), population.joint.sum(2)
+    right = population.joint.sum(1)[np.arange(len(decided)), decided]
+    return decided @ mass / mass.sum(0), decided @ mass.sum(1), right.sum()
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.4])
+@pytest.mark.parametrize("alpha", [0.02, 0.05, 1])
+def test_the_multipliers_are_solved_together_with_the_positive_rate(rate, alpha):
+    population = Population.random(inputs=2000)
+    metrics = MetricSettings(utility="accuracy", gap="impact_ratio", positive_rate=rate)
+    groups, overall, accuracy = approvals(population, population.problem(metrics).decision(alpha, 0))
+    assert overall == pytest.approx(rate, abs=0.01)
+    assert alpha < 1 or groups.min() / groups.max() > 0.95
+
+    target, mass = population.joint.sum(1), population.joint.sum(2)
+    best = linprog(target[:, 0] - target[:, 1], A_eq=(mass / mass.sum(0)).T, b_eq=groups, bounds=(0, 1))
+    assert accuracy == pytest.approx(target[:, 0].sum() - best.fun, abs=1e-3)
+
+
+@pytest.mark.parametrize("favourable", [0, 1])
+def test_against_a_reference_only_a_group_that_falls_short_of_it_is_raised(favourable):
+    population = Population.random(inputs=2000)
+    metrics = MetricSettings(utility="accuracy", gap="impact_ratio", positive_rate=0.4)
+    ranked = population.problem(metrics.model_copy(update={"utility": "balanced_accuracy"})).decision(0, 0)
+    before, *_ = approvals(population, ranked)
+    ahead = int(before.argmax() if favourable else before.argmin())
+    against = [population.problem(metrics, favourable, group).decision(1, 0) for group in (ahead, 1 - ahead)]
+    assert np.ptp(approvals(population, against[0])[0]) < 0.02 < np.ptp(before)
+    assert approvals(population, against[1])[0] == pytest.approx(before, abs=0.01)
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_costs_in_any_unit_cut_the_probability_where_both_errors_cost_the_same(unit):
+    metrics = MetricSettings(costs={"false_positive": 5 * unit, "false_negative": unit})
+    assert Population.random().problem(metrics).decision(0, 0).cut() == pytest.approx(5 / 6)
