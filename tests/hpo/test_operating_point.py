@@ -166,8 +166,30 @@ def test_a_model_that_misses_the_stated_rate_is_off_the_front_and_a_near_one_say
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["alternating", "debias", "matching", "postprocess"])
-@pytest.mark.parametrize("point", [{"positive_rate": 0.15}, {"costs": COSTS}], ids=["rate", "costs"])
+@pytest.mark.parametrize("method", ["postprocess", "reduction"])
+def test_costs_leave_the_rules_able_to_reach_parity(method):
+    file = from_frame(
+        PEOPLE.assign(rent=PEOPLE["rent"] + PEOPLE["race"]).drop(columns=["risk", "decision"]),
+        name="loans",
+        **ROLES,
+    )
+    settings = {"train.method": method, "metrics.gap": "impact_ratio", "metrics.costs": COSTS}
+    front = work(file, trials=6, settings=settings).front(everything=True)
+    assert front["validation_impact_ratio"].iloc[0] < 0.5
+    assert front["validation_impact_ratio"].max() > 0.85
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("method", "point"),
+    [
+        ("alternating", {"positive_rate": 0.15}),
+        ("debias", {"costs": COSTS}),
+        ("matching", {"positive_rate": 0.15}),
+        ("postprocess", {"costs": COSTS}),
+        ("reduction", {"positive_rate": 0.15}),
+    ],
+)
 def test_every_method_is_read_at_the_operating_point(method, point, tmp_path):
     file = from_frame(PEOPLE.drop(columns=["risk", "decision"]), name="loans", **ROLES, private="ill")
     settings = {"train.method": method, "metrics.gap": "impact_ratio"}

@@ -170,4 +170,12 @@ class Estimates:
             self.metrics,
             favourable_index(self.samples.labels, self.metrics.favourable),
             reference_index(self.samples.sensitive, self.metrics.reference),
+            self._cheapest(),
         )
+
+    def _cheapest(self) -> float | None:
+        """Every rule is solved at this cut. To cut it again by cost alone would undo its penalties."""
+        if not (costs := self.metrics.costs):
+            return None
+        risks = self.probabilities[self.samples.rows(Split.VALIDATION), 1]
+        return self.context.task.operating_threshold(risks, costs.threshold)

@@ -57,9 +57,13 @@ class Problem:
         metrics: MetricSettings,
         favourable: int | None = 1,
         reference: int | None = None,
+        cheapest: float | None = None,
     ) -> None:
-        """The impact ratio is of the class `favourable`, and against the group `reference`, if any."""
-        self.favourable, self.reference = favourable, reference
+        """The impact ratio is of the class `favourable`, and against the group `reference`, if any.
+
+        Under costs, `cheapest` is the task's cut of the target's probability, if that is not theirs.
+        """
+        self.favourable, self.reference, self.cheapest = favourable, reference, cheapest
         self.target, self.joint, self.private, self.metrics = target, joint, private, metrics
         # Groups with equal error rates are equal in most measures that a user might write.
         self.gap = "equalised_odds" if is_plugin(metrics.gap) else metrics.gap
@@ -143,7 +147,8 @@ class Problem:
         if self.metrics.utility == "tpr":
             return np.diag([0.0, 1.0])
         if costs := self.metrics.costs:  # On the scale of an accuracy, whatever their unit.
-            return np.diag(self.priors * [2 * costs.threshold, 2 * (1 - costs.threshold)])
+            threshold = self.cheapest or costs.threshold
+            return np.diag(self.priors * [2 * threshold, 2 * (1 - threshold)])
         classes = self.target.classes
         worth = self.priors if self.metrics.utility == "accuracy" else np.full(classes, 1 / classes)
         return np.diag(worth * [2 * threshold, 2 * (1 - threshold)] if classes == 2 else worth)
@@ -163,7 +168,7 @@ class Problem:
         # An existing model's risk is an input, so a cut must not be one person's.
         risks = Amounts(risk, np.arange(len(risk)))
         cuts = np.sort([risks.blurred_cut(cut) for cut in np.quantile(risk, ranks).tolist()])
-        if not self.metrics.sets_threshold:  # There, the decision's cut is set later.
+        if not self.metrics.fixes_rate:  # There, the decision's cut is set later.
             cuts = np.r_[cuts[:lower].clip(max=decisive), cuts[lower:].clip(min=decisive)]
         # Passing a cut pays where the risk is above it.
         steps = 2 * GRADING * self.priors[:, None] * [-cuts, 1 - cuts]
@@ -188,12 +193,10 @@ class Problem:
         return self._from_cell(classes, pairs @ sparse.block_diag(rates, "csr"), len(decisions))
 
     def _compared(self, counts: Confusion) -> Floats:
-        """[..., kinds], of one group. A ratio falls short of 1 by about a difference over the usual rate."""
-        if self.gap != "impact_ratio":
-            return counts.compared(self.gap)[..., 0]
-        rate = self.metrics.stated_rate
-        usual = np.array([1 - rate, rate]) if rate else self.priors
-        return (counts.selection_rate / usual)[..., self.favourable]
+        """[..., kinds], of one group. A ratio is not linear, but it rises as the difference falls."""
+        if self.gap == "impact_ratio":
+            return counts.selection_rate[..., self.favourable]
+        return counts.compared(self.gap)[..., 0]
 
     def _advantages(self, level: Floats) -> sparse.csr_array:
         """For each private class, what an attacker gains over chance by guessing it on seeing one level."""

@@ -64,7 +64,7 @@ class PostprocessTrainer(Trainer):
             rule = self.estimates.problem.grade(recipe.bottleneck.levels, *settings)
         else:
             rule = self.estimates.problem.decision(*settings)
-        if not self.metrics.sets_threshold:
+        if not self.metrics.fixes_rate:
             return rule
         # The task is given the margins as scores between 0 and 1, of which 0.5 is the rule as it stands.
         margins = rule.margins(self.estimates.probabilities[self.samples.rows(Split.VALIDATION)])
