@@ -79,6 +79,25 @@ def test_the_python_pages_example():
     ).mean() > 0.7
 
 
+def test_the_how_to_takes_a_production_model_to_an_alternative_and_its_report(tmp_path):
+    runpy.run_path(ROOT / "docs" / "examples" / "production.py")
+    search, enqueue, reasons = blocks("docs/how-to/own-model.md", "python")
+    assert len(search.splitlines()) <= 15
+    exec(search, names := {})
+    exec(reasons, names)
+    approved, sex = pd.Series(names["approved"]), names["table"].sex
+    assert 0.8 < approved[sex == "F"].mean() / approved[sex == "M"].mean() < 1.25
+    assert approved.mean() == pytest.approx(0.4, abs=0.02)
+    page = (tmp_path / "alternative.html").read_text("utf-8")
+    assert re.search(r"What was searched.*num_leaves.*4 to 64.*use_years_in_job.*Why trial", page, re.DOTALL)
+    assert "it is clearly better in impact ratio" in page
+
+    exec(enqueue, names)
+    assert names["study"].front(everything=True).iloc[-1][["alpha", "num_leaves"]].tolist() == [0.1, 12]
+    (tmp_path / "own.toml").write_text(blocks("docs/how-to/own-model.md", "toml")[0])
+    assert hpo("check", "--study", "own.toml").status == 0
+
+
 def test_every_key_of_a_study_file_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
     tables = [

@@ -36,7 +36,7 @@ def test_an_objective_that_a_study_lacks_is_neither_searched_nor_shown(
     caplog.set_level("INFO", "hpo")
     study = hpo.work(study_of(**attributes), trials=10, settings=SETTINGS)
     trials = study.front(everything=True)
-    assert (len(trials), set(trials["method"])) == (10, {"alternating", "postprocess"})
+    assert (len(trials), set(trials["method"])) == (10, {"alternating", "postprocess", "reduction"})
     assert trials[[f"test_{absent}", f"validation_{absent}_high"]].isna().all(axis=None)
     assert (trials[weight] == 0).all()
     assert trials[{"alpha": "beta", "beta": "alpha"}[weight]].max() > 0

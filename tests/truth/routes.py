@@ -50,6 +50,14 @@ def studies_with_limits(population, runs):
         yield _whole_study(population, "rules", seed, 10, RULES | population.settings | limits)
 
 
+def plain_models(population, runs):
+    """The truth is that of the exported graph, on raw columns."""
+    limits = {f"limits.{name}": limit for name, limit in (LIMITS | population.limits).items()}
+    settings = population.settings | limits | {"model.estimator": "lightgbm:LGBMClassifier"}
+    for seed in range(runs):
+        yield _whole_study(population, "plain", seed, 8, settings)
+
+
 def default_studies(population, runs):
     for seed in range(runs):
         yield _whole_study(population, "default", seed, 4, {})

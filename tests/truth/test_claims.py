@@ -88,6 +88,18 @@ def test_a_study_with_limits(name):
     assert tally.claims >= {"utility", "gap", "attacker", "bound"}
 
 
+def test_a_study_of_an_estimator():
+    tally = until_clear(routes.plain_models, EVERY[0])
+    assert not tally.beyond_chance
+    assert tally.claims >= {"utility", "gap", "attacker", "bound"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", EVERY)
+def test_studies_of_an_estimator(name, shown):
+    assert not shown(until_clear(routes.plain_models, name)).beyond_chance
+
+
 def test_a_default_study():
     assert not until_clear(routes.default_studies, "fingerprints").beyond_chance
 

@@ -138,13 +138,16 @@ def test_a_study_releases_nothing_that_its_file_rules_out():
 def test_the_default_search_begins_with_quick_trials():
     study = search(38, methods=None)
     found = recipes(study)
-    assert [recipe.method for recipe in found] == ["alternating", *["postprocess"] * 31, *["alternating"] * 6]
-    assert [trial.number for trial in study.trials if trial.user_attrs[UNPENALISED]] == [0, 1]
+    methods = [recipe.method for recipe in found]
+    assert methods[:3] + methods[32:] == ["alternating", "postprocess", "reduction", *["alternating"] * 6]
+    assert set(Counter(methods[3:32]).values()) == {14, 15}
+    assert "alternating" not in methods[3:32]
+    assert [trial.number for trial in study.trials if trial.user_attrs[UNPENALISED]] == [0, 1, 2]
     assert (found[1].alpha, found[1].beta, found[1].threshold) == (0, 0, 0.5)
     assert {recipe.bottleneck.kind for recipe in found[32:]} == {"none", "narrow", "code", "decision"}
 
 
-@pytest.mark.parametrize("better", ["alternating", "postprocess"])
+@pytest.mark.parametrize("better", ["alternating", "postprocess", "reduction"])
 def test_the_rest_goes_mostly_to_the_method_that_pays(better):
     def unequal(recipe):
         return np.add(toy(recipe), [0, 0, 0] if recipe.method == better else [-0.2, 0.2, 0.2]).tolist()
@@ -157,7 +160,7 @@ def test_the_rest_goes_mostly_to_the_method_that_pays(better):
 @pytest.mark.parametrize("trials", [2, 3, 5, 8])
 def test_a_small_budget_is_shared_too(trials):
     later = {recipe.method for recipe in recipes(search(trials, methods=None, trials=trials))[1:]}
-    assert later == ({"postprocess", "alternating"} if trials > 2 else {"postprocess"})
+    assert later == set(["postprocess", "reduction", "alternating"][: trials - 1])
 
 
 def test_a_grid_is_the_papers_method_alone():

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from trainers.models.graph import runner
+from trainers.models.trees import trees
 from trainers.rules import graphs
 from trainers.rules.learners import Examples, boosted_trees, logistic_regression
 from trainers.rules.probabilities import Column, CrossFitter, Probabilities
@@ -78,7 +79,7 @@ def test_trees_in_onnx_agree_with_lightgbm(classes, least_leaf):
     y = draw(softmax(x @ rng.normal(size=(4, classes)), 1), rng)
     model = lightgbm.LGBMClassifier(n_estimators=20, min_child_samples=least_leaf, verbose=-1, n_jobs=1)
     dump = model.fit(x[:2000], y[:2000]).booster_.dump_model()
-    graph = graphs.trees(dump["tree_info"], 4, classes).SerializeToString()
+    graph = trees(dump["tree_info"], 4, classes).SerializeToString()
     assert runner(graph)(x)["probabilities"] == pytest.approx(model.predict_proba(x), abs=1e-5)
 
 
@@ -135,3 +136,16 @@ def test_the_better_learner_is_kept():
     ring = (np.hypot(*x.T) > 1.2) * 1
     found = fitted(x, [column(ring, 2)] * 3, [logistic_regression, boosted_trees])
     assert np.mean(found.out_of_fold[:, :2].argmax(1) == ring) > 0.95
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_trees_with_categories_and_missing_values_agree_with_lightgbm(classes):
+    random = np.random.default_rng(0)
+    x = np.c_[random.integers(70, size=4000), random.normal(size=4000), random.integers(4, size=4000)]
+    y = (x[:, 0] % 7 + (x[:, 1] > 0) + x[:, 2]) % classes
+    x = np.where(random.random(x.shape) < 0.1, np.nan, x).astype(np.float32)
+    model = lightgbm.LGBMClassifier(n_estimators=10, min_data_per_group=5, verbose=-1)
+    model.fit(x, y, categorical_feature=[0, 2])
+    x[:100, 0] = 99  # a category that it never saw
+    graph = trees(model.booster_.dump_model()["tree_info"], 3, classes).SerializeToString()
+    assert runner(graph)(x)["probabilities"] == pytest.approx(model.predict_proba(x), abs=1e-5)

@@ -80,7 +80,7 @@ def test_with_the_auc_no_model_narrows_its_gap_by_approving_more(file):
     front, samples = study.front(), load_samples(study.file.data, study.workspace.cache)
     rows = samples.rows(Split.VALIDATION)
     base_rate = np.average(samples.labels.codes[rows], weights=samples.weight[rows])
-    assert {record.recipe.method for record in front.records} == {"alternating", "postprocess"}
+    assert {record.recipe.method for record in front.records} == {"alternating", "postprocess", "reduction"}
     for record in front.records:
         rates = record.result.validation.extra
         approved = base_rate * rates["TPR"] + (1 - base_rate) * rates["FPR"]
