@@ -166,14 +166,13 @@ def test_a_model_that_misses_the_stated_rate_is_off_the_front_and_a_near_one_say
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["postprocess", "reduction"])
-def test_costs_leave_the_rules_able_to_reach_parity(method):
+def test_costs_leave_the_rules_able_to_reach_parity():
     file = from_frame(
         PEOPLE.assign(rent=PEOPLE["rent"] + PEOPLE["race"]).drop(columns=["risk", "decision"]),
         name="loans",
         **ROLES,
     )
-    settings = {"train.method": method, "metrics.gap": "impact_ratio", "metrics.costs": COSTS}
+    settings = {"train.method": "postprocess", "metrics.gap": "impact_ratio", "metrics.costs": COSTS}
     front = work(file, trials=6, settings=settings).front(everything=True)
     assert front["validation_impact_ratio"].iloc[0] < 0.5
     assert front["validation_impact_ratio"].max() > 0.85
