@@ -128,7 +128,7 @@ class Card:
             "seeds": Table(
                 ["other seeds", "least", "median", "greatest"],
                 [
-                    [each.name, *map(figure, sorted(map(each.reading, self.spread[key])))]
+                    [each.name, *map(figure, sorted(each.reading(value) for value in self.spread[key]))]
                     for key, each in objectives.items()
                     if self.spread
                 ],

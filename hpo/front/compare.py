@@ -33,7 +33,8 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, figures: Figures, key: Key) -> Self:
-        return cls(getattr(figures, key), *getattr(figures.intervals, key), figures.reading(key))
+        low, high = getattr(figures.intervals, key)
+        return cls(getattr(figures, key), low, high, figures.reading(key))
 
     @classmethod
     def typical(cls, estimates: Sequence[Self]) -> Self:

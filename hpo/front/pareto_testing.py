@@ -84,7 +84,8 @@ def testing_order(records: Iterable[Record], definition: Definition) -> list[Rec
     If the first fails, nothing is exported. So unless it is safe, it gives up no headroom for utility.
     """
     left = [(headroom(record, definition), record) for record in records]
-    left, order = [(room, record) for room, record in left if room > HOPELESS], []
+    left = [(room, record) for room, record in left if room > HOPELESS]
+    order: list[Record] = []
     while left:
         most = max(room for room, _ in left)
         least = most - STEP if order or most == SAFE else most

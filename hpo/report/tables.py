@@ -63,7 +63,7 @@ def _shown(study: ReportData, table: pd.DataFrame) -> pd.DataFrame:
     """With the columns of an objective, which may follow the name of a split, in the user's terms."""
     for key, name in study.file.metrics.readings.items():
         for column in table.columns.intersection([key, f"validation_{key}", f"test_{key}"]):
-            table[column] = table[column].map(READINGS[name])
+            table[column] = [READINGS[name](value) for value in table[column]]
             table = table.rename(columns={column: column.replace(key, name)})
     return table
 

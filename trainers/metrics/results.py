@@ -131,8 +131,8 @@ class Figures(Objectives):
         for key, name in self.readings.items():
             value[name] = self.reading(key)(value[key])
             value["intervals"][name] = list(self.reading(key).ends(*value["intervals"][key]))
-        for name in Objectives.model_fields.keys() - self.measured:
-            value[name], value["intervals"][name] = None, [None, None]
+        for key in Objectives.model_fields.keys() - self.measured:
+            value[key], value["intervals"][key] = None, [None, None]
         return value
 
 
