@@ -23,7 +23,7 @@ from hpo.study import stored
 from hpo.workspace import Workspace
 from trainers.data.read.arrays import inputs_of
 from trainers.display import as_html
-from trainers.plugins import estimator_named, importable_name, refuse_namesakes, register
+from trainers.plugins import INSTANCE, estimator_named, importable_name, refuse_namesakes, register
 from trainers.plugins.digest import digest
 from trainers.values import Progress, derive_seed, silent
 
@@ -370,6 +370,11 @@ def _request(study: str | Path, options: Options, *, for_others: bool = False) -
     data, settings = options.get("data"), options.get("settings", {})
     refuse_namesakes(settings.values())
     keys: dict[str, Any] = {**options, "data": Path(data) if data else None}
+    estimator = settings.get("model.estimator")
+    if hasattr(estimator, "fit") and not (isinstance(estimator, type) or for_others):
+        name = f"{INSTANCE}{type(estimator).__name__}"
+        checksum = digest(register(estimator, name), "estimator")
+        settings = {**settings, "model.estimator": register(estimator, f"{name}-{checksum[:8]}")}
     keys["settings"] = {key: _named(value, for_others) for key, value in settings.items()}
     return Request(study, **keys)
 

@@ -147,7 +147,7 @@ class Ledger:
             self.connection.execute(insert(leases).values(study_id=self._id, **row))
             if reason := trial.user_attrs.get(FAILURE):
                 self.write(index, worker=None, token=None)
-                self.fail(*self.find(leases.c.proposal == index), reason)
+                self.fail(self.find(leases.c.proposal == index)[0], reason)
 
     def requeue(self, lease: Lease, *, died: bool) -> None:
         """Take a trial from its worker. It stays the same trial, with its parameters and attributes."""

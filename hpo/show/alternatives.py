@@ -29,13 +29,16 @@ def outcome(front: Front, record: Record) -> str:
     baseline, objectives = Baseline.of(front), objectives_of(front.definition)
     if not (baseline and is_users_model(baseline.records[0], front.definition)):
         return ""
+    among = many(len(front.records), "trial")
+    failed = front.guarantee.trial is None if front.guarantee else not front.testing_order
+    if failed and front.definition.file.data.calibration and record is front.recommended:
+        return f"No better alternative that meets the study’s limits was found in {among}."
     verdicts = {each.name: baseline.compare(record, key)[1] for key, each in objectives.items()}
     better, worse = ([name for name in verdicts if verdicts[name] == side] for side in ("better", "worse"))
     if not better or record in baseline.records:
         if record is not front.recommended:
             return "It is no better alternative to your model." * (record not in baseline.records)
         tested = f": on test rows, trial {record.trial} is clearly better in nothing"
-        among = many(len(front.records), "trial")
         tested *= record not in baseline.records
         return f"No better alternative to your model was found in {among}{tested}."
     price = f"clearly worse in {' and '.join(worse)}" if worse else "clearly worse in nothing"

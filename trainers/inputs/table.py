@@ -54,7 +54,8 @@ class RawTable:
 
     def matrix(self, rows: Ints, names: list[str]) -> Floats:
         """What `encoder(names)` gives for these rows."""
-        return self._matrix[rows][:, pd.Index(self.columns).get_indexer(names)]
+        places = {name: at for at, name in enumerate(self.columns)}
+        return self._matrix[rows][:, [places[name] for name in names]]
 
     @cached_property
     def categories(self) -> dict[str, list[str]]:

@@ -62,7 +62,7 @@ def table_graph(estimator: Any, view: TableView) -> onnx.ModelProto:
             make_node("Gather", ["table", f"place {at}"], [given if labels is None else f"code {at}"], axis=1)
         )
         if labels is not None:
-            spelt = {
+            spelt: dict[str, Any] = {
                 "keys_floats": [-1.0, *map(float, range(len(labels)))],
                 "values_strings": [MISSING, *labels],
             }

@@ -76,7 +76,8 @@ def _lookups(sets: Sequence[tuple[int, str]]) -> tuple[list[onnx.NodeProto], dic
 
     The `sets` are sorted. Each is a column's number, and some of its categories, as in "1||4".
     """
-    nodes, constants, parts = [], {}, ["inputs"]
+    constants: dict[str, Any] = {}
+    nodes, parts = [], ["inputs"]
     for column in dict.fromkeys(column for column, _ in sets):
         members = [list(map(int, text.split("||"))) for feature, text in sets if feature == column]
         beyond = max(map(max, members)) + 1

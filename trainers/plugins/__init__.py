@@ -9,6 +9,9 @@ from typing import Any
 
 from trainers.errors import InputError
 
+INSTANCE = "instance:"
+"""Begins the name of an estimator that was handed over. Its class's name would stand for other settings."""
+
 _GIVEN: dict[str, object] = {}
 """The objects that this process was handed, by the names that stand for them in a study."""
 
@@ -22,9 +25,9 @@ def is_given(name: str) -> bool:
     return name in _GIVEN
 
 
-def register(plugin: Any) -> str:
+def register(plugin: Any, name: str = "") -> str:
     """The name by which `resolve` finds `plugin` in this process, even if no module holds it."""
-    _GIVEN[name := _name_of(plugin)] = plugin
+    _GIVEN[name := name or _name_of(plugin)] = plugin
     return name
 
 
@@ -74,6 +77,11 @@ def resolve(name: str, role: str) -> Any:
 
 def estimator_named(name: str) -> Any:
     """The user's estimator, which is made here if `name` is its class or a function. It may be fitted."""
+    if name.startswith(INSTANCE) and not is_given(name):
+        raise InputError(
+            f"The study's estimator ({name}) was an object in another process. To train more, give it to "
+            "hpo.tune or hpo.work again."
+        )
     given = resolve(name, "estimator")
     if isinstance(given, type) or (callable(given) and not hasattr(given, "fit")):
         try:

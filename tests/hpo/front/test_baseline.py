@@ -1,9 +1,10 @@
 """Which trial is the baseline, and which release a leak is compared with."""
 
+import numpy as np
 import pytest
 
 from hpo.show.summary import Summary
-from tests.support.worked import baseline, read, trial
+from tests.support.worked import MARGIN, baseline, read, trial
 from trainers.metrics.certificate import Certificate
 from trainers.metrics.results import Disclosure
 
@@ -70,3 +71,19 @@ def test_a_baseline_with_parameters_of_the_users_own_is_not_called_utility_only(
     recipe, result = baseline()
     front = read([(recipe.model_copy(update={"penalty": 0.1}), result)]).front
     assert Summary.of(front).baseline_is == "penalty 0.1"
+
+
+@pytest.mark.parametrize(
+    ("behind", "chosen"),
+    [((0, 0, 0), 3), ((0.5, 0.5, 0.5), 3), ((2, 0, 0), 2), ((0, 2, 0), 2), ((0, 0, 2), 2)],
+)
+def test_a_plain_model_is_recommended_unless_the_rule_is_clearly_better(behind, chosen):
+    """`behind` is in margins of error."""
+    point = np.array([0.86, 0.02, 0.52])
+    recipe, result = trial(point.tolist(), method="postprocess", **DECIDED)
+    disclosure = Disclosure(estimates=[{"name": "sex", "accuracy": 0.8}])
+    rule = recipe, result.model_copy(update={"disclosure": disclosure})
+    plain = trial((point + MARGIN * np.multiply(behind, [-1, 1, 1])).tolist(), method="reduction", **DECIDED)
+    front = study([(0.86, 0.1, 0.8)] * 2, [(0.87, 0.1, 0.6)] * 2, rule, plain)
+    assert front.recommended.trial == chosen
+    assert ("It is a plain model" in Summary.of(front).pick.reason) == (chosen == 3)

@@ -19,10 +19,10 @@ from sklearn.svm import SVC, LinearSVC
 import hpo
 from tests.support.exports import loans_study
 from trainers.errors import Diverged, UnusableModel
-from trainers.methods.function.trainer import _with_head
 from trainers.models import estimators
-from trainers.models.conversion import from_vectors
+from trainers.models.conversion import Converted, from_vectors
 from trainers.models.graph import runner
+from trainers.models.heads import checkpoint
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +51,7 @@ def test_the_score_is_the_estimators_probability_and_never_above_1(estimator, cu
     wanted = estimator.fit(X, np.digitize(MERIT, cuts)).predict_proba(X)
     graph = from_vectors(estimator, X, "classification", len(cuts) + 1).graph
     head = "two classes, none" if len(cuts) == 1 else "more classes, none"
-    outputs = runner(_with_head(graph, head, "the score", 0.5).SerializeToString())(X)
+    outputs = runner(checkpoint(Converted(graph, X), head, "the score", 0.5))(X)
     np.testing.assert_allclose(outputs["z"], wanted[:, 1:] if len(cuts) == 1 else wanted, atol=1e-4)
     assert outputs["score"].max() <= 1 >= outputs["z"].max()
 

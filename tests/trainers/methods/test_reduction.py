@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from types import ModuleType
 
 import lightgbm
 import numpy as np
@@ -258,11 +260,19 @@ def test_check_refuses_before_any_trial(settings, message):
 
 
 @pytest.mark.slow
-def test_an_edited_estimator_does_not_join_its_study():
+def test_an_edited_estimator_does_not_join_its_study(monkeypatch):
     first = tune(trees())
     assert tune(trees()).name == first.name != tune(trees(num_leaves=9)).name
-    with pytest.raises(hpo.InputError, match=r"the estimator \S+ has been edited"):
+    with pytest.raises(hpo.InputError, match=r"already exists.*model\.estimator"):
         tune(trees(monotone_constraints=np.ones(6)), name=first.name)
+
+    # A module whose source stays the same, as if it read its model from a file.
+    monkeypatch.setitem(sys.modules, "production", module := ModuleType("production"))
+    module.model = trees()
+    named = tune("production:model")
+    module.model = trees(num_leaves=9)
+    with pytest.raises(hpo.InputError, match="the estimator production:model has been edited"):
+        hpo.work(named.name, trials=2)
 
 
 @pytest.mark.slow
