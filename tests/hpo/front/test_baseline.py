@@ -1,8 +1,11 @@
 """Which trial is the baseline, and which release a leak is compared with."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from hpo.front.front import Front
 from hpo.show.summary import Summary
 from tests.support.worked import MARGIN, baseline, read, trial
 from trainers.metrics.certificate import Certificate
@@ -85,5 +88,7 @@ def test_a_plain_model_is_recommended_unless_the_rule_is_clearly_better(behind, 
     rule = recipe, result.model_copy(update={"disclosure": disclosure})
     plain = trial((point + MARGIN * np.multiply(behind, [-1, 1, 1])).tolist(), method="reduction", **DECIDED)
     front = study([(0.86, 0.1, 0.8)] * 2, [(0.87, 0.1, 0.6)] * 2, rule, plain)
+    kept = tuple(replace(record, checkpoint="weights") for record in front.records)
+    front = Front.among(kept, front.definition, kept[front.baseline.trial], front.references)
     assert front.recommended.trial == chosen
     assert ("It is a plain model" in Summary.of(front).pick.reason) == (chosen == 3)

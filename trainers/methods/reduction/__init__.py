@@ -22,7 +22,7 @@ class Reduction(Method):
         # β hides the attribute in the decision, and a score would leak more.
         decision = setup.data.private.parts and setup.metrics.utility != "auc"
         release = {"bottleneck": Choice("decision" if decision else "none")}
-        scale = {"multiplier_scale": Range(1, 1.3)} if setup.model.estimator else {}
+        scale = {"multiplier_scale": Range(1, 1.3)}
         return rules.weights(setup) | scale | release | rules.threshold(setup)
 
     def tunable(self, setup: Setup) -> dict[str, Any]:

@@ -100,9 +100,8 @@ class ReductionTrainer(Trainer):
             left_out=left_out,
             relabelled=relabelled,
         )
-        threshold = cut if estimator.classes == 2 else None
-        # Changed labels were made at the cheapest cut. To cut again by cost alone would undo the penalties.
-        if estimator.classes == 2 and not (relabelled and self.task.metrics.costs):
+        threshold = None
+        if estimator.classes == 2:
             threshold = self.task.operating_threshold(model.outputs[:, 1].clip(0, 1), cut)
         disclosure = self.estimates.disclosure(rule, model.columns).model_copy(update={"cut": None})
         return classifier_checkpoint(
