@@ -41,7 +41,7 @@ def test_one_model_is_guaranteed_once_and_for_good(tmp_path):
 
     card = study.export(tmp_path / "model")
     trial, stored = card.pick.record.trial, figures(tmp_path / "model")["guarantee"]
-    assert (stored["limits"], stored["rows"]) == ({"gap": 0.4, "attacker": 0.75}, 200)
+    assert (stored["limits"], stored["rows"]) == ({"gap": 0.4, "attacker": 0.75, "impact_ratio": None}, 200)
     assert [each["trial"] for each in stored["tested"] if each["passed"]][-1] == trial
     assert card.summary.assurance.startswith("Guaranteed with 95% confidence")
     assert "gap ≤ 0.4 and attacker accuracy ≤ 0.75" in (tmp_path / "model" / "model_card.md").read_text()

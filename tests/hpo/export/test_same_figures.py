@@ -15,7 +15,9 @@ def utility_and_gap(figures):
     for name in "utility", "fairness_gap":
         found[name, "low"], found[name, "high"] = getattr(figures.intervals, name)
     for group in figures.groups:
-        of_group = group.model_dump(exclude={"name", "extra"}, exclude_none=True) | group.extra
+        of_group = group.model_dump(exclude={"name", "extra", "calibration"}, exclude_none=True) | group.extra
+        # A score is calibrated on other rows by each of the three, and `measure` is given none.
+        of_group |= {name: value for name, value in group.calibration.items() if "calibrat" not in name}
         found |= {(group.name, name): value for name, value in of_group.items()}
     return found
 
