@@ -42,7 +42,13 @@ def given_estimator(setup: Setup) -> Any:
         return estimator_named(setup.model.estimator)
     from lightgbm import LGBMClassifier
 
-    return LGBMClassifier(n_estimators=TREES, learning_rate=0.12, num_leaves=24, reg_lambda=5.0)
+    caution: dict[str, Any] = {
+        "reg_lambda": 5.0,
+        "colsample_bytree": 0.5,
+        "max_cat_threshold": 8,
+        "cat_smooth": 50.0,
+    }
+    return LGBMClassifier(n_estimators=TREES, learning_rate=0.12, num_leaves=16, **caution)
 
 
 class Estimator:
@@ -50,8 +56,10 @@ class Estimator:
         self.samples, self.table, self.name = context.samples, context.table, context.setup.model.estimator
         self.given, self.classes = given_estimator(context.setup), len(self.samples.labels.classes)
         self.library, self._amounts = library_of(self.given), cache(self._amounts_in)
-        if not self.name:  # Each class has trees of its own.
-            self.given.set_params(n_estimators=int(np.clip(4 * TREES // self.classes, 20, TREES)))
+        if not self.name:  # Each class has trees of its own, and few rows support few leaves.
+            trees = int(np.clip(4 * TREES // self.classes, 20, TREES))
+            leaves = int(np.clip(np.sqrt(len(self.samples.rows(Split.TRAIN))) / 10, 6, 63))
+            self.given.set_params(n_estimators=trees, num_leaves=leaves)
 
     @property
     def weighs_classes(self) -> bool:
