@@ -11,11 +11,15 @@ from pydantic import (
     PositiveInt,
 )
 
+from trainers.data.samples import Labels, Quantities
 from trainers.data.settings import DataSettings
+from trainers.errors import InputError
 from trainers.metrics.settings import MetricSettings
 from trainers.values import Value
 
 TaskKind = Literal["classification", "regression", "verification", "perturbation", "embedding"]
+YES = "yes", "y", "true", "t", "positive"
+"""Classes that are evidently the positive one of two."""
 
 Names = Annotated[
     tuple[str, ...],
@@ -130,3 +134,23 @@ class Setup(Value):
     def reads_pixels(self) -> bool:
         """Whether a network is trained on the images themselves, which may take hours."""
         return self.finetunes or self.task == "perturbation"
+
+    def require_evident_outcome(self, target: Labels | Quantities) -> None:
+        """A stated rate, costs and the impact ratio are of one class, which the alphabet must not choose."""
+        metrics, stated = self.metrics, self.data.target
+        if not isinstance(target, Labels) or len(target.classes) != 2 or stated.is_rule or stated.classes:
+            return
+        negative, positive = target.classes
+        if positive.casefold() in YES or all(any(map(str.isdigit, name)) for name in target.classes):
+            return
+        if metrics.stated_rate or metrics.costs:
+            raise InputError(
+                f"A positive rate and costs need the positive class, and {target.name!r} has {negative!r} "
+                f"and {positive!r}. List them with the positive one last: target = {{ column = "
+                f'"{target.name}", classes = ["{positive}", "{negative}"] }}, or write them as 0 and 1.'
+            )
+        if metrics.gap == "impact_ratio" and metrics.favourable is None:
+            raise InputError(
+                f"The impact ratio is of the outcome that people want, and {target.name!r} has {negative!r} "
+                f"and {positive!r}. Name that one in metrics.favourable."
+            )

@@ -60,6 +60,7 @@ class Definition(Value):
             if search.threshold and "search.threshold" in file.source:
                 raise InputError("search.threshold would be ignored: it needs two classes. Leave it out.")
             methods = {name: space.without("threshold") for name, space in methods.items()}
+        file.require_evident_outcome(samples.target)
         for name in search.optional_inputs:
             if name not in samples.column_order:
                 hint = nearest(name, samples.column_order)

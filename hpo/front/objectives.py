@@ -161,7 +161,9 @@ def _fairness(definition: Definition) -> Objective:
     (short, long, compared), groups = _gap_names(definition.file), definition.file.data.sensitive.title
     meaning = f"the largest difference between groups of {groups} in {compared}."
     if definition.file.metrics.gap == "impact_ratio":
-        meaning = f"the least, among groups of {groups}, of {compared}."
+        meaning = (
+            f"the least, among groups of {groups}, of {compared}. {favourable_note(definition) or ''}".strip()
+        )
     reading = _reading(definition, "fairness_gap")
     return Objective("fairness_gap", "Fairness", short, long or short, f"across {groups}", meaning, reading)
 

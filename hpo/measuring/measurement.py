@@ -53,6 +53,7 @@ def measure(
 
     model = Measured(compared=columns.features, outputs=tuple(columns.names))
     samples = measured_samples(Source(table=whole, notes=skipped_in(whole)), settings, model)
+    setup.require_evident_outcome(samples.target)
     outputs, how_read = columns.read(samples, settings.target, setup.metrics)
     discrete = is_discrete(outputs["z"])
     kind = task_class("regression" if settings.regression else "classification")

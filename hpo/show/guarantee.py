@@ -2,6 +2,7 @@
 
 from hpo.config.definition import Definition
 from hpo.front.front import Front
+from hpo.front.objectives import favourable_note
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.records import Record
 from trainers.data.checks.population import covered
@@ -59,9 +60,10 @@ def _compared(definition: Definition) -> str:
     reference, groups = definition.file.metrics.reference, definition.file.data.sensitive.title
     if definition.file.limits.impact_ratio is None:
         return ""
-    if reference is None:
-        return f" The ratio holds between every two groups of {groups}, in both directions."
-    return f" The ratio holds for each group of {groups} against “{reference}”, and not the other way round."
+    among = f"between every two groups of {groups}, in both directions"
+    if reference is not None:
+        among = f"for each group of {groups} against “{reference}”, and not the other way round"
+    return f" The ratio holds {among}. {favourable_note(definition) or ''}".rstrip()
 
 
 def _earlier_tests(guarantee: Guarantee) -> str:
