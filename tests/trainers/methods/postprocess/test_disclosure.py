@@ -189,7 +189,8 @@ def test_a_default_search_of_many_classes_goes_on_without_rules(tmp_path):
     table = people(24_240).assign(hired=lambda rows: rows.index % 101)
     definition, _ = study(tmp_path, table, {})
     assert list(definition.methods) == ["alternating"]
-    assert "goes on without 'postprocess'" in definition.data.notes[-1]
+    assert "goes on without 'postprocess'" in definition.data.notes[-2]
+    assert "goes on without 'reduction'" in definition.data.notes[-1]
     with pytest.raises(InputError, match="at most 100 classes"):
         study(tmp_path, table, {"train.method": "postprocess"})
 
