@@ -9,6 +9,9 @@ from hpo.front.records import Record
 from trainers.display import Table, many
 from trainers.ranges import Choice, Domain
 
+DEPARTURE = 0.08
+"""A refit on other rows changes some decisions too, but seldom this share."""
+
 
 def searched(front: Front) -> Table:
     """Each method's parameters, with the values that its complete trials took."""
@@ -24,10 +27,21 @@ def searched(front: Front) -> Table:
     return Table(["method", "parameter", "searched", "values tried", "as given"], rows, words=(0, 1, 2, 4))
 
 
+def departure(front: Front) -> str:
+    """Empty unless the baseline is a poor stand-in for the fitted model that the user gave."""
+    disclosure = front.baseline and front.baseline.result.disclosure
+    if not (disclosure and (share := disclosure.departure or 0) > DEPARTURE):
+        return ""
+    return (
+        f"The baseline decides {share:.0%} of validation rows otherwise than the fitted model that you gave. "
+        "That model may have seen those rows, or been told more in fit, so nothing here compares with it."
+    )
+
+
 def outcome(front: Front, record: Record) -> str:
-    """Whether the model is a better alternative to the user's. Empty if the study has no model of theirs."""
+    """Whether the model is a better alternative to the user's. Empty if the study cannot tell."""
     baseline, objectives = Baseline.of(front), objectives_of(front.definition)
-    if not (baseline and is_users_model(baseline.records[0], front.definition)):
+    if not (baseline and is_users_model(baseline.records[0], front.definition)) or departure(front):
         return ""
     among = many(len(front.records), "trial")
     failed = front.guarantee.trial is None if front.guarantee else not front.testing_order
@@ -42,12 +56,17 @@ def outcome(front: Front, record: Record) -> str:
         tested *= record not in baseline.records
         return f"No better alternative to your model was found in {among}{tested}."
     price = f"clearly worse in {' and '.join(worse)}" if worse else "clearly worse in nothing"
-    return f"Against your model, on test rows, it is clearly better in {' and '.join(better)}, and {price}."
+    against = f"Against your model{' fitted again' * bool(front.definition.file.model.estimator)}"
+    return f"{against}, on test rows, it is clearly better in {' and '.join(better)}, and {price}."
 
 
 def price_against_tuning(front: Front, record: Record) -> Iterator[str]:
     """A model as it was given may be badly tuned, which would hide some of the price of fairness."""
-    if not (front.baseline and (tuned := front.tuned)) or not (record.recipe.alpha or record.recipe.beta):
+    if (
+        not (front.baseline and (tuned := front.tuned))
+        or departure(front)
+        or not (record.recipe.alpha or record.recipe.beta)
+    ):
         return
     ours, given, best = (each.result.test for each in (record, front.baseline, tuned))
     yield (

@@ -23,7 +23,7 @@ from hpo.front.objectives import favourable_class, objectives_of
 from hpo.front.pick import Pick
 from hpo.front.records import Record
 from hpo.front.verdicts import Changed, changed_decisions
-from hpo.show.alternatives import outcome, price_against_tuning
+from hpo.show.alternatives import departure, outcome, price_against_tuning
 from hpo.show.disclosure import disclosures, estimation_in_brief
 from trainers.data.checks.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
 from trainers.display import figure, missed_rate, ratio_flags
@@ -46,6 +46,8 @@ def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
     for note in definition.data.notes:
         if note.startswith(LEAKED_TARGET):
             yield Caveat(note, note.removesuffix(LEAKED_TARGET_ADVICE).rstrip())
+    if sentence := departure(front):
+        yield Caveat(sentence, "The baseline is unlike the fitted model that you gave.")
     if front.withdrawal:
         yield Caveat(f"The study’s limits are not guaranteed: {front.withdrawal}.")
     yield from map(Caveat, earlier.record_marks(record))

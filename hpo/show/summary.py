@@ -87,6 +87,8 @@ class Summary:
         if not (record := self.front.baseline):
             return ""
         if is_users_model(record, self.front.definition):
+            if self.front.definition.file.model.estimator:
+                return "your model, fitted again"
             cut = record.result.disclosure and record.result.disclosure.cut
             return "your model" if cut is None else f"your model, cut at {cut:.3g}"
         parameters = record.recipe.parameters.items()

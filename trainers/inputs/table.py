@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from trainers.data.encode.encoder import Categories, Numbers, TableEncoder
+from trainers.data.encode.encoder import WHOLE, Categories, Numbers, TableEncoder
 from trainers.data.samples import Samples, Split
 from trainers.errors import UnusableModel
 from trainers.inputs.readers import TableReader
@@ -84,8 +84,6 @@ class TableView:
     """Its columns in order, each with the name that the estimator knows it by."""
     left_out: Collection[str] = ()
     """These hold one value. They keep their place, since an estimator's settings may count or name them."""
-    coded: bool = False
-    """Whether categories that are whole numbers are given as numbers, as a booster's own file keeps them."""
 
     @cached_property
     def read(self) -> list[str]:
@@ -94,15 +92,10 @@ class TableView:
 
     @cached_property
     def categories(self) -> dict[str, pd.Index]:
-        found = {
-            name: pd.Index(self.table.categories[name], dtype="str")
-            for name in self.names
-            if name in self.table.categories
-        }
+        """Those that are all whole numbers are given as such."""
+        found = {name: self.table.categories[name] for name in self.names if name in self.table.categories}
         return {
-            name: labels.astype(int)
-            if self.coded and labels.str.fullmatch(r"0|-?[1-9]\d{0,14}").all()
-            else labels
+            name: pd.Index(labels, dtype="str").astype(int if all(map(WHOLE.fullmatch, labels)) else "str")
             for name, labels in found.items()
         }
 

@@ -211,6 +211,8 @@ class Disclosure(Value):
     cut: float | None = None
     """With two classes, the probability of the target above which a rule that reads no estimate decides
     positive. None too if it decides the same for everyone."""
+    departure: float | None = None
+    """Of a fitted estimator and its refit: the share of validation rows that they class differently."""
 
 
 class Result(Value):

@@ -2,15 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from trainers.data.encode.encoder import Numbers
+from trainers.data.read.tables.cells import holds_numbers, keys_of
 from trainers.errors import UnusableModel
 from trainers.inputs.table import TableView
+from trainers.values import Floats, Ints
 
 FILES = {"lightgbm": "lightgbm.txt", "xgboost": "xgboost.json"}
 ABOUT_ESTIMATOR = "estimator.json"
@@ -53,24 +56,53 @@ def library_files(estimator: Any, view: TableView, frame: pd.DataFrame) -> dict[
     """By name, if it is a booster. The file is read back, and must give its probabilities for `frame`."""
     if not (library := library_of(estimator)):
         return {}
-    module = import_module(library)
     if library == "lightgbm":
         text = estimator.booster_.model_to_string()
-        read_back = module.Booster(model_str=text).predict(frame, num_threads=1)
     else:
         text = estimator.get_booster().save_raw("json").decode()
-        read_back = module.Booster(model_file=bytearray(text.encode())).inplace_predict(frame)
-    read_back = read_back.reshape(len(frame), -1)
+    read_back = _run_file(library, text, frame)
     if not np.allclose(read_back, estimator.predict_proba(frame)[:, -read_back.shape[1] :], atol=1e-5):
         raise UnusableModel(
             f"gives other probabilities than its own file does, once {library} has read that."
         )
+    numbers = {name: column for name in view.names if isinstance(column := view.table.columns[name], Numbers)}
     about = {
         "columns": view.names,
         "categories": {name: labels.tolist() for name, labels in view.categories.items()},
+        "missing": {
+            name: sorted(each.missing_numbers) for name, each in numbers.items() if each.missing_numbers
+        },
+        "fill": {name: each.centre for name, each in numbers.items() if not each.marks_missing},
         "left_out": sorted(view.left_out),
     }
     return {FILES[library]: text, ABOUT_ESTIMATOR: json.dumps(about)}
+
+
+def file_decisions(files: Mapping[str, str], raw: pd.DataFrame) -> Ints:
+    """Of an export's `files`, used on raw rows as its card says. Each is a place among their `classes`."""
+    about, library = (
+        json.loads(files[ABOUT_ESTIMATOR]),
+        next(key for key, name in FILES.items() if name in files),
+    )
+    rows = raw[list(about["columns"])].copy()
+    for name in rows.columns.difference(list(about["categories"])):  # which may be true and false
+        rows[name] = (
+            rows[name] if holds_numbers(rows[name]) else keys_of(rows[name]).map({"false": 0, "true": 1})
+        )
+    rows = rows.mask(rows.isin(about["missing"])).fillna(about["fill"])
+    for name, known in about["categories"].items():
+        listed = dict(zip(keys_of(pd.Series(known, dtype="str")), known, strict=True))
+        rows[name] = pd.Categorical(keys_of(rows[name]).map(listed), known)
+    shares = _run_file(library, files[FILES[library]], rows.rename(columns=about["columns"]))
+    return shares.argmax(1) if about["threshold"] is None else (shares[:, 0] > about["threshold"]) * 1
+
+
+def _run_file(library: str, text: str, frame: pd.DataFrame) -> Floats:
+    """[rows, classes] or, of two classes, [rows, 1] for the second."""
+    module = import_module(library)
+    if library == "lightgbm":
+        return module.Booster(model_str=text).predict(frame, num_threads=1).reshape(len(frame), -1)
+    return module.Booster(model_file=bytearray(text.encode())).inplace_predict(frame).reshape(len(frame), -1)
 
 
 def blur_cuts(estimator: Any, blurred: Callable[[int, float], float]) -> None:

@@ -1,7 +1,7 @@
 """A fitted model, as an ONNX graph that is seen to compute the same."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -38,6 +38,16 @@ class Converted:
     """The raw columns that it reads, if it does not read the study's vectors."""
     files: dict[str, str] = field(default_factory=dict)
     """By name, the model in its library's own format."""
+    ranks: list[int] = field(default_factory=list)
+    """Each class's number in that file, if the estimator has its own order."""
+
+    def of_classes(self, ranks: Ints) -> "Converted":
+        """With its probabilities in the study's order of the classes."""
+        graph, last = self.graph.graph, self.graph.graph.output[-1]
+        graph.initializer.append(onnx.numpy_helper.from_array(ranks, "ranks"))
+        graph.node.append(onnx.helper.make_node("Gather", [last.name, "ranks"], ["ordered"], axis=1))
+        last.name = "ordered"
+        return replace(self, outputs=self.outputs[:, ranks], ranks=ranks.tolist())
 
 
 def from_vectors(model: Any, x: Floats, task: TaskKind, classes: int) -> Converted:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import pandas as pd
 from onnx.helper import make_node, make_tensor_value_info
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
@@ -21,6 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
 
+from trainers.data.read.tables.cells import spell
 from trainers.inputs.table import TableView
 from trainers.models import boosters
 from trainers.models.graph import OPSET
@@ -44,9 +46,13 @@ def table_graph(estimator: Any, view: TableView) -> onnx.ModelProto:
     """The same from the `view`'s matrix, for an estimator that was fitted on its frame."""
     by_name = any(isinstance(part, ColumnTransformer) for part in parts_of(estimator))
     apart = by_name or (view.categories and not boosters.library_of(estimator))
+    texts = {view.names[name] for name, labels in view.categories.items() if labels.dtype == "str"}
+    if apart:
+        estimator = deepcopy(estimator)
+        texts |= _spell_encoders(estimator, {view.names[name] for name in view.categories})
     types = [
-        (known_as, (StringTensorType if name in view.categories else FloatTensorType)([None, 1]))
-        for name, known_as in view.names.items()
+        (name, (StringTensorType if name in texts else FloatTensorType)([None, 1]))
+        for name in view.names.values()
     ]
     model = _convert(estimator, types) if apart else estimator_graph(estimator, len(view.names))
     model = onnx.compose.add_prefix(model, "estimator/", inplace=True)
@@ -62,20 +68,13 @@ def table_graph(estimator: Any, view: TableView) -> onnx.ModelProto:
             make_node("Gather", ["table", f"place {at}"], [given if labels is None else f"code {at}"], axis=1)
         )
         if labels is not None:
-            spelt: dict[str, Any] = {
-                "keys_floats": [-1.0, *map(float, range(len(labels)))],
-                "values_strings": [MISSING, *labels],
-            }
-            nodes.append(
-                make_node(
-                    "LabelEncoder",
-                    [f"code {at}"],
-                    [given],
-                    domain="ai.onnx.ml",
-                    default_string=MISSING,
-                    **spelt,
-                )
+            values: dict[str, Any] = (
+                {"values_floats": [np.nan, *map(float, labels)], "default_float": np.nan}
+                if view.names[name] not in texts
+                else {"values_strings": [MISSING, *map(str, labels)], "default_string": MISSING}
             )
+            values["keys_floats"] = [-1.0, *map(float, range(len(labels)))]
+            nodes.append(make_node("LabelEncoder", [f"code {at}"], [given], domain="ai.onnx.ml", **values))
     graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in constants.items())
     for node in reversed(nodes):
         graph.node.insert(0, node)
@@ -86,6 +85,28 @@ def table_graph(estimator: Any, view: TableView) -> onnx.ModelProto:
     model.ClearField("opset_import")
     model.opset_import.extend(onnx.helper.make_opsetid(*opset) for opset in versions.items())
     return model
+
+
+def _spell_encoders(estimator: Any, categories: set[str]) -> set[str]:
+    """Have its encoders take these columns as text, even whole numbers, and name the columns that they take.
+
+    skl2onnx can neither miss a whole number, nor impute one beside text.
+    """
+    spelt, as_text = set[str](), np.frompyfunc(lambda value: value if pd.isna(value) else spell(value), 1, 1)
+    for part in parts_of(estimator):
+        steps, names = list(parts_of(part)), list(getattr(part, "feature_names_in_", ()))
+        encoders = [step for step in steps if hasattr(step, "categories_")]
+        if not (encoders and categories & {*names}) or any(
+            isinstance(step, ColumnTransformer) for step in steps
+        ):
+            continue
+        spelt |= categories & {*names}
+        for encoder in encoders:
+            columns = zip(names, encoder.categories_, strict=True)
+            encoder.categories_ = [as_text(known) if name in categories else known for name, known in columns]
+        for imputer in (step for step in steps if isinstance(step, SimpleImputer) and {*names} <= categories):
+            imputer.statistics_, imputer.fill_value = as_text(imputer.statistics_), None
+    return spelt
 
 
 def parts_of(estimator: Any) -> Iterator[Any]:

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from trainers.data.samples import Split
+from trainers.errors import InputError
 from trainers.inputs.readers import TableReader
 from trainers.inputs.table import RawTable
-from trainers.models.boosters import ABOUT_ESTIMATOR
-from trainers.models.conversion import Converted
+from trainers.models.boosters import ABOUT_ESTIMATOR, file_decisions
+from trainers.models.conversion import COMPARED_ROWS, ODD_ROWS, Converted
 from trainers.models.graph import OPSET, GraphModel, chained, in_blocks
 from trainers.protocols import Inputs
 from trainers.recipe import Bottleneck, Release
@@ -89,7 +92,7 @@ def checkpoint(
     whole = chained(model.graph, onnx.parser.parse_model(text))
     noted |= {"releases": releases} | ({} if threshold is None else {"threshold": str(threshold)})
     noted |= {"columns": json.dumps(model.columns)} if model.columns else {}
-    noted |= {"files": json.dumps(model.files)} if model.files else {}
+    noted |= {"files": json.dumps(model.files), "ranks": json.dumps(model.ranks)} if model.files else {}
     onnx.helper.set_model_props(whole, noted)
     return whole.SerializeToString()
 
@@ -119,8 +122,22 @@ class FittedModel(GraphModel):
 
     def save(self, folder: Path, frozen: "nn.Module | None", example: NDArray[Any]) -> None:
         super().save(folder, frozen, example)
-        for name, text in json.loads(self.noted.get("files", "{}")).items():
-            if name == ABOUT_ESTIMATOR:
-                about = {"classes": self._table.samples.labels.classes, "threshold": self.release.threshold}
-                text = json.dumps(json.loads(text) | about, indent=1) + "\n"
+        if not (files := json.loads(self.noted.get("files", "{}"))):
+            return
+        classes, threshold = self._table.samples.labels.classes, self.release.threshold
+        codes = np.argsort(json.loads(self.noted["ranks"]) or range(len(classes)))
+        about = json.loads(files[ABOUT_ESTIMATOR]) | {
+            "classes": [classes[code] for code in codes],
+            "threshold": 1 - threshold if threshold is not None and codes[0] else threshold,
+        }
+        files[ABOUT_ESTIMATOR] = json.dumps(about, indent=1) + "\n"
+        raw = self._table.samples.table.iloc[self._table.samples.rows(Split.TEST)[:COMPARED_ROWS]]
+        decided = in_blocks(self._run, self.reader.encoder.transform(raw))["prediction"]
+        if (differ := (codes[file_decisions(files, raw)] != decided).sum()) > 1 + ODD_ROWS * len(raw):
+            raise InputError(
+                f"Nothing was written, since the library's own file decides {differ:,} of {len(raw):,} test "
+                "rows otherwise than the model that was measured. Export with the version of the library "
+                "that the study ran with."
+            )
+        for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8", newline="")

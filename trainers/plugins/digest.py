@@ -29,6 +29,7 @@ def digest(name: str, role: str) -> str:
     if role == "estimator":  # Its settings count, even if they were read from a file.
         estimator = estimator_named(name)
         plugin = [estimator, list(getattr(estimator, "feature_names_in_", ()))]
+        plugin += [getattr(estimator, name, None) for name in ("best_iteration_", "best_iteration")]
     if role == "estimator" or ((is_given(name) or module == "__main__") and not _is_importable(plugin)):
         # The first pass finds the names that the code writes to: they hold logs and caches, not settings.
         (describer := _Describer()).describe(plugin)

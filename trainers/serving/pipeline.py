@@ -101,9 +101,11 @@ def encoder_graph(encoder: TableEncoder, spellings: Spellings | None = None) -> 
         parts += [values, graph.take(missing, marked)]
         owners += [numbers[at].name for at in (*lines, *marked)]
     if (categories := encoder.categories) and encoder.raw:
-        values = graph.op("Cast", _positions(graph, categories, spellings), to=TensorProto.DOUBLE)
-        values = graph.op("Sub", values, [[float("" in column.known)] for column in categories])
-        parts.append(graph.op("Where", graph.op("Less", values, 0.0), np.nan, values))
+        # One table holds each column's values in turn, from the position -1 on.
+        tables = [column.raw(np.arange(-1, len(column.known))) for column in categories]
+        starts = np.cumsum([1, *map(len, tables[:-1])])[:, None]
+        places = graph.op("Add", _positions(graph, categories, spellings), starts)
+        parts.append(graph.op("Gather", np.concatenate(tables), places))
         owners += [column.name for column in categories]
     elif categories:
         lines = [at for at, column in enumerate(categories) for _ in column.indicated]

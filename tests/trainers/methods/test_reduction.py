@@ -20,11 +20,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
 import hpo
+from tests.support.needs import ROOT
 from trainers.methods.reduction.trainer import weighted_labels
 
 INPUTS = ["wage (net)", "hours", "job", "branch", "owns", "area"]
@@ -92,11 +93,7 @@ def test_the_baseline_is_the_estimator_as_given(make, tmp_path):
     frame, fresh = applicants(), applicants(500, seed=1)
     tune(make(), frame).export(tmp_path / "model", trial=0)
     estimator, training = make(), frame[frame.split == "train"]
-    kinds = (
-        {"branch": "str"}
-        if make is production_pipeline
-        else {"job": pd.CategoricalDtype(sorted(set(frame.job.dropna())))}
-    )
+    kinds = {"job": pd.CategoricalDtype(sorted(set(frame.job.dropna())))}
     if isinstance(estimator, XGBClassifier):
         estimator.set_params(enable_categorical=True)
     estimator.fit(training[INPUTS].astype(kinds), training.y)
@@ -320,3 +317,100 @@ def test_a_function_gets_the_named_columns_and_returns_these_estimators(estimato
     assert [trim for *_, trim in fitted] == [0, 5]
     found = hpo.load(tmp_path / "model").predict(frame[frame.split == "train"])
     assert found.score.to_numpy() == pytest.approx(fitted[0][0].predict_proba(fitted[0][1])[:, 1], abs=1e-4)
+
+
+def scores_of(study, rows, folder, trial=0):
+    study.export(folder, trial=trial)
+    return hpo.load(folder).predict(rows, note=str)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "step",
+    [
+        OrdinalEncoder(encoded_missing_value=-1),
+        OneHotEncoder(categories=[[8, 9, 10, 11, 12]], handle_unknown="ignore"),
+        make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()),
+        make_pipeline(SimpleImputer(), StandardScaler()),
+    ],
+)
+def test_whole_number_categories_reach_a_pipeline_as_numbers(step, tmp_path):
+    frame = applicants()
+    frame["y"] = (frame.branch.astype(int) + frame["wage (net)"] > 10) * 1
+    frame.loc[::31, "branch"] = None
+    model = make_pipeline(make_column_transformer((step, ["branch"])), LogisticRegression())
+    training = frame[frame.split == "train"]
+    expected = clone(model).fit(training[INPUTS], training.y).predict_proba(frame[INPUTS])[:, 1]
+    assert scores_of(tune(model, frame), frame, tmp_path / "m").score.to_numpy() == pytest.approx(
+        expected, abs=2e-3
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("labels", [("default", "Repaid"), (2, 1), ("bad", "good")])
+def test_constraints_and_class_weights_mean_what_they_did_for_the_users_labels(labels, tmp_path):
+    frame, columns = applicants(), ["wage (net)", "area"]
+    frame["y"] = np.take(labels, frame.y)
+    sign = 1 if labels[1] > labels[0] else -1
+    model = trees(monotone_constraints=[sign, 0], class_weight={labels[0]: 4})
+    model.fit(frame[frame.split == "train"][columns], frame.y[frame.split == "train"])
+    found = scores_of(tune(model, frame), frame, tmp_path / "m")
+    assert (found.prediction == model.predict(frame[columns])).mean() > 0.98
+    about = json.loads((tmp_path / "m" / "estimator.json").read_text())
+    second = (
+        lightgbm.Booster(model_file=tmp_path / "m" / "lightgbm.txt").predict(frame[columns])
+        > about["threshold"]
+    )
+    assert (np.take(about["classes"], second * 1) == found.prediction.astype(str)).mean() > 0.995
+
+
+@pytest.mark.slow
+def test_what_a_model_was_told_in_fit_is_kept_refused_or_noticed(tmp_path):
+    frame, held, columns = applicants(), applicants(500, seed=1), ["wage (net)", "hours"]
+    stopping = {
+        "eval_set": [(held[columns], held.y)],
+        "callbacks": [lightgbm.early_stopping(5, verbose=False)],
+    }
+    early = trees(n_estimators=500).fit(frame[columns], frame.y, **stopping)
+    card = tune(early, parameters={"n_estimators": [5]}).export(tmp_path / "m", trial=0).markdown()
+    assert (
+        lightgbm.Booster(model_file=tmp_path / "m" / "lightgbm.txt").num_trees()
+        == early.best_iteration_
+        < 500
+    )
+    assert "your model, fitted again" in card
+    assert "otherwise than the fitted model" not in card
+
+    with pytest.raises(hpo.InputError, match=r"'hours' as categories\. Name it in data\.categorical"):
+        tune(trees().fit(frame[columns], frame.y, categorical_feature=["hours"]))
+
+    study = tune(trees(num_leaves=7).fit(frame[columns], frame.y, sample_weight=1 + 9 * frame.y))
+    card = study.export(tmp_path / "w", trial=int(tried(study, alpha=1).trial)).markdown()
+    assert "otherwise than the fitted model that you gave" in card
+    assert "Against your model" not in card
+
+
+@pytest.mark.slow
+def test_the_librarys_file_decides_alike_on_missing_numbers_by_the_how_tos_recipe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = applicants()
+    frame["hours"] = frame.hours.fillna(-999)
+    table = frame.assign(**{"wage (net)": frame["wage (net)"].mask(frame.index % 2 == 0)})
+    frame["wage (net)"] += 3
+    found = scores_of(tune(trees(), frame, missing=["-999"]), table, "alternative")
+    recipe = re.findall(r"```python\n(.*?)```", (ROOT / "docs/how-to/own-model.md").read_text(), re.DOTALL)[
+        -1
+    ]
+    exec(recipe, names := {"pd": pd, "table": table})
+    assert (names["approved"] == found.prediction).mean() > 0.995
+
+
+@pytest.mark.slow
+def test_a_category_is_left_out_of_a_pipeline_whose_constraints_count_its_features():
+    columns = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), ["job"]), ("passthrough", ["wage (net)"])
+    )
+    model = make_pipeline(columns, trees(monotone_constraints=[0, 0, 0, 0, 1]))
+    study = tune(model, settings=PARITY | {"search.optional_inputs": ["job"]})
+    assert not tried(study, use_job=False).use_job
+    assert not study.status().failures

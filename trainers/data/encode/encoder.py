@@ -31,6 +31,7 @@ COMMONEST = 256
 CLIP = 20.0
 """In standard deviations: one wild cell must not swamp a batch."""
 ROWS_AT_ONCE = 4096
+WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
 
 
 class Parsed(NamedTuple):
@@ -189,13 +190,14 @@ class Categories(_Column):
 
     @property
     def named(self) -> tuple[str, ...]:
-        """The known ones but for "", which would be the first."""
-        return tuple(filter(None, self.known))
+        """The known ones but for "". Whole numbers are in their own order."""
+        named = tuple(filter(None, self.known))
+        return tuple(sorted(named, key=int)) if all(map(WHOLE.fullmatch, named)) else named
 
     def raw(self, positions: Ints) -> Floats:
         """The position among the `named` ones, or NaN."""
-        positions = positions - ("" in self.known)
-        return np.where(positions < 0, np.nan, positions)
+        places = {key: at for at, key in enumerate(self.named)}
+        return np.array([*(places.get(key, np.nan) for key in self.known), np.nan])[positions]
 
 
 class Text(_Column):

@@ -50,7 +50,8 @@ class Reduction(Method):
         if context.setup.model.estimator:
             from trainers.methods.reduction.estimator import Estimator
 
-            Estimator(context).rehearse()
+            search = getattr(context.setup, "search", None)  # A study file has one.
+            Estimator(context).rehearse(search.optional_inputs if search else ())
 
     def prepare(self, context: Context) -> Trainer:
         from trainers.methods.reduction.trainer import ReductionTrainer

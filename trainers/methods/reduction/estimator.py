@@ -22,6 +22,13 @@ from trainers.data.encode.encoder import Numbers
 from trainers.data.samples import Split
 from trainers.errors import InputError, UnusableModel, nearest
 from trainers.inputs.table import TableView
+from trainers.methods.reduction.given import (
+    class_ranks,
+    departure,
+    fitted_as_categories,
+    ranked_weights,
+    unfitted,
+)
 from trainers.models.boosters import blur_cuts, library_of
 from trainers.models.conversion import Converted, attempt, from_table
 from trainers.plugins import estimator_named
@@ -39,7 +46,7 @@ TREES = 80
 
 def given_estimator(setup: Setup) -> Any:
     if setup.model.estimator:
-        return estimator_named(setup.model.estimator)
+        return unfitted(estimator_named(setup.model.estimator))
     from lightgbm import LGBMClassifier
 
     caution: dict[str, Any] = {
@@ -56,6 +63,8 @@ class Estimator:
         self.samples, self.table, self.name = context.samples, context.table, context.setup.model.estimator
         self.given, self.classes = given_estimator(context.setup), len(self.samples.labels.classes)
         self.library, self._amounts = library_of(self.given), cache(self._amounts_in)
+        self.original = estimator_named(self.name) if self.name else self.given
+        self.ranks = class_ranks(self.samples.labels) if self.name else np.arange(self.classes)
         if not self.name:  # Each class has trees of its own, and few rows support few leaves.
             trees = int(np.clip(4 * TREES // self.classes, 20, TREES))
             leaves = int(np.clip(np.sqrt(len(self.samples.rows(Split.TRAIN))) / 10, 6, 63))
@@ -66,7 +75,7 @@ class Estimator:
         settings = self.given.get_params()
         return any(settings[key] not in (None, off) for key, off in _class_weights(settings).items())
 
-    def rehearse(self) -> None:
+    def rehearse(self, optional: Collection[str]) -> None:
         """On a few rows, so that what would fail every trial is refused before the first."""
         codes, training = self.samples.labels.codes, self.samples.rows(Split.TRAIN)
         shuffled = np.random.default_rng(0).permutation(training)
@@ -79,7 +88,13 @@ class Estimator:
         try:
             if not is_classifier(self.given):
                 raise UnusableModel("is no classifier.")
-            self.fit(rows, codes[rows], self.samples.weight[rows], checked_on=rows)
+            for name in np.take(list(self._names), fitted_as_categories(self.original)).tolist():
+                if name not in self.table.categories:
+                    raise UnusableModel(
+                        f"was fitted with {name!r} as categories. Name it in data.categorical."
+                    )
+            for left_out in dict.fromkeys([(), tuple(optional)]):
+                self.fit(rows, codes[rows], self.samples.weight[rows], checked_on=rows, left_out=left_out)
         except UnusableModel as error:
             raise InputError(f"model.estimator: {self.name} {error}") from error
 
@@ -96,15 +111,26 @@ class Estimator:
         relabelled: bool = False,
     ) -> Converted:
         """Where rows are `relabelled`, class weights would act on the wrong classes, and are taken off."""
-        view = TableView(self.table, self._names, left_out, coded=bool(self.library))
+        view = TableView(self.table, self._names, left_out)
         frame, estimator = view.frame(view.matrix(rows)), clone(self.given).set_params(**tuned)
         settings = estimator.get_params()
         seeds = {
             key: seed for key, value in settings.items() if key.endswith("random_state") and value is None
         }
-        estimator.set_params(**seeds | (_class_weights(settings) if relabelled else {}))
+        classes = _class_weights(settings)
+        if not relabelled:
+            named = (key for key in classes if isinstance(settings[key], dict))
+            classes = {key: ranked_weights(settings[key], self.samples.labels) for key in named}
+        estimator.set_params(**seeds | classes)
+        labels = self.ranks[labels]
         for part in (estimator, *settings.values()):
             _adapt(part, frame)
+        if isinstance(estimator, Pipeline) and len(estimator) > 1 and view.categories.keys() & {*left_out}:
+            whole = TableView(self.table, self._names)
+            steps = attempt(
+                "fails in fit", lambda: clone(estimator[:-1]).fit(whole.frame(whole.matrix(rows)), labels)
+            )
+            _pin_categories(estimator[:-1], steps)
         if not (self.library or isinstance(estimator, Pipeline)):
             estimator = _with_preprocessing(estimator, frame, self._has_missing)
         keyword = _weight_keyword(estimator)
@@ -112,12 +138,22 @@ class Estimator:
             attempt("fails in fit", lambda: estimator.fit(frame, labels, **{keyword: weights}))
             if not self.name:
                 blur_cuts(estimator, self._blurred_cut)
-            return from_table(estimator, view, checked_on, "classification", self.classes)
+            return from_table(estimator, view, checked_on, "classification", self.classes).of_classes(
+                self.ranks
+            )
+
+    def departure(self, model: Converted, rows: Ints) -> float | None:
+        """Of a refit from the fitted model that the user gave, on the `rows` that it was checked on."""
+        view = TableView(self.table, self._names)
+        with warnings.catch_warnings(action="ignore"):
+            return departure(
+                self.original, view.frame(view.matrix(rows)), model.outputs[:, self.ranks.argsort()]
+            )
 
     @cached_property
     def _names(self) -> dict[str, str]:
         """Those that it was fitted on before, or else all."""
-        names = self.table.fitted_on(self.given) or list(self.table.columns)
+        names = self.table.fitted_on(self.original) or list(self.table.columns)
         plain = [re.sub(REFUSED[self.library], "_", name) if self.library else name for name in names]
         if len(set(plain)) < len(plain):
             plain = [f"{name}_{at}" for at, name in enumerate(plain)]
@@ -164,6 +200,18 @@ def _adapt(part: Any, frame: pd.DataFrame) -> None:
             hint = nearest(unknown[0], frame.columns)
             raise UnusableModel(f"has a monotone constraint on {unknown[0]!r}, which is no input. {hint}")
         part.set_params(monotone_constraints=tuple(signs.get(name, 0) for name in frame.columns))
+
+
+def _pin_categories(part: Any, fitted: Any) -> None:
+    """A column that is left out keeps its one-hot features, since constraints may count those."""
+    if isinstance(part, Pipeline):
+        for (_, step), (_, known) in zip(part.steps, fitted.steps, strict=True):
+            _pin_categories(step, known)
+    elif isinstance(part, ColumnTransformer):
+        for name, step, *_ in (*part.transformers, ("remainder", part.remainder)):
+            _pin_categories(step, fitted.named_transformers_.get(name))
+    elif isinstance(part, OneHotEncoder) and hasattr(fitted, "categories_"):
+        part.set_params(categories=fitted.categories_)
 
 
 def _selected(columns: Any, frame: pd.DataFrame) -> Any:

@@ -104,6 +104,9 @@ class ReductionTrainer(Trainer):
         if estimator.classes == 2:
             threshold = self.task.operating_threshold(model.outputs[:, 1].clip(0, 1), cut)
         disclosure = self.estimates.disclosure(rule, model.columns).model_copy(update={"cut": None})
+        if estimator.name and not (relabelled or left_out):
+            departure = estimator.departure(model, self.samples.rows(Split.VALIDATION))
+            disclosure = disclosure.model_copy(update={"departure": departure})
         return classifier_checkpoint(
             model, recipe.bottleneck, threshold, disclosure=disclosure.model_dump_json()
         )
