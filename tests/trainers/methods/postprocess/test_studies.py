@@ -134,10 +134,11 @@ def test_by_default_a_front_shows_before_the_network_is_trained(file, monkeypatc
 
     settings = {"search.trials": 6, "search.bottleneck": ["code 2x2", "decision"], "train.epochs": 8}
     records = work(Request(file, settings=settings), workspace, callback=look).front().records
-    best = max(records[:2], key=lambda record: record.result.validation.utility).trial
+    best = max(records[:3], key=lambda record: record.result.validation.utility).trial
+    quick = max(records[1:3], key=lambda record: record.result.validation.utility).trial
     assert seen[:3] == [
         (1, "postprocess", 1, True),
-        (2, "postprocess", 1, True),
+        (2, "reduction", quick, True),
         (0, "alternating", best, True),
     ]
     work(Request(file, settings=settings | {"search.trials": 12}), workspace)
