@@ -51,7 +51,7 @@ REFERENCE_ROWS = 30_000
 """The rows of each held-out split on which the attackers of the raw inputs are scored: enough for ±0.006."""
 SWEEP = np.linspace(0.03, 0.97, 48)
 
-Measured = tuple[Fairness, dict[str, float]]
+SplitFigures = tuple[Fairness, dict[str, float]]
 """Utility and the gap, and further figures by name."""
 
 
@@ -154,7 +154,7 @@ class Task(ABC):
             evaluator.check()
 
     @abstractmethod
-    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> SplitFigures:
         """`outputs` holds the rows of `split` alone."""
 
     def guess_utility(self, split: Split) -> float:
@@ -234,7 +234,7 @@ class Classification(Task):
             )
         super().check()
 
-    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> SplitFigures:
         evaluator, predicted = self.evaluators[split], outputs["prediction"]
         extra = evaluator.overall(predicted)
         if self.metrics.utility == "tpr" and "probability" in outputs:
@@ -337,7 +337,7 @@ class Regression(Task):
         self._refuse_classes("A regression")
         super().check()
 
-    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> SplitFigures:
         return self.evaluators[split].measure(outputs["prediction"]), {}
 
     def _attacker_on_label(self) -> list[float]:
@@ -368,7 +368,7 @@ class Verification(Task):
         for split in held_out(self.samples):
             PairEvaluator(self.samples, self.samples.rows(split), self.metrics)
 
-    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> SplitFigures:
         assert threshold is not None
         evaluator, faces = self._pairs(split, outputs)
         return evaluator.measure(faces, threshold)
@@ -418,7 +418,7 @@ class Embedding(Task):
             )
         super().check()
 
-    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> Measured:
+    def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> SplitFigures:
         evaluator: EmbeddingEvaluator = self.evaluators[split]
         return evaluator.measure(outputs["z"])
 

@@ -14,7 +14,7 @@ from trainers.display import Noted, figure, interval
 from trainers.metrics.results import READINGS, Figures, GroupFigures, Objectives, Reading, Result, SweepPoint
 from trainers.plugins import is_plugin
 
-Split = Literal["validation", "test"]
+SplitName = Literal["validation", "test"]
 Rate = Literal["utility", "tpr", "fpr"]
 
 AS_WELL = 0.01
@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
         return cls(median(values), median(lows), median(highs), readings[0])
 
     @classmethod
-    def spanning(cls, seeds: Sequence[Result], key: Key, split: Split = "test") -> Self:
+    def spanning(cls, seeds: Sequence[Result], key: Key, split: SplitName = "test") -> Self:
         """The seeds' median, within limits that span all their intervals: a lucky seed is then no gain."""
         values, lows, highs, readings = zip(
             *(cls.of(getattr(seed, split), key) for seed in seeds), strict=True
@@ -111,7 +111,7 @@ class Baseline(NamedTuple):
         recipe = first.recipe.model_copy(update={"bottleneck": "decision"})
         return [first, replace(first, recipe=recipe, result=self.decision)]
 
-    def estimate(self, key: Key, split: Split = "test") -> Estimate:
+    def estimate(self, key: Key, split: SplitName = "test") -> Estimate:
         return Estimate.spanning([record.result for record in self.records], key, split)
 
     def like(self, record: Record) -> Like:

@@ -29,7 +29,7 @@ SCORING = "scoring"
 EARLIER_RESULT = "earlier_result"
 CHECKPOINT = "model.safetensors"
 
-Measured = tuple[tuple[float, float, float], dict[str, Any]]
+TrialFigures = tuple[tuple[float, float, float], dict[str, Any]]
 """A checkpoint's objective values, and the attributes that hold all its figures."""
 
 
@@ -69,7 +69,7 @@ def is_unpenalised(attrs: Mapping[str, Any]) -> bool:
     return any(attrs.get(mark) for mark in (UNPENALISED, BASELINE, STAND_IN))
 
 
-def measured(trainer: Trainer, recipe: Recipe, checkpoint: bytes, *, baseline: bool) -> Measured:
+def measured(trainer: Trainer, recipe: Recipe, checkpoint: bytes, *, baseline: bool) -> TrialFigures:
     result = trainer.evaluate(recipe, checkpoint)
     attrs = {RESULT: result.model_dump(mode="json"), SCORING: SCORING_VERSION}
     if baseline:

@@ -11,7 +11,7 @@ from hpo.config.file import StudyFile
 from hpo.front.objectives import gap_name, utility_name
 from hpo.measuring.outputs import OutputColumns, feature_columns, is_discrete
 from hpo.measuring.page import write_page
-from trainers.data.load import Measured, measured_samples
+from trainers.data.load import ExistingModel, measured_samples
 from trainers.data.read.source import Source
 from trainers.data.read.tables import fold, read_table, skipped_in, table_from
 from trainers.data.roles.weights_and_scores import are_probabilities
@@ -51,7 +51,7 @@ def measure(
     if setup.metrics.utility == "tpr":
         raise InputError("Decisions have one FPR, so no TPR can be read at another. Both are given anyway.")
 
-    model = Measured(compared=columns.features, outputs=tuple(columns.names))
+    model = ExistingModel(compared=columns.features, outputs=tuple(columns.names))
     samples = measured_samples(Source(table=whole, notes=skipped_in(whole)), settings, model)
     setup.require_evident_outcome(samples.target)
     outputs, how_read = columns.read(samples, settings.target, setup.metrics)

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from hpo.config.definition import Definition
-from hpo.front.records import Measured, measured
+from hpo.front.records import TrialFigures, measured
 from hpo.run.claimed import ClaimedTrial
 from hpo.study.stored import trainer_of
 from trainers.context import Context
@@ -58,7 +58,7 @@ class Scoring:
         """The `processes` score stacked trials. The worker scores all others, in a `thread` or in turn."""
         self._definition, self._context, self.processes = definition, context, processes
         self._here = _thread(context) if thread else InTurn()
-        self._pending: dict[Future[Measured], tuple[Trained, Executor]] = {}
+        self._pending: dict[Future[TrialFigures], tuple[Trained, Executor]] = {}
         self._briefing = NamedTemporaryFile(prefix="fairfront-scorers-") if processes else None  # noqa: SIM115
         self._pool = self._start_pool()
 
@@ -78,7 +78,7 @@ class Scoring:
                 return
         self._pending[self._here.submit(_score, trainer, *order)] = trained, self._here
 
-    def scored(self, seconds: float | None) -> Iterator[tuple[Trained, Future[Measured]]]:
+    def scored(self, seconds: float | None) -> Iterator[tuple[Trained, Future[TrialFigures]]]:
         """The trials that are done, after waiting so long for the first."""
         while done := wait(self._pending, seconds, FIRST_COMPLETED).done:
             for future in [future for future in self._pending if future in done]:
@@ -133,7 +133,7 @@ class Scoring:
             self._pool = self._start_pool()
 
 
-def _score(trainer: Trainer, recipe: Recipe, checkpoint: bytes, unpenalised: bool) -> Measured:
+def _score(trainer: Trainer, recipe: Recipe, checkpoint: bytes, unpenalised: bool) -> TrialFigures:
     with refusing_exit(f"Measuring a trial of {recipe.method}"):
         return measured(trainer, recipe, checkpoint, baseline=unpenalised)
 
@@ -166,7 +166,7 @@ def _leave_with(worker: int, briefing: str) -> None:
     os._exit(0)
 
 
-def _score_in_scorer(briefing: str, recipe: Recipe, checkpoint: bytes, unpenalised: bool) -> Measured:
+def _score_in_scorer(briefing: str, recipe: Recipe, checkpoint: bytes, unpenalised: bool) -> TrialFigures:
     return _score(_trainers(briefing)(recipe.method), recipe, checkpoint, unpenalised)
 
 

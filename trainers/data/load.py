@@ -32,7 +32,7 @@ Scanner = Callable[[Source], Scan]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measured:
+class ExistingModel:
     """A model that exists already. Every row tests it, and the samples' `inputs` are the whole table."""
 
     compared: tuple[str, ...] = ()
@@ -77,7 +77,7 @@ def samples_from(
 
 
 def measured_samples(
-    source: Source, settings: DataSettings, model: Measured, scan: Scanner | None = None
+    source: Source, settings: DataSettings, model: ExistingModel, scan: Scanner | None = None
 ) -> Samples:
     """For `hpo measure` and `hpo evaluate`. Their table keeps its index, the positions in the `source`."""
     problems = Problems()
@@ -102,7 +102,7 @@ def _build(
     settings: DataSettings,
     scan: Scanner | None,
     problems: Problems,
-    model: Measured | None = None,
+    model: ExistingModel | None = None,
 ) -> tuple[Samples, pd.DataFrame]:
     """The samples, and the rows of the table that they are."""
     rules, whole = rules_of(settings.format), source.table

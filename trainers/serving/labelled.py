@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trainers.data.load import Measured, measured_samples, scanner
+from trainers.data.load import ExistingModel, measured_samples, scanner
 from trainers.data.read.source import Source
 from trainers.data.read.tables import find_column, fold
 from trainers.data.samples import Images, Labels, Samples, Split
@@ -51,7 +51,7 @@ def labelled(
     )
     columns = reader.encoder.columns if isinstance(reader, TableReader) else ()
     labels = protocol.target, protocol.sensitive, protocol.private, *protocol.probes
-    model = Measured(
+    model = ExistingModel(
         compared=tuple(find_column(given, column.name) for column in columns),
         classes=[(label.attribute, label.classes) for label in labels],
     )
