@@ -6,8 +6,8 @@ with a Lagrange multiplier for each term, the best rule takes the level of the h
 are linear in a row's probabilities of lying in each cell.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, sparse
@@ -54,24 +54,40 @@ class CellRows:
 def solve(rows: CellRows, reward: Floats, penalties: Sequence[Penalty]) -> Floats:
     """[cells, levels]: from a row's lifts to the best rule's scores, given each table entry's `reward`.
 
-    The dual is convex if the probabilities are taken for the truth, which they are not. So after each
-    minimisation the rule's table is counted from the true labels, and the next one allows for the difference.
+    Under heavy weights the best rule is a random one: a whole group's scores tie, and the highest is noise.
+    If that leaves the penalties worse than with no multipliers, lighter weights give the better rule.
     """
     penalties = [penalty for penalty in penalties if penalty.weight and penalty.terms.nnz]
     if not penalties:
         return reward
+    for share in 1, 1 / 2, 1 / 4, 1 / 8:
+        lighter = [replace(penalty, weight=share * penalty.weight) for penalty in penalties]
+        rules, tables = zip(*_attempts(rows, reward, lighter), strict=True)
+        paid = np.array([sum(penalty(table) for penalty in penalties) for table in tables])
+        best = int(np.argmin(paid - [(reward * table).sum() for table in tables]))
+        if best or paid[-1] <= paid[0]:
+            break
+    return rules[best]
+
+
+def _attempts(
+    rows: CellRows, reward: Floats, penalties: Sequence[Penalty]
+) -> Iterator[tuple[Floats, Floats]]:
+    """Each round's coefficients and their table. The first are the unpenalised rule's.
+
+    The dual is convex if the probabilities are taken for the truth, which they are not. So after each
+    minimisation the rule's table is counted from the true labels, and the next one allows for the difference.
+    """
     dual = _Dual(rows, reward, penalties)
     multipliers, correction = np.zeros(dual.terms.shape[0]), np.zeros_like(reward)
-    tried = []
     for done in range(ROUNDS + 1):
         coefficients = dual.coefficients(multipliers)
         table = rows.table(coefficients)
-        tried.append((sum(penalty(table) for penalty in penalties) - (reward * table).sum(), coefficients))
+        yield coefficients, table
         if done < ROUNDS:
             # The count is a step function of the multipliers: full steps would jump to and fro.
             correction += (table - dual.smooth(coefficients)[1] - correction) / max(1, done - 1)
             multipliers = dual.minimise(multipliers, correction)
-    return min(tried, key=lambda attempt: attempt[0])[1]
 
 
 class _Dual:

@@ -145,6 +145,15 @@ def test_by_default_a_front_shows_before_the_network_is_trained(file, monkeypatc
     assert len(fits) == 1
 
 
+def test_a_heavy_weight_does_not_give_the_unpenalised_rule(tmp_path):
+    settings = ALONE | {"metrics.gap": "equalised_odds", "search.trials": 2, "search.threshold": 0.5}
+    settings |= {"search.alpha": 1.0, "search.beta": 0.0, "search.bottleneck": "decision"}
+    records = work(Request("adult", settings=settings), Workspace(home=tmp_path)).front().records
+    plain, penalised = (record.result.validation for record in records)
+    assert penalised.fairness_gap < 0.6 * plain.fairness_gap
+    assert penalised.utility > plain.utility - 0.01
+
+
 def test_fine_tuning_keeps_to_the_network(tmp_path):
     assert Request(tiny.tiny_images(tmp_path)).resolve().train.method == ("alternating",)
 
