@@ -196,8 +196,8 @@ def test_the_dashboard_refuses_what_would_lose_work_and_says_why(tmp_path, page)
         assert send(server, "DELETE", "/api/studies/1", {})[0] == 204
 
 
-@pytest.mark.parametrize("mode", ["grid", "pareto"])
-def test_trials_from_outside_stop_neither_a_worker_nor_the_front(tmp_path, mode):
+@pytest.mark.parametrize(("mode", "complete"), [("grid", [0, 3, 4, 5]), ("pareto", [0, 2, 3, 4])])
+def test_trials_from_outside_stop_neither_a_worker_nor_the_front(tmp_path, mode, complete):
     settings = {"search.grid": [0, 1], "search.grid_seeds": 1} if mode == "grid" else {}
     request = {"study": tiny_table(tmp_path), "mode": mode, "settings": settings}
     study = work(Request(**request, trials=1))
@@ -206,5 +206,7 @@ def test_trials_from_outside_stop_neither_a_worker_nor_the_front(tmp_path, mode)
     study.optuna.tell(held.number, [1, 0, 0])
     study.optuna.enqueue_trial({"alpha": 7})
 
-    assert [record.trial for record in work(Request(**request, trials=4)).front().records] == [0, 3, 4, 5]
-    assert "2 failed: it was added or completed through Optuna" in hpo("status").out
+    assert [record.trial for record in work(Request(**request, trials=4)).front().records] == complete
+    status = hpo("status").out
+    assert "1 failed: it was added or completed through Optuna" in status
+    assert ("1 failed: it was enqueued in vain. A grid runs its own cells" in status) == (mode == "grid")
