@@ -54,6 +54,7 @@ def plain_models(population, runs):
     """The truth is that of the exported graph, on raw columns."""
     limits = {f"limits.{name}": limit for name, limit in (LIMITS | population.limits).items()}
     settings = population.settings | limits | {"model.estimator": "lightgbm:LGBMClassifier"}
+    settings.pop("search.bottleneck", None)  # An estimator releases no grade.
     for seed in range(runs):
         yield _whole_study(population, "plain", seed, 8, settings)
 

@@ -137,7 +137,7 @@ def test_4000_evaluations_in_all(name, shown):
 @pytest.mark.long
 @pytest.mark.parametrize("name", EVERY)
 def test_default_studies(name, shown):
-    assert not shown(until_clear(routes.default_studies, name)).beyond_chance
+    assert not shown(counted(routes.default_studies, name, 5)).beyond_chance
 
 
 @pytest.mark.long
