@@ -26,7 +26,7 @@ class PostprocessTrainer(Trainer):
     def __init__(self, context: Context) -> None:
         self.context, self.samples, self.metrics = context, context.samples, context.setup.metrics
         self.inputs, self.task, self.rows = context.vectors, context.task, context.samples.rows(*Split)
-        self.training, self.estimates = self.samples.rows(Split.TRAIN), Estimates.of(context)
+        self.estimates = Estimates.of(context)
 
     def fit(
         self, recipes: Sequence[Recipe], monitor: Monitor | None = None, snapshot: bytes | None = None

@@ -170,7 +170,7 @@ def test_the_unpenalised_rule_is_a_cut_of_the_existing_models_score(tmp_path, ut
     _, trainer = prepared(tmp_path, table, settings)
     record, risk = trial(trainer, bottleneck=release), trainer.samples.table["risk"]
     decided = runner(record.model.graph)(trainer.inputs.matrix)["prediction"]
-    cut = 0.5 if utility == "accuracy" else risk[trainer.training].mean()
+    cut = 0.5 if utility == "accuracy" else risk[trainer.estimates.training].mean()
     assert (decided == (risk > cut)).all()
     assert b"TreeEnsemble" not in record.model.graph
 
