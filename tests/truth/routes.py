@@ -45,15 +45,13 @@ def evaluations(population, runs):
 
 
 def studies_with_limits(population, runs):
-    limits = {f"limits.{name}": limit for name, limit in (LIMITS | population.limits).items()}
     for seed in range(runs):
-        yield _whole_study(population, "rules", seed, 10, RULES | population.settings | limits)
+        yield _whole_study(population, "rules", seed, 10, RULES | _with_limits(population))
 
 
 def plain_models(population, runs):
     """The truth is that of the exported graph, on raw columns."""
-    limits = {f"limits.{name}": limit for name, limit in (LIMITS | population.limits).items()}
-    settings = population.settings | limits | {"model.estimator": "lightgbm:LGBMClassifier"}
+    settings = _with_limits(population) | {"model.estimator": "lightgbm:LGBMClassifier"}
     settings.pop("search.bottleneck", None)  # An estimator releases no grade.
     for seed in range(runs):
         yield _whole_study(population, "plain", seed, 8, settings)
@@ -62,6 +60,11 @@ def plain_models(population, runs):
 def default_studies(population, runs):
     for seed in range(runs):
         yield _whole_study(population, "default", seed, 4, {})
+
+
+def _with_limits(population):
+    limits = {f"limits.{name}": limit for name, limit in (LIMITS | population.limits).items()}
+    return population.settings | limits
 
 
 def _existing_model(population, released, sampled, counted):
