@@ -2,7 +2,8 @@
 
 python -m benchmarks.peers [--adult] [--acs FOLDER] [--compas FILE] [--celeba FOLDER]
 
-Every front is at most 20 models, picked on validation rows. Scales are fixed from validation rows too.
+Every front is at most 20 models. The peers get the study's splits, which vary with the seed, and are fitted
+and picked on its out-of-fold and validation rows. Scales are fixed from validation rows.
 """
 
 import argparse
@@ -13,12 +14,14 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
+import pandas as pd
 from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.base import BaseEstimator
 
 from benchmarks import subjects
 from benchmarks.script import Script
 from benchmarks.studies import ADULT, CELEBA, SEEDS, context_of, picked, scale, spread
+from trainers.data.read.tables.cells import holds_numbers
 from trainers.data.samples import Split
 from trainers.metrics.results import Objectives
 
@@ -36,18 +39,34 @@ class InputData(BaseEstimator):
         return np.asarray(probabilities)
 
 
+def table_of(context):
+    """A study's rows, as the script takes them."""
+    samples = context.samples
+    if context.setup.data.has_images:
+        inputs = pd.DataFrame(context.vectors.matrix).add_prefix("x")
+    else:
+        inputs = samples.table.apply(lambda column: column.astype(float if holds_numbers(column) else str))
+    return inputs.reset_index(drop=True).assign(
+        y=samples.labels.codes,
+        s=samples.sensitive.codes,
+        p=samples.private.codes,
+        split=pd.Series(samples.split).map({part: part.name.lower() for part in Split}),
+        person=samples.person,
+    )
+
+
 def threshold_sweep(script):
     return [script.target[:, 1] > threshold for threshold in np.linspace(0.05, 0.975, 48)]
 
 
 def threshold_optimizer(script):
     """It needs the sensitive attribute to decide, and draws lots."""
-    rows = script.samples.rows(Split.VALIDATION)
+    rows = script.known
     names = {"tpr": "true_positive_rate_parity", "fpr": "false_positive_rate_parity"}
     for objective in "accuracy_score", "balanced_accuracy_score":
         # Only the parity of one rate can be relaxed.
-        for slack in (None, 0.02, 0.05, 0.1) if script.metrics.gap in names else (None,):
-            constraint = names.get(script.metrics.gap, "equalized_odds")
+        for slack in (None, 0.02, 0.05, 0.1) if script.gap in names else (None,):
+            constraint = names.get(script.gap, "equalized_odds")
             peer = ThresholdOptimizer(
                 estimator=InputData(), constraints=constraint, objective=objective, prefit=True, tol=slack
             )
@@ -59,7 +78,7 @@ def oxonfair(script):
     """With inferred groups, so that it needs no attribute to decide."""
     from oxonfair import DataDict, FairPredictor, group_metrics
 
-    rows, numbers = script.samples.rows(Split.VALIDATION), np.arange(len(script.y))[:, None]
+    rows, numbers = script.known, np.arange(len(script.y))[:, None]
     groups = script.probabilities(script.s)
     peer = FairPredictor(
         lambda at: script.target[at[:, 0]],
@@ -67,9 +86,7 @@ def oxonfair(script):
         inferred_groups=lambda at: groups[at[:, 0]],
     )
     names = {"tpr": "equal_opportunity", "fpr": "predictive_equality", "equalised_odds": "equalized_odds"}
-    utility, gap = (
-        getattr(group_metrics, name) for name in (script.metrics.utility, names[script.metrics.gap])
-    )
+    utility, gap = (getattr(group_metrics, name) for name in (script.utility, names[script.gap]))
     for bound in np.geomspace(0.001, 0.3, 24):
         yield np.asarray(peer.fit(utility, gap, bound, recompute=False).predict({"data": numbers}))
 
@@ -86,43 +103,40 @@ def peers_for(script):
 
 
 def scored(task, decided):
-    """On validation rows and on test rows."""
-    decided = decided.astype(np.int64)
-    return tuple(
-        Objectives(utility=utility, fairness_gap=gap, attacker_accuracy=attacker)
-        for evaluator, attacker in zip(
-            task.evaluators.values(), task.privacy.by_counting(decided), strict=True
-        )
-        for utility, gap in [evaluator.objectives(decided[evaluator.rows])]
-    )
+    """On test rows."""
+    evaluator, decided = task.evaluators[Split.TEST], decided.astype(np.int64)
+    utility, gap = evaluator.objectives(decided[evaluator.rows])
+    attacker = task.privacy.by_counting(decided)[1]
+    return Objectives(utility=utility, fairness_gap=gap, attacker_accuracy=attacker)
 
 
 def compare(subject, seed):
     """By tool, the hypervolume, and the same without the attacker, at which only the script and we aim."""
-    study = subject.run("search", seed, {} if subject is ADULT else {"data.seed": seed})
+    study = subject.run("search", seed, {"data.seed": seed})
     front, context = study.front(), context_of(study)
-    script = Script(context, seed)
-    costs, decide = script.candidates()
-    own = [(record.result.validation, record.result.test) for record in front.members]
+    metrics, linear = context.setup.metrics, context.setup.data.has_images
+    script = Script(table_of(context), metrics.utility, metrics.gap, seed, linear=linear)
+    costs, ours = script.candidates(), [record.result for record in front.members]
     reference = front.references.validation
     # From guessing to just past the most useful model; the gap from 1.5 times that model's, or 0.15.
-    best = min([*map(tuple, costs), *(validation.costs for validation, _ in own)])
-    fixed = scale(
+    best = min([*map(tuple, costs), *(result.validation.costs for result in ours)])
+    fixed = subject.scale if subject is ADULT else None
+    fixed = fixed or scale(
         (reference.guess_utility, 0.01 - best[0]), max(0.15, 1.5 * best[1]), reference.attacker_on_input
     )
-    fixed = fixed if subject is not ADULT else ADULT.scale
 
-    def front_of(candidates):
-        useful = [pair for pair in candidates if pair[0].utility >= front.least_utility]
-        return [useful[place][1] for place in picked([validation.costs for validation, _ in useful], fixed)]
+    def front_of(costs):
+        useful = np.flatnonzero(-costs[:, 0] >= front.least_utility)
+        return useful[picked(costs[useful], fixed)]
 
-    useful = np.flatnonzero(-costs[:, 0] >= front.least_utility)
     fronts = {
-        "fairfront": front_of(own),
-        "script": [scored(context.task, decide(useful[place]))[1] for place in picked(costs[useful], fixed)],
+        "fairfront": [ours[at].test for at in picked([result.validation.costs for result in ours], fixed)],
+        "script": [scored(context.task, decided) for decided in script.decisions(front_of(costs))],
     }
     for peer in peers_for(script):
-        fronts[peer.__name__] = front_of([scored(context.task, decided) for decided in peer(script)])
+        decisions = np.array(list(peer(script)))
+        chosen = decisions[front_of(script.costs(decisions, script.known))]
+        fronts[peer.__name__] = [scored(context.task, decided) for decided in chosen]
     blind = {"attacker_accuracy": fixed.best.attacker_accuracy}
     return {
         name: (fixed.volume(tests), fixed.volume([test.model_copy(update=blind) for test in tests]))

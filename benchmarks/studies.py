@@ -11,11 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
 
-import moocore
 import numpy as np
 import psutil
 from optuna.trial import FrozenTrial
 
+from benchmarks import script
 from hpo.config.file import StudyFile
 from hpo.front.front import Front
 from hpo.report.volume import Scale
@@ -31,7 +31,6 @@ from trainers.metrics.results import Objectives
 from trainers.protocols import Trainer
 
 SEEDS = range(3)
-MOST_MODELS = 20
 
 
 def scale(utility: tuple[float, float], gap: float, attacker: float) -> Scale:
@@ -108,17 +107,8 @@ def seconds(study: StoredStudy, trials: Sequence[FrozenTrial] = ()) -> float:
 
 
 def picked(costs, scale: Scale) -> list[int]:
-    """The places of at most 20 validation `costs`, each adding most to the hypervolume of those before it.
-
-    More models would raise a hypervolume on test rows by luck alone.
-    """
-    best, worst = np.array(scale.best.costs), np.array(scale.worst.costs)
-    scaled = ((np.reshape(costs, (-1, 3)) - best) / (worst - best)).clip(0)
-    chosen, rest = [], np.flatnonzero(moocore.is_nondominated(costs)).tolist() if len(costs) else []
-    while rest and len(chosen) < MOST_MODELS:
-        volumes = [moocore.hypervolume(scaled[[*chosen, place]], ref=[1, 1, 1]) for place in rest]
-        chosen.append(rest.pop(np.argmax(volumes)))
-    return chosen
+    """The places of at most 20 validation `costs`, by the script's own choice."""
+    return script.picked(costs, scale.best.costs, scale.worst.costs)
 
 
 def volume(front: Front, scale: Scale) -> float:
