@@ -139,7 +139,8 @@ class NSGAII(optuna.samplers.NSGAIISampler):
             fit = [trial.params["method"] for trial in self.selection.parents(complete, 2 * self.parents)]
             names = (*methods.choices, *fit)
             draws = [name for name in names for _ in range(QUICK_SHARES if name in self.quick else 1)]
-            self._method = chosen["method"] = draws[self._random.integers(len(draws))]
+            stated = trial.system_attrs.get("fixed_params", {}).get("method")
+            self._method = chosen["method"] = stated or draws[self._random.integers(len(draws))]
         for _ in range(20):
             if not (child := super().sample_relative(study, trial, search_space)):
                 break
