@@ -18,6 +18,8 @@ class Predictor(Value):
     features: int | None
     """Without a bottleneck, the width of the release; None releases a fine-tuned backbone's own output."""
     outputs: int
+    findings: tuple[int, ...] = ()
+    """With several findings, the number of classes of each. `outputs` is the greatest."""
     bottleneck: WrittenBottleneck
 
 

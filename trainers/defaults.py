@@ -18,7 +18,8 @@ STEPS = 600
 MATCHING_FPR: dict[TaskKind, float] = {"verification": 1e-3, "perturbation": 1e-2}
 """The tasks that are judged on pairs of faces, and the false positive rate that is usual for each."""
 NEEDS = {
-    "classification": "a target of a few classes, which is no identity and no quantity",
+    "classification": "a single target of a few classes, which is no identity and no quantity",
+    "multilabel": "several findings, as target = { each = [...] }",
     "regression": "data.regression = true",
     "verification": "images of people, with who is shown as both data.target and data.group",
 }
@@ -28,6 +29,8 @@ def with_methods(setup: S, releases: Collection[Bottleneck] | None, *, grid: boo
     """With its methods, its task and the task's metrics. `releases` are those that the study allows."""
     data = setup.data
     possible: list[TaskKind] = ["regression" if data.regression else "classification"]
+    if data.target.each:
+        possible = ["multilabel"]
     if data.identities:
         possible = ["verification", "perturbation"]
     if not data.has_target:
@@ -45,9 +48,10 @@ def with_methods(setup: S, releases: Collection[Bottleneck] | None, *, grid: boo
         tasks = method_named(name).tasks
         if not (shared := [task for task in possible if task in tasks]):
             able = (repr(other) for other, method in BUILT_IN.items() if possible[0] in method.tasks)
+            kind = "several findings" if data.target.each else possible[0]
             raise InputError(
                 f"train.method = {name!r} needs {NEEDS.get(tasks[0], NEEDS['verification'])}, and this study "
-                f"is one of {possible[0]}. Its methods are {', '.join(able)}."
+                f"is one of {kind}. Its methods are {', '.join(able)}."
             )
         possible = shared
     setup = setup.model_copy(

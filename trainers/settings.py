@@ -17,7 +17,7 @@ from trainers.errors import InputError
 from trainers.metrics.settings import MetricSettings
 from trainers.values import Value
 
-TaskKind = Literal["classification", "regression", "verification", "perturbation", "embedding"]
+TaskKind = Literal["classification", "multilabel", "regression", "verification", "perturbation", "embedding"]
 YES = "yes", "y", "true", "t", "positive"
 """Classes that are evidently the positive one of two."""
 
@@ -117,6 +117,11 @@ class Setup(Value):
         return self.train.task
 
     @property
+    def classifies(self) -> bool:
+        """Whether models decide between classes: of one target, or of each of several findings."""
+        return self.task in ("classification", "multilabel")
+
+    @property
     def matches_faces(self) -> bool:
         return self.task in ("verification", "perturbation")
 
@@ -138,6 +143,11 @@ class Setup(Value):
     def require_evident_outcome(self, target: Labels | Quantities) -> None:
         """A stated rate, costs and the impact ratio are of one class, which the alphabet must not choose."""
         metrics, stated = self.metrics, self.data.target
+        if isinstance(target, Labels) and target.each:
+            for finding in target.each:
+                self.require_evident_outcome(finding)
+            return
+        stated = (isinstance(target, Labels) and target.attribute) or stated
         if not isinstance(target, Labels) or len(target.classes) != 2 or stated.is_rule or stated.classes:
             return
         negative, positive = target.classes

@@ -47,7 +47,7 @@ class Labels:
     codes: Ints
     classes: tuple[str, ...]
     each: tuple["Labels", ...] = ()
-    """If these are the combinations of several private attributes: those."""
+    """If these are the combinations of several private attributes, or of several findings: those."""
     attribute: Attribute | None = None
     """The rule by which they were read."""
 
@@ -121,6 +121,20 @@ class Samples:
     @property
     def has_target(self) -> bool:
         return isinstance(self.target, Quantities) or len(self.target.classes) > 1
+
+    @property
+    def findings(self) -> tuple[Labels, ...]:
+        """Those of a target that is `each` of several. Unlike any other target, one may be `UNKNOWN`."""
+        return self.target.each if isinstance(self.target, Labels) else ()
+
+    @property
+    def targets(self) -> tuple[Labels | Quantities, ...]:
+        return self.findings or (self.target,)
+
+    @property
+    def class_counts(self) -> tuple[int, ...]:
+        """Of each finding, or of the one target."""
+        return tuple(len(labels.classes) for labels in self.findings or (self.labels,))
 
     @property
     def privates(self) -> tuple[Labels, ...]:
