@@ -3,25 +3,29 @@
 The names here, and those in `hpo.audit`, are the public API. All else may change.
 """
 
-from hpo.api import (
-    Study,
-    check,
-    from_arrays,
-    from_dataset,
-    from_frame,
-    init,
-    kubernetes_job,
-    launch,
-    load,
-    measure,
-    studies,
-    tune,
-    work,
-)
-from storage import StorageError
-from trainers.errors import InputError
-from trainers.methods.function import Rows
-from trainers.ranges import Choice, Range
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hpo.api import (
+        Study,
+        check,
+        from_arrays,
+        from_dataset,
+        from_frame,
+        init,
+        kubernetes_job,
+        launch,
+        load,
+        measure,
+        studies,
+        tune,
+        work,
+    )
+    from storage import StorageError
+    from trainers.errors import InputError
+    from trainers.methods.function import Rows
+    from trainers.ranges import Choice, Range
 
 __all__ = [
     "Choice",
@@ -43,3 +47,22 @@ __all__ = [
     "tune",
     "work",
 ]
+_OUTSIDE_API = {
+    "Choice": "trainers.ranges",
+    "InputError": "trainers.errors",
+    "Range": "trainers.ranges",
+    "Rows": "trainers.methods.function",
+    "StorageError": "storage",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """A name is imported when it is first used, so that the command starts without any library."""
+        if name not in __all__:
+            raise AttributeError(f"module 'hpo' has no attribute {name!r}")
+        return getattr(import_module(_OUTSIDE_API.get(name, "hpo.api")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,20 +8,14 @@ from warnings import warn
 import optuna
 import pandas as pd
 
-from hpo.config.frames import save_arrays, save_dataset, save_study
 from hpo.config.request import Request
 from hpo.config.search import Mode
 from hpo.front.front import Front
-from hpo.machine import take_share
 from hpo.run import clean as cleaning
-from hpo.run import launch as launching
-from hpo.run import worker
 from hpo.run.status import Status
-from hpo.search.propose import Proposer
 from hpo.show.overview import overview
 from hpo.study import stored
 from hpo.workspace import Workspace
-from trainers.data.read.arrays import inputs_of
 from trainers.display import as_html
 from trainers.plugins import INSTANCE, estimator_named, importable_name, refuse_namesakes, register
 from trainers.plugins.digest import digest
@@ -32,6 +26,7 @@ if TYPE_CHECKING:
     from hpo.export.card import Card
     from hpo.measuring.measurement import Measurement
     from hpo.run.kubernetes.job import Job
+    from hpo.run.worker import Callback
     from trainers.serving.evaluation import Evaluation as Evaluation
     from trainers.serving.model import ExportedModel
 
@@ -78,6 +73,8 @@ class Study:
 
         Parameters have the names that `front` gives them. One that is left out is as in the baseline.
         """
+        from hpo.search.propose import Proposer
+
         recipe = Proposer(self._stored.definition).enqueued_recipe(parameters)
         stated = {name: value for name, value in recipe.parameters.items() if name in parameters}
         self.optuna.enqueue_trial({"method": recipe.method} | stated)
@@ -204,6 +201,8 @@ def from_frame(
     **data: Any,
 ) -> Path:
     """A study file for a DataFrame, which is saved in HPO_HOME. `data` holds further keys of [data]."""
+    from hpo.config.frames import save_study
+
     keys = {"target": target, "sensitive": sensitive, "private": private, **data}
     return save_study(frame, name, keys, Workspace().home / "tables")
 
@@ -214,6 +213,9 @@ def from_arrays(inputs: Any, *, name: str, target: Any, **data: Any) -> Path:
     `sensitive`, `private`, `group`, `split`, `weight` and `score` are arrays too.
     Other keywords are keys of [data].
     """
+    from hpo.config.frames import save_arrays
+    from trainers.data.read.arrays import inputs_of
+
     keys = "sensitive", "private", "group", "split", "weight", "score"
     columns = {"target": target} | {key: data.pop(key) for key in keys if key in data}
     return save_arrays(inputs_of(inputs), columns, name, data, Workspace().home / "tables")
@@ -227,6 +229,8 @@ def from_dataset(
     **data: Any,
 ) -> Path:
     """The same for a torch Dataset, which is read once. Its items are dicts, or tuples of these `fields`."""
+    from hpo.config.frames import save_dataset
+
     return save_dataset(dataset, fields, name, data, Workspace().home / "tables")
 
 
@@ -282,17 +286,17 @@ def launch(
     study: str | Path, *, workers: int | None = None, storage: str | None = None, **options: Unpack[Options]
 ) -> Study:
     """Create or resume a study, and run workers in other processes until it is at its budget."""
+    from hpo.run.launch import launch
+
     request = _request(study, options, for_others=True)
-    return Study(
-        launching.launch(request, Workspace(storage), workers).name, storage=storage, data=request.data
-    )
+    return Study(launch(request, Workspace(storage), workers).name, storage=storage, data=request.data)
 
 
 def work(
     study: str | Path,
     *,
     storage: str | None = None,
-    callback: worker.Callback | None = None,
+    callback: "Callback | None" = None,
     workers: int = 1,
     wait: float = 0,
     progress: Progress = silent,
@@ -302,6 +306,9 @@ def work(
 
     `workers` is how many share the study, and `wait` the seconds to wait for a database that is not up.
     """
+    from hpo.machine import take_share
+    from hpo.run import worker
+
     request = _request(study, options)
     with take_share():
         done = worker.work(request, Workspace(storage, wait=wait), progress, workers, callback)
@@ -320,7 +327,7 @@ def tune(
     trials: int | None = None,
     name: str | None = None,
     storage: str | None = None,
-    callback: worker.Callback | None = None,
+    callback: "Callback | None" = None,
     progress: Progress = silent,
     **data: Any,
 ) -> Study:

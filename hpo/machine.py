@@ -8,7 +8,6 @@ import math
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from typing import Self
 import psutil
 from filelock import FileLock, Timeout
 
+from hpo.process import fixed_threads
 from trainers.data.samples import Images, Samples
 
 MEMBERSHIP, MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -114,12 +114,6 @@ def core_share() -> int:
     """OMP_NUM_THREADS, or else the cores divided among the machine's workers."""
     stated = fixed_threads()
     return int(stated) if stated.isdecimal() else usable_cores() // max(1, worker_count())
-
-
-def fixed_threads() -> str:
-    """OMP_NUM_THREADS. On macOS it defaults to 1: torch and LightGBM each load their own copy of OpenMP
-    there, and the two can crash a process that has more threads."""
-    return os.environ.get("OMP_NUM_THREADS") or ("1" if sys.platform == "darwin" else "")
 
 
 def worker_count() -> int:

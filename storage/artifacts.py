@@ -13,14 +13,16 @@ from dataclasses import asdict, dataclass
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from optuna.artifacts import ArtifactMeta, Boto3ArtifactStore, FileSystemArtifactStore
-from optuna.artifacts.exceptions import ArtifactNotFound
 from optuna.trial import FrozenTrial
 
 from storage.errors import ArtifactError, ArtifactsUnreachable
+
+# Importing these loads boto3, if it is installed, and most commands open no store.
+if TYPE_CHECKING:
+    from optuna.artifacts import Boto3ArtifactStore, FileSystemArtifactStore
 
 ATTRIBUTE = "artifacts:"
 """The prefix of the system attributes in which Optuna and its dashboard look for a trial's artifacts."""
@@ -29,7 +31,9 @@ ATTRIBUTE = "artifacts:"
 @dataclass(frozen=True)
 class Artifacts:
     label: str
-    store: FileSystemArtifactStore | Boto3ArtifactStore
+    store: "FileSystemArtifactStore | Boto3ArtifactStore"
+    absent: type[Exception]
+    """What the store raises for an artifact that it does not hold."""
     errors: tuple[type[Exception], ...] = (OSError,)
     """What the store raises when it is full, out of reach or forbidden."""
     may_pass: Callable[[Exception], bool] = lambda _: False
@@ -63,7 +67,7 @@ class Artifacts:
 
     def remove(self, artifact: str) -> None:
         try:
-            with suppress(ArtifactNotFound):
+            with suppress(self.absent):
                 self.store.remove(artifact)
         except self.errors as error:
             raise self._unusable("remove from", error) from None
@@ -82,7 +86,7 @@ class Artifacts:
         try:
             with closing(self.store.open_reader(artifact)) as reader:
                 return reader.read(size) if size else reader.read()
-        except ArtifactNotFound:
+        except self.absent:
             raise ArtifactError(
                 f"Artifact {artifact[:8]} is not in {self.label}. "
                 "Set HPO_HOME or HPO_ARTIFACTS to what the study's workers had."
@@ -97,21 +101,15 @@ class Artifacts:
         return kind(f"Cannot {verb} {self.label}: {cause}. Fix that, or set HPO_ARTIFACTS to another place.")
 
 
-class _Folder(FileSystemArtifactStore):
-    def write(self, artifact_id: str, content_body: BinaryIO) -> None:
-        path = self._get_filepath(artifact_id)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        super().write(artifact_id, content_body)
-        # The database is about to say that the file exists, and must not outlive it in a power cut.
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
-
-
 def artifacts(home: Path) -> Artifacts:
     """The store that HPO_ARTIFACTS names, a folder or `s3://BUCKET`; by default, `home`/artifacts."""
+    from optuna.artifacts.exceptions import ArtifactNotFound
+
+    from storage.folder import Folder
+
     place = os.environ.get("HPO_ARTIFACTS", "").strip() or str(home / "artifacts")
     if "://" not in place:
-        return Artifacts(place, _Folder(Path(place).expanduser().absolute()))
+        return Artifacts(place, Folder(Path(place).expanduser().absolute()), ArtifactNotFound)
     bucket = re.fullmatch(r"s3://([\w.-]+)/?", place)
     if not bucket:
         raise ArtifactError("HPO_ARTIFACTS must be a folder, or s3://BUCKET with nothing after the bucket.")
@@ -119,11 +117,13 @@ def artifacts(home: Path) -> Artifacts:
         from storage import s3
     except ImportError:
         raise ArtifactError("Artifacts on S3 need boto3. Run: pip install boto3") from None
-    return Artifacts(place, s3.open_bucket(bucket[1]), s3.ERRORS, s3.may_pass)
+    return Artifacts(place, s3.open_bucket(bucket[1]), ArtifactNotFound, s3.ERRORS, s3.may_pass)
 
 
 def describe(name: str, artifact: str) -> tuple[str, str]:
     """The system attribute that attaches an artifact to a trial, as `optuna.artifacts` writes it."""
+    from optuna.artifacts import ArtifactMeta
+
     return ATTRIBUTE + artifact, json.dumps(
         asdict(ArtifactMeta(artifact, name, "application/octet-stream", None))
     )

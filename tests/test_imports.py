@@ -1,5 +1,6 @@
 """What imports what, and that importing the packages changes nothing in the program that does so."""
 
+import os
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from graphlib import TopologicalSorter
 
 import grimp
 
+import hpo
 from tests.support.needs import ROOT
 
 PROGRAM = """
@@ -24,7 +26,7 @@ def filterwarnings(*arguments, real=warnings.filterwarnings, **options):
     real(*arguments, **options)
 
 before, warnings.filterwarnings = state(), filterwarnings
-import hpo, hpo.cli.app, storage
+import hpo.api, hpo.cli.app, storage
 storage.connect(None, pathlib.Path(sys.argv[1])).create("ours", {}, 1, {"utility": "maximize"})
 assert state() == before
 optuna.create_study(study_name="theirs", storage="sqlite:///:memory:")
@@ -50,3 +52,23 @@ def test_tests_and_benchmarks_do_not_import_each_other():
         assert not [
             path for path, text in sources.items() if re.search(rf"(?m)^ *(from|import) {other}\b", text)
         ]
+
+
+def loaded_by(*arguments, home):
+    """The packages that a command imports."""
+    program = "import sys, hpo.cli.app\ntry: hpo.cli.app.main()\nfinally: print(*sys.modules)"
+    environment = os.environ | {"HPO_HOME": str(home), "HPO_STORAGE": ""}
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    ran = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    return {name.partition(".")[0] for name in ran.stdout.splitlines()[-1].split()}
+
+
+def test_help_loads_no_library_of_numbers_or_databases(tmp_path):
+    assert not loaded_by("--help", home=tmp_path) & {"numpy", "pydantic", "sqlalchemy"}
+
+
+def test_every_public_name_is_found_and_listed():
+    assert all(getattr(hpo, name) for name in hpo.__all__)
+    assert set(hpo.__all__) <= set(dir(hpo))
+    assert not hasattr(hpo, "Request")

@@ -22,7 +22,7 @@ Progress = Callable[[str, int, int], None]
 class Value(BaseModel):
     """Checked when built, immutable afterwards, and never NaN or infinite."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 def derive_seed(*parts: int | str) -> int:

@@ -1,24 +1,17 @@
-"""The `hpo` command, and its exit status: 0 done, 2 the user's input is wrong, 1 anything else."""
+"""The `hpo` command. Each subcommand imports its libraries when it runs, so that help comes at once."""
 
-import os
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup, TyperOption
 
+from hpo import process
 from hpo.cli import audit, data, front, measure, models, run
 from hpo.cli.options import Commands, err
-from hpo.machine import fixed_threads
-from hpo.run.outages import is_outage
-from hpo.run.ranks import error_told_to_launcher
-from storage import StorageError, TooManyFailures
 from trainers.earlier import EarlierRelease
-from trainers.errors import InputError
 
 
 class Root(Commands):
@@ -45,6 +38,8 @@ app.add_typer(audit.commands, name="audit")
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(version("fairfront"))
         raise typer.Exit
 
@@ -78,11 +73,11 @@ def _plain_warnings() -> Iterator[None]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    if threads := fixed_threads():
-        os.environ["OMP_NUM_THREADS"] = threads
+    process.set_up()
     try:
-        with error_told_to_launcher(), _plain_warnings():
+        with _plain_warnings():
             app(arguments, prog_name="hpo")
-    except (InputError, StorageError) as error:
-        err.print(f"Error: {error}", soft_wrap=True)
-        sys.exit(1 if isinstance(error, TooManyFailures) or is_outage(error) else 2)
+    except Exception as error:
+        from hpo.cli.failure import fail
+
+        fail(error)

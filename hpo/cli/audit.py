@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hpo.cli.options import ForceOption, FormatOption, err, out
-from hpo.show.terminal import print_blocks
-from trainers.display import Block
+from hpo.cli.options import ForceOption, FormatOption, err, show
 from trainers.errors import InputError
-from trainers.values import Value
 
 if TYPE_CHECKING:
     from hpo.audit import Question
+    from trainers.display import Block
+    from trainers.values import Value
 
 commands = typer.Typer(
     no_args_is_help=True, help="Find out how fair a model's decisions could be made to look."
@@ -110,8 +109,8 @@ def _question(decision: str, sensitive: str, **repeated: list[str] | None) -> "Q
     return Question(decision=decision, sensitive=sensitive, **given)
 
 
-def _print(result: Value, blocks: Iterable[Block], form: str) -> None:
+def _print(result: "Value", blocks: Iterable["Block"], form: str) -> None:
     if form == "json":
         print(result.model_dump_json(indent=2))
     else:
-        print_blocks(out, *blocks, wrap=False)
+        show(*blocks, wrap=False)

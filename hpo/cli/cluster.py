@@ -2,17 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from hpo.cli.options import err
-from hpo.run.kubernetes.follow import SHELL, follow, in_shell
-from hpo.run.kubernetes.job import Job
-from hpo.run.kubernetes.kubectl import Kubectl, KubectlError
-from hpo.run.kubernetes.submit import submit
-from hpo.run.launch import WorkersDied
 from hpo.run.progress import Display
+
+if TYPE_CHECKING:
+    from hpo.run.kubernetes.job import Job
 
 _option = partial(typer.Option, rich_help_panel="On Kubernetes")
 
@@ -26,7 +24,11 @@ TemplateOption = Annotated[
 DryRunOption = Annotated[bool, _option("--dry-run", help="Print the Job, and submit nothing.")]
 
 
-def launch(job: Job, namespace: str | None) -> None:
+def launch(job: "Job", namespace: str | None) -> None:
+    from hpo.run.kubernetes.follow import SHELL, follow, in_shell
+    from hpo.run.kubernetes.kubectl import Kubectl, KubectlError
+    from hpo.run.kubernetes.submit import submit
+
     kubectl = Kubectl(namespace)
     submitted = submit(job, kubectl)
     err.print(
@@ -39,9 +41,6 @@ def launch(job: Job, namespace: str | None) -> None:
     try:
         with Display(err) as display:
             follow(submitted, job.study, kubectl, display)
-    except WorkersDied as error:
-        err.print(f"Error: {error}", soft_wrap=True)
-        raise typer.Exit(1) from None
     except KeyboardInterrupt:
         err.print("The Job goes on. The same command follows it again.")
         raise

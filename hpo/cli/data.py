@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hpo import api
+import hpo
 from hpo.cli.options import (
     DataOption,
     FormatOption,
@@ -19,10 +19,9 @@ from hpo.cli.options import (
     TrialsOption,
     err,
     options,
-    out,
+    show,
 )
 from hpo.run.progress import Display
-from hpo.show.terminal import print_blocks
 
 commands = typer.Typer()
 
@@ -52,7 +51,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a commented study file from a table's columns, and print its path."""
-    written = api.init(
+    written = hpo.init(
         table,
         file,
         target=target,
@@ -85,8 +84,8 @@ def check(
     """Show a study's rows per split and cell, what is wrong with them, and the time, without training."""
     stated = options(data, trials, mode, frozen, name, overrides)
     with Display(err) as display:
-        found = api.check(study, storage=storage, progress=display, **stated)
+        found = hpo.check(study, storage=storage, progress=display, **stated)
     if form == "json":
         print(found.model_dump_json(indent=2))
     else:
-        print_blocks(out, *found.blocks, wrap=False)
+        show(*found.blocks, wrap=False)

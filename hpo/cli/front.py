@@ -7,17 +7,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from hpo import api
-from hpo.cli.options import ForceOption, StorageOption, StudyOption, err, out
-from hpo.front.pick import explain_empty
-from hpo.show.overview import overview
-from hpo.show.terminal import print_blocks
-from hpo.spreadsheet import write_csv
+import hpo
+from hpo.cli.options import ForceOption, StorageOption, StudyOption, err, out, show
+from hpo.process import briefly
 
 commands = typer.Typer()
 
 
 @commands.command()
+@briefly()
 def front(
     study: StudyOption,
     everything: Annotated[bool, typer.Option("--all", help="Every complete trial.")] = False,
@@ -25,10 +23,14 @@ def front(
     storage: StorageOption = None,
 ) -> None:
     """Show the Pareto front: picked on validation rows, reported on test rows."""
-    found = api.Study(study, storage=storage).results()
+    from hpo.front.pick import explain_empty
+    from hpo.show.overview import overview
+    from hpo.spreadsheet import write_csv
+
+    found = hpo.Study(study, storage=storage).results()
     match form:
         case "table":
-            print_blocks(out, *overview(found, everything=everything, width=out.width))
+            show(*overview(found, everything=everything, width=out.width))
         case "json":
             print(json.dumps(found.rows(everything=everything), indent=2))
         case "csv":
@@ -57,6 +59,6 @@ def report(
     """Write one page that tells what a study found. It works offline."""
     from hpo.report.files import tables_folder
 
-    other = api.Study(compare, storage=storage) if compare else None
-    written = api.Study(study, storage=storage).report(page, trial=trial, compare=other, force=force)
+    other = hpo.Study(compare, storage=storage) if compare else None
+    written = hpo.Study(study, storage=storage).report(page, trial=trial, compare=other, force=force)
     err.print(f"Wrote {written}, and its tables as CSV in {tables_folder(written)}.", soft_wrap=True)

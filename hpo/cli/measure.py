@@ -2,15 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hpo import api
+import hpo
 from hpo.cli.models import show_evaluation
 from hpo.cli.options import ForceOption, FormatOption, err
-from hpo.config.request import parse_setting
 from trainers.errors import InputError
+
+if TYPE_CHECKING:
+    from hpo.api import Attribute
 
 commands = typer.Typer()
 
@@ -79,7 +81,7 @@ def measure(
     )
     metrics = {"utility": utility, "gap": gap, "reference": reference, "favourable": favourable}
     point = {"positive_rate": positive_rate, "costs": None if costs is None else _costs(costs)}
-    found = api.measure(
+    found = hpo.measure(
         table,
         target=_label(target),
         sensitive={"combine": groups} if groups[1:] else groups[0],
@@ -108,7 +110,9 @@ def _costs(text: str) -> dict[str, float]:
         raise InputError(f"--costs {text!r} is not two numbers. Write, say, --costs 5,1.") from None
 
 
-def _label(text: str) -> api.Attribute:
+def _label(text: str) -> "Attribute":
+    from hpo.config.request import parse_setting
+
     if cut := re.fullmatch(r"(.+?)\s*>=\s*(-?\d+(?:\.\d+)?)", text):
         return {"column": cut[1], "at_least": float(cut[2])}
     return parse_setting(f"label={text}")[1] if text.startswith(("{", "[")) else text

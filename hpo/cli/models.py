@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hpo import api
-from hpo.cli.options import DataOption, ForceOption, FormatOption, StorageOption, StudyOption, err, out
+import hpo
+from hpo.cli.options import DataOption, ForceOption, FormatOption, StorageOption, StudyOption, err, show
 from hpo.run.progress import Display
-from hpo.show.terminal import print_blocks
 from hpo.signals import exit_on_signals
-from trainers.display import tables_of
 from trainers.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,7 +60,7 @@ def export(
     from hpo.export.card import CARD
 
     weights = None if prefer is None else _weights(prefer)
-    stored = api.Study(study, storage=storage, data=data)
+    stored = hpo.Study(study, storage=storage, data=data)
     with exit_on_signals(), Display(err) as display:
         card = stored.export(
             folder,
@@ -80,7 +78,7 @@ def export(
         f"Exported trial {card.pick.record.trial} of {stored.name} to {folder}, and reproduced its test "
         f"figures in {runtimes}."
     )
-    print_blocks(out, done, *card.blocks)
+    show(done, *card.blocks)
     err.print(f"Read {folder / CARD}. Next: hpo predict {folder} INPUT --out FILE.csv", soft_wrap=True)
 
 
@@ -107,7 +105,7 @@ def predict(
     """Write the prediction, the score and the released features, a row for each row of the input."""
     from hpo.export.predictions import write_predictions
 
-    model, stdout = api.load(folder, runtime), sys.stdout  # a live display redirects it
+    model, stdout = hpo.load(folder, runtime), sys.stdout  # a live display redirects it
     with exit_on_signals(), Display(err) as display:
         rows = write_predictions(
             model,
@@ -144,7 +142,7 @@ def evaluate(
     form: FormatOption = "table",
 ) -> None:
     """Measure an exported model's utility, gap and privacy on other labelled data."""
-    model = api.load(folder, runtime)
+    model = hpo.load(folder, runtime)
     with Display(err) as display:
         found = model.evaluate(
             table, image=image or (), root=root, group=group, unseen=unseen, progress=display
@@ -153,11 +151,13 @@ def evaluate(
 
 
 def show_evaluation(found: "Evaluation", form: str) -> None:
+    from trainers.display import tables_of
+
     if form == "json":
         print(json.dumps(found.json_value(), indent=2))
         err.print(found.notes[0], soft_wrap=True)
     else:
-        print_blocks(out, found.caption, *tables_of(found, found.attacker_bound), *found.notes)
+        show(found.caption, *tables_of(found, found.attacker_bound), *found.notes)
 
 
 def _weights(text: str) -> list[float]:

@@ -1,16 +1,18 @@
 """The options and consoles that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from rich.console import Console
 from typer.core import TyperGroup, TyperOption
 
-from hpo.api import Options
-from hpo.config.request import parse_setting
-from hpo.config.search import Mode
 from trainers.errors import InputError
+
+if TYPE_CHECKING:
+    from hpo.api import Options
+    from hpo.config.search import Mode
+    from trainers.display import Block
 
 # Without markup, a label such as "[bold]" in the user's data stays text.
 out = Console(markup=False, highlight=False, emoji=False)
@@ -30,7 +32,9 @@ StorageOption = Annotated[
 ]
 DataOption = Annotated[Path | None, typer.Option("--data", metavar="DIR", help="Where the data lies.")]
 TrialsOption = Annotated[int | None, typer.Option("--trials", min=1, help="The study's total.")]
-ModeOption = Annotated[Mode | None, typer.Option("--mode", help="A search, or the paper's fixed grid.")]
+ModeOption = Annotated[
+    Literal["pareto", "grid"] | None, typer.Option("--mode", help="A search, or the paper's fixed grid.")
+]
 FrozenOption = Annotated[bool, typer.Option("--frozen", help="Do not fine-tune the backbone.")]
 NameOption = Annotated[str | None, typer.Option("--name", help="Store the study under this name.")]
 SetOption = Annotated[
@@ -64,11 +68,20 @@ class Commands(TyperGroup):
 def options(
     data: Path | None,
     trials: int | None,
-    mode: Mode | None,
+    mode: "Mode | None",
     frozen: bool,
     name: str | None,
     overrides: list[str] | None,
-) -> Options:
+) -> "Options":
     """The options that say which study is meant, as the API takes them."""
+    from hpo.api import Options
+    from hpo.config.request import parse_setting
+
     settings = dict(map(parse_setting, overrides or ()))
     return Options(data=data, trials=trials, mode=mode, frozen=frozen, name=name, settings=settings)
+
+
+def show(*blocks: "Block", wrap: bool = True) -> None:
+    from hpo.show.terminal import print_blocks
+
+    print_blocks(out, *blocks, wrap=wrap)

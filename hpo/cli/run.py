@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from hpo import api
+import hpo
 from hpo.cli import cluster
 from hpo.cli.options import (
     DataOption,
@@ -23,14 +23,11 @@ from hpo.cli.options import (
     err,
     options,
     out,
+    show,
 )
-from hpo.run.launch import WorkersDied
+from hpo.process import briefly
 from hpo.run.progress import Display
-from hpo.run.status import status_blocks
-from hpo.show.overview import advice, overview
-from hpo.show.terminal import print_blocks
 from hpo.signals import exit_on_signals
-from hpo.workspace import Workspace
 from trainers.errors import InputError
 
 commands = typer.Typer()
@@ -57,11 +54,13 @@ def launch(
     dry_run: cluster.DryRunOption = False,
 ) -> None:
     """Create or resume a study, run workers on it, and show the front."""
+    from hpo.show.overview import advice, overview
+
     stated = options(data, trials, mode, frozen, name, overrides)
     if on == "kubernetes":
         if storage:
             raise InputError("On Kubernetes the Secret hpo-database names the database. Leave out --storage.")
-        job = api.kubernetes_job(study, workers=workers, image=image, gpus=gpus, template=template, **stated)
+        job = hpo.kubernetes_job(study, workers=workers, image=image, gpus=gpus, template=template, **stated)
         if dry_run:
             print(job.yaml(), end="")
         else:
@@ -70,8 +69,8 @@ def launch(
     if dry_run or any(option is not None for option in (image, namespace, gpus, template)):
         raise InputError("--dry-run, --image, --namespace, --gpus and --template need --on kubernetes.")
     with _running():
-        front = api.launch(study, workers=workers, storage=storage, **stated).results()
-    print_blocks(out, *overview(front, width=out.width))
+        front = hpo.launch(study, workers=workers, storage=storage, **stated).results()
+    show(*overview(front, width=out.width))
     err.print("", *advice(front), sep="\n", soft_wrap=True)
 
 
@@ -93,22 +92,26 @@ def worker(
     """Run one worker until the study is at its budget. The study is created if it is absent."""
     stated = options(data, trials, mode, frozen, name, overrides)
     with _running(), Display(err) as display, _logged(display):
-        done = api.work(study, storage=storage, workers=workers, wait=wait, progress=display, **stated)
+        done = hpo.work(study, storage=storage, workers=workers, wait=wait, progress=display, **stated)
     err.print(f"{done.name} has all of its {done.status().budget} trials. See: hpo front --study {done.name}")
 
 
 @commands.command()
+@briefly()
 def status(
     study: Annotated[str | None, typer.Option(help="Default: every stored study.")] = None,
     form: FormatOption = "table",
     storage: StorageOption = None,
 ) -> None:
     """Count a study's trials by their state, and say why any failed."""
-    found = [api.Study(study, storage=storage).status()] if study else api.studies(storage)
+    from hpo.run.status import status_blocks
+    from hpo.workspace import Workspace
+
+    found = [hpo.Study(study, storage=storage).status()] if study else hpo.studies(storage)
     if form == "json":
         print(json.dumps(found[0].row() if study else [one.row() for one in found], indent=2))
     elif found:
-        print_blocks(out, *status_blocks(found), wrap=False)
+        show(*status_blocks(found), wrap=False)
     if not found:
         err.print(
             f"{Workspace(storage).database.label} holds no study. Start one with `hpo launch`.",
@@ -122,6 +125,7 @@ def dashboard(
 ) -> None:
     """Serve optuna-dashboard on 127.0.0.1. From another machine, forward the port with ssh -L."""
     from hpo.run.dashboard import HOST, dashboard
+    from hpo.workspace import Workspace
 
     workspace = Workspace(storage)
     with exit_on_signals(), dashboard(workspace, port) as server:
@@ -138,20 +142,17 @@ def clean(
     storage: StorageOption = None,
 ) -> None:
     """Remove the weights of the trials that are off the front. Their figures, and the baseline, stay."""
-    numbers = ", ".join(map(str, api.Study(study, storage=storage).clean(keep=keep or (), dry_run=dry_run)))
+    numbers = ", ".join(map(str, hpo.Study(study, storage=storage).clean(keep=keep or (), dry_run=dry_run)))
     verb = "Would remove" if dry_run else "Removed"
     out.print(f"{verb} the weights of these trials: {numbers}." if numbers else "No weights to remove.")
 
 
 @contextmanager
 def _running() -> Iterator[None]:
-    """End cleanly on a signal, and with status 1 when workers die, which is no fault of the input."""
+    """End cleanly on a signal."""
     try:
         with exit_on_signals():
             yield
-    except WorkersDied as error:
-        err.print(f"Error: {error}", soft_wrap=True)
-        raise typer.Exit(1) from None
     except SystemExit as stop:
         if stop.code:
             err.print("Stopped. Finished trials are kept, and the same command goes on from here.")

@@ -28,6 +28,7 @@ from hpo.workspace import Workspace
 from storage import Queue
 from trainers.errors import InputError
 
+WORKER = "import hpo.process; hpo.process.set_up(); import hpo.run.child; hpo.run.child.main()"
 SPARE_DEATHS = 4
 """How many more deaths than there are workers may pass with no trial finished between them."""
 
@@ -115,7 +116,7 @@ class WorkerPool:
         with log:
             process = subprocess.Popen(
                 # -P keeps a `storage` or `trainers` in the user's folder from shadowing ours.
-                [sys.executable, "-P", "-c", "from hpo.run.child import main; main()"],
+                [sys.executable, "-P", "-c", WORKER],
                 env=os.environ | places,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

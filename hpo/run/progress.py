@@ -1,14 +1,17 @@
 """Progress on stderr: live bars in a terminal, and now and then a plain line anywhere else."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 
-from storage import Counts
+if TYPE_CHECKING:
+    from storage import Counts
 
 LINE_SECONDS = 15
 """The least time between two plain lines about one thing."""

@@ -1,14 +1,11 @@
 """The devices that a worker trains on. Under `accelerate launch`, rank 0 gives orders to the others."""
 
-import json
 import logging
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hpo.machine import visible_gpus
@@ -97,18 +94,6 @@ class Ranks:
         box = [order]
         torch.distributed.broadcast_object_list(box, src=0, group=self._orders)
         return box[0]
-
-
-@contextmanager
-def error_told_to_launcher() -> Iterator[None]:
-    """`accelerate launch` then ends its output with the error, and Kubernetes keeps only that end."""
-    try:
-        yield
-    except Exception as error:
-        if path := os.environ.get("TORCHELASTIC_ERROR_FILE"):
-            message = f"{type(error).__name__}: {error}"[:1000]
-            Path(path).write_text(json.dumps({"message": message, "timestamp": int(time.time())}))
-        raise
 
 
 def _name_of(device: "torch.device") -> str:

@@ -27,7 +27,9 @@ class Chaos:
         self.random = random.Random(seed)
         # Forked from one process that has imported torch, a new worker starts in no time.
         self.context = multiprocessing.get_context("forkserver")
-        self.context.set_forkserver_preload(["hpo.cli.app", "hpo.run.runner", "trainers.data.load"])
+        self.context.set_forkserver_preload(
+            ["hpo.api", "hpo.cli.app", "hpo.run.worker", "hpo.run.runner", "trainers.data.load"]
+        )
         self.workers = [self._start() for _ in range(workers)]
         self.ended, self.frozen, self.done = [], [], Counter()
         self.results = {}
