@@ -156,7 +156,7 @@ def init(
     table: str | Path,
     out: str | Path | None = None,
     *,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     sensitive: str | None = None,
     private: str | None = None,
     group: str | None = None,
@@ -169,6 +169,7 @@ def init(
 ) -> Path:
     """Write a commented study file for a table. Columns that are not named are guessed.
 
+    Several names in `target` are findings: columns, or words of a column that lists them.
     `note` is told of lines that were not read as data, of images that were not found, and of a draft that
     cannot run yet.
     """
@@ -240,8 +241,8 @@ def measure(
     target: Attribute,
     sensitive: Attribute = (),
     private: Attribute = (),
-    prediction: str | None = None,
-    score: str | None = None,
+    prediction: str | Sequence[str] | None = None,
+    score: str | Sequence[str] | None = None,
     features: str | None = None,
     threshold: float | None = None,
     weight: str | None = None,
@@ -254,12 +255,11 @@ def measure(
     """The three objectives of any model, from a table of its outputs. No study is made.
 
     The attackers get all that is named: `prediction`, `score`, and the columns that `features` begins,
-    as "z" does z0 and z_a, but not zip.
+    as "z" does z0 and z_a, but not zip. For several findings, list a column for each, in their order.
     `metrics` holds keys of [metrics]. `unseen` is your word that the model was neither trained nor picked on
     these people; only then is there a bound.
     """
     from hpo.measuring.measurement import measure
-    from hpo.measuring.outputs import OutputColumns
 
     refuse_namesakes(metrics.values())
     labels = {"target": target, "sensitive": sensitive, "private": private}
@@ -267,8 +267,10 @@ def measure(
         table if isinstance(table, pd.DataFrame) else Path(table).expanduser(),
         labels | {"weight": weight, "group": group, "missing": missing, "regression": regression},
         {key: _named(value) for key, value in metrics.items()},
-        OutputColumns(prediction, score, (), threshold),
-        features,
+        prediction=prediction,
+        score=score,
+        features=features,
+        threshold=threshold,
         unseen=unseen,
     )
 

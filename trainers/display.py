@@ -101,11 +101,11 @@ def ratio_flags(figures: Figures) -> list[str]:
     if figures.impact_ratio is None:
         return []
     ratios = {
-        group.name: group.extra[IMPACT_RATIO] for group in figures.groups if IMPACT_RATIO in group.extra
+        group.title: group.extra[IMPACT_RATIO] for group in figures.groups if IMPACT_RATIO in group.extra
     }
-    if not ratios:
+    if len(ratios) < len(figures.groups):
         return ["Nobody in the reference group gets the favourable outcome, so no group has a ratio to it."]
-    above = [f"“{name}” ({figure(ratio)})" for name, ratio in ratios.items() if ratio > HIGHEST_RATIO]
+    above = [f"{name} ({figure(ratio)})" for name, ratio in ratios.items() if ratio > HIGHEST_RATIO]
     flag = f"The impact ratio is above {HIGHEST_RATIO} for {', '.join(above)}"
     return [f"{flag}: the reference group is at a disadvantage."] if above else []
 
@@ -135,11 +135,31 @@ def group_table(
         return number(value) if other is None else Noted(number(value), number(other))
 
     others = list(map(figures, beside)) or [{}] * len(groups)
+    who = {"finding": "finding", "group": "name"} if groups[0].finding else {"group": "name"}
     rows = [
-        [group.name, f"{group.rows:,}", *(cell(ours.get(name), theirs.get(name)) for name in names)]
+        [
+            *(getattr(group, key) for key in who.values()),
+            f"{group.rows:,}",
+            *(cell(ours.get(name), theirs.get(name)) for name in names),
+        ]
         for group, ours, theirs in zip(groups, rates, others, strict=True)
     ]
-    return Table(["group", "rows", *names], rows)
+    return Table([*who, "rows", *names], rows, range(len(who)))
+
+
+def finding_table(figures: Figures, rates: Sequence[str] = ("AUC",)) -> Table:
+    """A row for each of several findings, with those of the `rates` that it has. Empty for one target."""
+    keys = [key for key in figures.measured if key != "attacker_accuracy"]
+    rows = []
+    for each in figures.findings:
+        cells: list[Cell] = [each.name, f"{each.rows:,}"]
+        for key, reading in ((key, figures.reading(key)) for key in keys):
+            cells.append(
+                Noted(figure(reading(getattr(each, key))), interval(*reading.ends(*each.intervals[key])))
+            )
+        further = each.extra | {"threshold": each.threshold}
+        rows.append(cells + ["" if (value := further.get(name)) is None else number(value) for name in rates])
+    return Table(["finding", "rows", *(figures.reading(key).word for key in keys), *rates], rows)
 
 
 def calibration_blocks(groups: Sequence[GroupFigures], beside: Sequence[GroupFigures] = ()) -> list[Block]:
@@ -176,6 +196,7 @@ def tables_of(figures: Figures, bound: float | None) -> list[Block]:
         rows += [[name, figure(value), ""] for name, value in attackers.items() if value is not None]
     return [
         Table(["", "figure", "confidence interval"], rows),
+        finding_table(figures),
         group_table(figures.groups),
         *calibration_blocks(figures.groups),
         named_figures(["over all rows", ""], figures.extra),

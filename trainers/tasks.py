@@ -35,7 +35,9 @@ from trainers.metrics.results import (
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility import Fairness, reliability
 from trainers.metrics.utility.classification import ClassificationEvaluator
+from trainers.metrics.utility.findings import FindingsEvaluator
 from trainers.metrics.utility.regression import RegressionEvaluator
+from trainers.metrics.weights import combined
 from trainers.recipe import Release
 from trainers.settings import TaskKind
 from trainers.values import Floats, Ints, Outputs
@@ -49,8 +51,10 @@ if TYPE_CHECKING:
 
 REFERENCE_ROWS = 30_000
 """The rows of each held-out split on which the attackers of the raw inputs are scored: enough for ±0.006."""
+MERITED = "merited", "merited_by_finding"
 SWEEP = np.linspace(0.03, 0.97, 48)
 
+Evaluators = Mapping[Split, ClassificationEvaluator]
 SplitFigures = tuple[Fairness, dict[str, float]]
 """Utility and the gap, and further figures by name."""
 
@@ -115,7 +119,9 @@ class Task(ABC):
             releases=release.description,
             threshold=threshold,
             certificate=self.certificate(outputs["z"]) if release.discrete else None,
-            paired=paired_on_test.model_copy(update={"merited": paired_on_validation.merited}),
+            paired=paired_on_test.model_copy(
+                update={name: getattr(paired_on_validation, name) for name in MERITED}
+            ),
         )
 
     def references(
@@ -161,11 +167,11 @@ class Task(ABC):
         """The best that can be had without looking at the input."""
         return float(self.evaluators[split].guess_utility())
 
-    def operating_threshold(self, validation_scores: Floats, default: float) -> float:
+    def operating_threshold(self, validation_scores: Floats, default: Any) -> Any:
         """A classifier's threshold, from its probabilities of the positive class on the validation rows.
 
         It meets the FPR of a TPR utility or the fixed positive rate, or has the least cost. Otherwise it is
-        the searched `default`.
+        the searched `default`. Several findings have a list of each.
         """
         return default
 
@@ -222,16 +228,16 @@ class Task(ABC):
 class Classification(Task):
     """A model's `prediction` is a class's number."""
 
-    def _evaluator(self, split: Split) -> ClassificationEvaluator:
+    def _evaluator(self, split: Split) -> ClassificationEvaluator | FindingsEvaluator:
         return ClassificationEvaluator(self.samples, self.samples.rows(split), self.metrics)
 
     def check(self) -> None:
-        target = self.samples.labels
-        if self.metrics.utility == "tpr" and len(target.classes) != 2:
-            raise InputError(
-                f"The TPR needs a target of two classes, and {target.name!r} has "
-                f'{len(target.classes)}. Set metrics.utility = "balanced_accuracy".'
-            )
+        for target in self.samples.findings or (self.samples.labels,):
+            if self.metrics.utility == "tpr" and len(target.classes) != 2:
+                raise InputError(
+                    f"The TPR needs a target of two classes, and {target.name!r} has "
+                    f'{len(target.classes)}. Set metrics.utility = "balanced_accuracy".'
+                )
         super().check()
 
     def measure(self, split: Split, outputs: Outputs, threshold: float | None) -> SplitFigures:
@@ -242,7 +248,7 @@ class Classification(Task):
             extra["TPR at 0.5"], extra["gap at 0.5"] = evaluator.objectives(at_half)
         return evaluator.measure(predicted, outputs.get("score")), extra
 
-    def operating_threshold(self, validation_scores: Floats, default: float) -> float:
+    def operating_threshold(self, validation_scores: Floats, default: Any) -> Any:
         if not self.metrics.sets_threshold:
             return default
         return float(self.evaluators[Split.VALIDATION].threshold(validation_scores))
@@ -252,7 +258,7 @@ class Classification(Task):
     ) -> References:
         # This frees the baseline's features, which are not needed, before the inputs are attacked.
         decided = baseline["prediction"].astype(np.float32)
-        baseline = baseline | {"z": decided[:, None], "score": decided}
+        baseline = baseline | {"z": decided.reshape(len(decided), -1), "score": decided}
         decision = self.evaluate(baseline, Release("the decision alone", discrete=True), seed=0)
         references = super().references(baseline, views, guesses)
         return references.model_copy(
@@ -262,13 +268,21 @@ class Classification(Task):
     def _with_calibration(
         self, groups: tuple[GroupFigures, ...], parts: Mapping[Split, Outputs]
     ) -> tuple[GroupFigures, ...]:
-        test, scores = self.evaluators[Split.TEST], parts[Split.TEST].get("score")
+        return self._calibrated_groups(groups, self.evaluators, parts)
+
+    def _calibrated_groups(
+        self, groups: tuple[GroupFigures, ...], evaluators: Evaluators, parts: Mapping[Split, Outputs]
+    ) -> tuple[GroupFigures, ...]:
+        test, scores = evaluators[Split.TEST], parts[Split.TEST].get("score")
         if test.classes > 2 or scores is None or (scores == parts[Split.TEST]["prediction"]).all():
             return groups
         if self.gives_probabilities:
             names = "mean score", "calibration error"
         elif len(test.folds) > 1:
-            names, scores = ("mean calibrated score", "its calibration error"), self._calibrated(parts)
+            names, scores = (
+                ("mean calibrated score", "its calibration error"),
+                self._calibrated(evaluators, parts),
+            )
         else:
             return groups
         found = (
@@ -280,10 +294,10 @@ class Classification(Task):
             for group, pair in zip(groups, found, strict=True)
         )
 
-    def _calibrated(self, parts: Mapping[Split, Outputs]) -> Floats:
+    def _calibrated(self, evaluators: Evaluators, parts: Mapping[Split, Outputs]) -> Floats:
         """The test rows' scores as probabilities, by one map for all groups that other rows have taught."""
-        test, scores = self.evaluators[Split.TEST], parts[Split.TEST]["score"]
-        if validation := self.evaluators.get(Split.VALIDATION):
+        test, scores = evaluators[Split.TEST], parts[Split.TEST]["score"]
+        if validation := evaluators.get(Split.VALIDATION):
             taught = parts[Split.VALIDATION]["score"]
             return reliability.calibrated(scores, taught, validation.target, validation.weight)
         found = np.empty(len(scores))
@@ -292,9 +306,11 @@ class Classification(Task):
         return found
 
     def _test_weights(self) -> tuple[str, ...]:
-        evaluator = self.evaluators[Split.TEST]
-        weights = self.samples.row_weight[evaluator.rows]
-        return tuple(pack_weights(weights[rows]) for rows in evaluator.members) if np.ptp(weights) else ()
+        test, weights = self.evaluators[Split.TEST], self.samples.row_weight
+        groups = (
+            one.rows[rows] for one in (test.each if self.samples.findings else [test]) for rows in one.members
+        )
+        return tuple(pack_weights(weights[rows]) for rows in groups) if np.ptp(weights[test.rows]) else ()
 
     def _attacker_on_label(self) -> list[float]:
         return self.privacy.by_counting(self.samples.labels.codes)
@@ -304,7 +320,7 @@ class Classification(Task):
 
         A stated positive rate leaves no other threshold to take.
         """
-        if len(self.samples.labels.classes) != 2 or "probability" not in baseline or self.metrics.stated_rate:
+        if max(self.samples.class_counts) != 2 or "probability" not in baseline or self.metrics.stated_rate:
             return ()
         scores, thresholds, evaluator = baseline["probability"], SWEEP, self.evaluators[Split.VALIDATION]
         if self.metrics.utility == "tpr":
@@ -314,12 +330,54 @@ class Classification(Task):
 
     def _sweep_point(self, scores: Floats, threshold: float) -> SweepPoint:
         predicted, found = (scores > threshold).astype(np.int64), []
-        attackers = self.privacy.by_counting(predicted)
+        attackers = self.privacy.by_counting(combined(*np.atleast_2d(predicted.T)))
         for evaluator, attacker in zip(self.evaluators.values(), attackers, strict=True):
             utility, gap = evaluator.objectives(predicted[evaluator.rows])
             found.append(Objectives(utility=utility, fairness_gap=gap, attacker_accuracy=attacker))
         validation, test = found
         return SweepPoint(threshold=threshold, validation=validation, test=test)
+
+
+class Multilabel(Classification):
+    """Several findings. A model's `prediction` and `score` have a column for each."""
+
+    def _evaluator(self, split: Split) -> FindingsEvaluator:
+        return FindingsEvaluator(self.samples, self.samples.rows(split), self.metrics)
+
+    def evaluate(
+        self, outputs: Outputs, release: Release, seed: int, views: Mapping[str, Floats] | None = None
+    ) -> Result:
+        result = super().evaluate(outputs, release, seed, views)
+        for split in ("validation", "test") if release.thresholds else ():
+            pairs = zip(getattr(result, split).findings, release.thresholds, strict=True)
+            findings = tuple(finding.model_copy(update={"threshold": cut}) for finding, cut in pairs)
+            result = result.amended(split, findings=findings)
+        return result
+
+    def operating_threshold(self, validation_scores: Floats, default: Any) -> Any:
+        if not self.metrics.sets_threshold:
+            return default
+        return self.evaluators[Split.VALIDATION].thresholds(validation_scores.reshape(-1, len(default)))
+
+    def _with_calibration(
+        self, groups: tuple[GroupFigures, ...], parts: Mapping[Split, Outputs]
+    ) -> tuple[GroupFigures, ...]:
+        found: tuple[GroupFigures, ...] = ()
+        for at, name in enumerate(self.samples.labels.findings):
+            evaluators = {split: evaluator.each[at] for split, evaluator in self.evaluators.items()}
+            known = {
+                split: {
+                    key: part[key][self.evaluators[split].known[at], at]
+                    for key in part.keys() & {"prediction", "score"}
+                }
+                for split, part in parts.items()
+            }
+            found += self._calibrated_groups(tuple(g for g in groups if g.finding == name), evaluators, known)
+        return found
+
+    def _sweep(self, baseline: Outputs) -> tuple[SweepPoint, ...]:
+        """The findings move together, which they cannot where each has a threshold of its own."""
+        return () if self.metrics.sets_threshold else super()._sweep(baseline)
 
 
 class Regression(Task):
@@ -426,6 +484,7 @@ class Embedding(Task):
 def task_class(kind: TaskKind) -> type[Task]:
     classes: dict[TaskKind, type[Task]] = {
         "classification": Classification,
+        "multilabel": Multilabel,
         "regression": Regression,
         "verification": Verification,
         "perturbation": Verification,
@@ -459,6 +518,7 @@ def figures_of(
             attacker_accuracy=leak.interval,
         ),
         groups=fairness.groups,
+        findings=fairness.findings,
         attackers=leak.attackers,
         attacker_tpr=leak.tpr if leak.attackers else None,
         attacker_curve=leak.curve,

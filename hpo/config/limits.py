@@ -88,7 +88,7 @@ class Limits(Value):
 
 def why_unprovable(limits: Limits, setup: Setup, spaces: Iterable[MethodSpace]) -> str | None:
     """A clause that says why no number of rows could prove these limits, if that is so."""
-    if setup.task != "classification":
+    if not setup.classifies:
         return "only a classifier's limits can be tested"
     if limits.gap is not None and is_plugin(setup.metrics.gap):
         return "there is no test for a gap in a metric of your own"

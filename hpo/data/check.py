@@ -50,10 +50,13 @@ class Check(Value):
     def blocks(self) -> list[Block]:
         data = self.data
         inputs = f"{len(data.columns):,} columns ({_listed(data.columns)})" if data.columns else "images"
-        positive = f"; {data.target.classes[1]!r} is positive" if data.target.class_count == 2 else ""
         roles = [
             f"inputs     {inputs}",
-            f"target     {_described(data.target)}{positive}",
+            *(
+                f"{'finding' if data.target.findings else 'target':11}{_described(each)}"
+                + (f"; {each.classes[1]!r} is positive" if len(each.classes) == 2 else "")
+                for each in data.target.findings or (data.target,)
+            ),
             f"sensitive  {_described(data.sensitive)}",
             f"private    {_described(data.private)}",
         ]

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from hpo.data.plan import Plan, plan_for
@@ -31,8 +31,9 @@ COLUMNS = {
 RULES = """\
 # Each of the next three is a column, or a rule on one:
 #   { column = "age", at_least = 60 }    { column = "race", one_of = ["Black", "Asian"] }
-#   { column = "findings", contains = "Effusion" }    ["sex", "race"] for their combinations
-#   { column = "age", at_least = 25, below = 61 }    { column = "sex", names = { 1 = "M", 2 = "F" } }"""
+#   { column = "findings", contains = "Effusion" }    { combine = ["sex", "race"] } for their combinations
+#   { column = "age", at_least = 25, below = 61 }    { column = "sex", names = { 1 = "M", 2 = "F" } }
+# The target may be several findings at once: { each = ["Effusion", "Mass"] }"""
 MODEL = """
 [model]
 backbone = "resnet18"  # any timm name
@@ -58,7 +59,7 @@ def write_study(
     table: Path,
     out: Path | None = None,
     *,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     sensitive: str | None = None,
     private: str | None = None,
     group: str | None = None,
@@ -76,11 +77,14 @@ def write_study(
     out = out or Path(f"{_plain(uncompressed(table).stem)}.toml")
     if out.suffix.lower() != ".toml":
         raise InputError(f"A study file's name ends in .toml, and {out.name!r} does not. Change --out.")
-    keys = {"target": target, "sensitive": sensitive, "private": private}
+    targets = [target] if isinstance(target, str) else list(dict.fromkeys(target or ()))
+    keys = {"sensitive": sensitive, "private": private}
     keys |= {"group": group, "weight": weight, "score": score, "image": image}
     given = {key: name for key, name in keys.items() if name}
-    plan = plan_for(table, given, root and root.absolute())
-    text = "\n".join(_lines(plan, table, out, guessed=set(ROLES) - set(given))) + "\n"
+    plan = plan_for(table, given, targets, root and root.absolute())
+    text = (
+        "\n".join(_lines(plan, table, out, guessed=set(ROLES) - {*given, *["target"] * bool(targets)})) + "\n"
+    )
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("w" if overwrite else "x", encoding="utf-8") as file:
@@ -111,6 +115,12 @@ def _lines(plan: Plan, table: Path, out: Path, guessed: set[str]) -> Iterator[st
     yield f"\n{RULES}"
     for role, choice in plan.choices.items():
         labels, guess = choice.labels, " (A GUESS)" * (role in guessed)
+        if choice.each:
+            yield f"\n# {ROLES[role]}: several findings. Each leaves out the rows where it is unknown."
+            yield f"{role} = {{ each = ["
+            yield from (f"    {_attribute(one.attribute)},  # {printable(one.remark)}" for one in choice.each)
+            yield "] }"
+            continue
         positive = (
             f"; {labels.classes[1]!r} is the positive class"
             if role == "target" and len(labels.classes) == 2
@@ -130,7 +140,7 @@ def _lines(plan: Plan, table: Path, out: Path, guessed: set[str]) -> Iterator[st
     yield f"missing = {_toml(plan.missing)}" if plan.missing else '# missing = ["unknown", "-999"]'
     yield from [MODEL] if image else _input_lines(plan)
     yield METRICS.rstrip()
-    if len(classes := plan.choices["target"].labels.classes) == 2:
+    if len(classes := (target := plan.choices["target"]).labels.classes) == 2 and not target.each:
         yield "# The outcome that people want (A GUESS). Where a positive is the harm, name the other class."
         yield f"favourable = {_toml(classes[1])}"
     yield SEARCH

@@ -42,10 +42,9 @@ def findings(samples: Samples, *, identities: bool) -> Iterator[Finding]:
 
 
 def _small_cells(samples: Samples) -> Iterator[Finding]:
-    target, sensitive = samples.target, samples.sensitive
     small = []
-    for split in Split.VALIDATION, Split.TEST:
-        for group, members in _by_class(sensitive, samples.rows(split)):
+    for target, split in product(samples.targets, (Split.VALIDATION, Split.TEST)):
+        for group, members in _by_class(samples.sensitive, samples.rows(split)):
             for label, rows in _by_class(target, members) if isinstance(target, Labels) else [("", members)]:
                 if (margin := _margin(samples, rows, samples.weight[rows])) > WIDEST_MARGIN:
                     small.append((margin, split, " and ".join(filter(None, (group, label))), rows))

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from trainers.data.limits import CROWD
-from trainers.data.read.tables import keys_of, unusable
+from trainers.data.read.tables import find_column, fold, keys_of, unusable
 from trainers.data.read.tables.cells import holds_dates, holds_numbers, words_of
 from trainers.data.read.words import Mixture
-from trainers.data.roles.labels import label_column, labels_from, numbers_in
+from trainers.data.roles.labels import findings_from, has_uncertain, label_column, labels_from, numbers_in
 from trainers.data.samples import SPELLINGS, UNKNOWN, Labels
 from trainers.data.settings import Attribute
+from trainers.errors import InputError, nearest
 
 OUTCOMES = ("target", "label", "labels", "outcome", "y", "diagnosis")
 PERSONAL = ("race", "ethnicity", "sex", "gender", "age", "religion", "nationality", "disability")
@@ -31,6 +32,8 @@ class ClassRule:
     attribute: Attribute
     labels: Labels
     remark: str
+    each: tuple["ClassRule", ...] = ()
+    """Of several findings."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,51 @@ def is_amount(column: pd.Series) -> bool:
     return len(mixture.numbers) > FEW and mixture.mostly_numbers and not mixture.are_codes
 
 
+def listed_in(column: pd.Series) -> pd.Series:
+    """How often each word occurs in a column of lists, such as "Mass|Edema". Empty for any other."""
+    if holds_numbers(column) or not column.str.contains(r"[|;]").any():
+        return pd.Series()
+    return column.str.split(r"[|;]", regex=True).explode().str.strip().value_counts()
+
+
+def finding_named(table: pd.DataFrame, name: str) -> Attribute:
+    """A column, or else a word of the first column that lists it."""
+    if fold(name) not in map(fold, table.columns):
+        listed = [(column, word) for column in table.columns for word in listed_in(table[column]).index]
+        for column, word in listed:
+            if fold(word) == fold(name):
+                return Attribute(column=column, contains=word)
+        if listed:
+            hint = nearest(name, [*table.columns, *(word for _, word in listed)])
+            raise InputError(f"The table has no column {name!r}, and none of its columns lists it. {hint}")
+    return Attribute(column=find_column(table, name))
+
+
+def choices_for_word(table: pd.DataFrame, word: Attribute) -> ClassRules:
+    labels = labels_from(table, word)
+    only = ClassRule(word, labels, f"in {(labels.codes == 1).sum():,} rows")
+    return ClassRules(only, only, only)
+
+
+def side_by_side(table: pd.DataFrame, findings: Sequence[ClassRules]) -> ClassRules:
+    """Several findings as one target. Beside 0 and 1, -1 is taken to mean uncertain, as in CheXpert."""
+
+    def certain(rule: ClassRule) -> ClassRule:
+        attribute = Attribute(column=rule.attribute.column, classes=("0", "1"))
+        return ClassRule(attribute, labels_from(table, attribute), f"{rule.remark}; -1 is left out (A GUESS)")
+
+    def joined(rules: Iterable[ClassRule]) -> ClassRule:
+        each = tuple(rules)
+        attribute = Attribute(each=tuple(rule.attribute for rule in each))
+        return ClassRule(attribute, findings_from([rule.labels for rule in each], attribute), "", each)
+
+    ladders = (
+        [certain(one.every)] * 3 if has_uncertain(one.every.labels) else (one.every, one.large, one.two)
+        for one in findings
+    )
+    return ClassRules(*map(joined, zip(*ladders, strict=True)))
+
+
 def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequence[str]) -> ClassRules:
     """`missing` are words that the study takes for missing values, which here may be classes all the same."""
 
@@ -107,8 +155,7 @@ def choices_for(table: pd.DataFrame, name: str, *, amount: bool, missing: Sequen
             f"from {numbers.min():g} to {numbers.max():g}, cut near the median", at_least=_cut(numbers)
         )
         return ClassRules(only, only, only)
-    if not holds_numbers(column) and column.str.contains(r"[|;]").any():
-        found = column.str.split(r"[|;]", regex=True).explode().str.strip().value_counts()
+    if len(found := listed_in(column)):
         present = [word for word in found.index if words_of(word)[:1] not in ([], ["no"], ["none"])]
         only = choice(f"lists {_counted(found.items())}", contains=(present or [found.index[0]])[0] or None)
         return ClassRules(only, only, only)

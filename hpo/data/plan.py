@@ -18,6 +18,7 @@ from trainers.data.read.tables import find_column, repeats_of, skipped_in
 from trainers.data.read.user_data import is_image_folder, user_table
 from trainers.data.read.words import slips_in, without_words
 from trainers.data.roles.inputs import typed_input
+from trainers.data.roles.labels import source_columns
 from trainers.data.roles.people import find_people, named_like_people
 from trainers.data.scan import Scan, require_images
 from trainers.data.settings import DataSettings
@@ -51,10 +52,15 @@ class Plan:
         )
 
 
-def plan_for(path: Path, given: Mapping[str, str], root: Path | None = None) -> Plan:
-    """`given` has the columns that the user named, by their key in a study file."""
+def plan_for(path: Path, given: Mapping[str, str], targets: Sequence[str], root: Path | None = None) -> Plan:
+    """`given` has the other columns that the user named, by their key in a study file."""
     table = user_table(path)
-    named = {key: find_column(table, name) for key, name in given.items()}
+    findings = [guess.finding_named(table, name) for name in targets]
+    # While columns are given their roles, each finding after the first has one of its own.
+    roles = ["target", *(f"target {at}" for at in range(1, len(findings))), *ROLES[1:]]
+    named = {role: finding.columns[0] for role, finding in zip(roles, findings, strict=False)}
+    words = {role: finding for role, finding in zip(roles, findings, strict=False) if finding.contains}
+    named |= {key: find_column(table, name) for key, name in given.items()}
     if is_image_folder(path):
         images = ImageColumn("image", path)
     else:
@@ -64,9 +70,9 @@ def plan_for(path: Path, given: Mapping[str, str], root: Path | None = None) -> 
     found = {key: name for key, name in (("image", images.name), ("split", split)) if name}
     named = _with_roles(table, found | named, path)
 
-    amounts = {named[role] for role in ROLES if guess.is_amount(table[named[role]])}
+    amounts = {named[role] for role in roles if guess.is_amount(table[named[role]])}
     # Again, as a study reads it: a column of classes keeps its spellings.
-    table = user_table(path, {named[role] for role in ROLES} - amounts)
+    table = user_table(path, {named[role] for role in roles} - amounts)
     free_names = [name for name in table.columns if name not in named.values()]
     missing = tuple(
         sorted(
@@ -77,16 +83,19 @@ def plan_for(path: Path, given: Mapping[str, str], root: Path | None = None) -> 
             }
         )
     )
-    choices = [
-        guess.choices_for(
+    *each, sensitive, private = [
+        guess.choices_for_word(table, words[role])
+        if role in words
+        else guess.choices_for(
             table.assign(**{name: without_words(table[name], missing)}) if name in amounts else table,
             name,
             amount=name in amounts,
             missing=missing,
         )
-        for name in (named[role] for role in ROLES)
+        for role, name in ((role, named[role]) for role in roles)
     ]
-    columns = {key: name for key, name in named.items() if key not in ROLES}
+    choices = guess.side_by_side(table, each) if each[1:] else each[0], sensitive, private
+    columns = {key: name for key, name in named.items() if key not in roles}
     warnings = *skipped_in(table), *images.doubts
     first = Plan(
         rows=len(table), choices={}, columns=columns, root=images.root, missing=missing, warnings=warnings
@@ -141,7 +150,7 @@ def _completed(table: pd.DataFrame, plan: Plan) -> Plan:
         plan = replace(plan, columns=columns, likely_group=by_name or people[0])
     if "image" in plan.columns:
         return plan
-    taken = *plan.columns.values(), *people, *(each.name for each in labels)
+    taken = *plan.columns.values(), *people, *source_columns(labels)
     inputs, drop = _usable(
         table, [name for name in table.columns if name not in (*taken, *plan.drop)], plan.missing
     )

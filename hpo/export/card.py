@@ -23,6 +23,7 @@ from trainers.display import (
     Table,
     calibration_blocks,
     figure,
+    finding_table,
     group_table,
     in_brief,
     named_figures,
@@ -124,6 +125,7 @@ class Card:
                 ],
             ),
             "extra": named_figures(["also on test rows", ""], test.extra),
+            "findings": finding_table(test, ("AUC", "TPR", "FPR", "threshold")),
             "groups": group_table(test.groups),
             "seeds": Table(
                 ["other seeds", "least", "median", "greatest"],

@@ -1,13 +1,13 @@
 """A model beside the baseline: what the test rows support, and what they do not."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import median
 from typing import Literal, NamedTuple, Self
 
 from hpo.config.definition import Definition
 from hpo.front.front import Front
-from hpo.front.objectives import Key, favourable_class
+from hpo.front.objectives import Key, favourable_class, target_of
 from hpo.front.records import Record, beats_guessing
 from hpo.front.verdicts import HARM, Verdict, by_intervals, on_same_rows
 from trainers.display import Noted, figure, interval
@@ -183,6 +183,7 @@ def is_useful(front: Front, record: Record) -> bool:
 
 class Loss(NamedTuple):
     group: str
+    """In quotes, with the finding if there are several."""
     rate: Rate
     before: float
     after: float
@@ -193,21 +194,24 @@ class Loss(NamedTuple):
 
 
 def losses(
-    before: Sequence[GroupFigures], after: Sequence[GroupFigures], rates: Sequence[Rate]
+    before: Sequence[GroupFigures],
+    after: Sequence[GroupFigures],
+    rates_of: Callable[[str | None], list[Rate]],
 ) -> list[Loss]:
-    """For each group, its loss in the first of `rates` that has one. By rate, and the greatest first."""
+    """Each group's loss in the first of its finding's rates that has one. By rate, and greatest first."""
     found = []
     for old, new in zip(before, after, strict=True):
+        rates = rates_of(old.finding)
         pairs = ((rate, getattr(old, rate), getattr(new, rate)) for rate in rates)
-        changes = (Loss(old.name, *pair) for pair in pairs if None not in pair)
-        found += [loss for loss in changes if loss.size >= HARM][:1]
-    return sorted(found, key=lambda loss: (rates.index(loss.rate), -loss.size))
+        changes = (Loss(old.title, *pair) for pair in pairs if None not in pair)
+        found += [(rates.index(loss.rate), -loss.size, loss) for loss in changes if loss.size >= HARM][:1]
+    return [loss for *_, loss in sorted(found, key=lambda each: each[:2])]
 
 
-def harmful_rates(definition: Definition) -> list[Rate]:
+def harmful_rates(definition: Definition, finding: str | None = None) -> list[Rate]:
     """Those in which a group's loss is harm. Getting the favourable outcome more often is none."""
-    metrics = definition.file.metrics
-    if definition.data.target.class_count == 2 and (wanted := favourable_class(definition)) is not None:
+    metrics, wanted = definition.file.metrics, favourable_class(definition, finding)
+    if target_of(definition, finding).class_count == 2 and wanted is not None:
         merited: Rate = "tpr" if wanted else "fpr"
         # An accuracy can fall only by this rate, or by errors in people's favour.
         return [merited, "utility"] if metrics.utility == "auc" or is_plugin(metrics.utility) else [merited]

@@ -8,6 +8,7 @@ import numpy as np
 from hpo.config.definition import Definition
 from hpo.config.search import WEIGHTS
 from trainers.data.samples import Labels
+from trainers.data.summary import AttributeSummary
 from trainers.metrics.results import READINGS, Reading
 from trainers.metrics.utility.classification import favourable_index
 from trainers.plugins import is_plugin
@@ -72,10 +73,17 @@ GAPS = {
 
 
 def _utility_names(setup: Setup) -> Names:
+    short, long, exact = names = _target_names(setup)
+    if not setup.data.target.each:
+        return names
+    return Names(f"mean {short}", f"mean {long}", f"{exact}, as the mean over the findings")
+
+
+def _target_names(setup: Setup) -> Names:
     metrics = setup.metrics
     if is_plugin(metrics.utility):
         return Names(metrics.utility, metrics.utility, metrics.utility)
-    measure = metrics.utility if setup.task == "classification" else setup.task
+    measure = metrics.utility if setup.classifies else setup.task
     if setup.task == "embedding":
         measure = "probes" if setup.data.probes else "neighbours"
     settings = {
@@ -109,7 +117,7 @@ def utility_name(setup: Setup) -> str:
 
 
 def gap_name(setup: Setup) -> str:
-    return _gap_names(setup).exact
+    return _gap_names(setup).exact + ", for the worst finding" * bool(setup.data.target.each)
 
 
 @dataclass(frozen=True)
@@ -158,7 +166,10 @@ def _reading(definition: Definition, key: Key) -> Reading:
 
 
 def _fairness(definition: Definition) -> Objective:
-    (short, long, compared), groups = _gap_names(definition.file), definition.file.data.sensitive.title
+    file = definition.file
+    (short, long, _), compared, groups = _gap_names(file), gap_name(file), file.data.sensitive.title
+    if file.data.target.each:
+        short, long = f"worst {short}", f"worst finding’s {long or short}"
     meaning = f"the largest difference between groups of {groups} in {compared}."
     if definition.file.metrics.gap == "impact_ratio":
         meaning = (
@@ -190,10 +201,16 @@ def _privacy(definition: Definition) -> Objective:
     )
 
 
-def favourable_class(definition: Definition) -> int | None:
-    """The class that people want, if the study classifies and has one."""
+def target_of(definition: Definition, finding: str | None) -> AttributeSummary:
+    """One of several findings, by its name, or else the study's target."""
     target = definition.data.target
-    if definition.file.task != "classification" or not target.classes:
+    return next((each for each in target.findings if each.name == finding), target)
+
+
+def favourable_class(definition: Definition, finding: str | None = None) -> int | None:
+    """The class that people want, if the study classifies and has one."""
+    target = target_of(definition, finding)
+    if not definition.file.classifies or not target.classes:
         return None
     return favourable_index(
         Labels(target.name, np.empty(0, int), target.classes), definition.file.metrics.favourable
@@ -202,9 +219,12 @@ def favourable_class(definition: Definition) -> int | None:
 
 def favourable_note(definition: Definition) -> str | None:
     """It decides the impact ratio and which models level down, so a wrong default must be seen."""
-    if definition.data.sensitive.class_count < 2 or (wanted := favourable_class(definition)) is None:
+    target = definition.data.target
+    wanted = ((each, favourable_class(definition, each.name)) for each in target.findings or (target,))
+    classes = [f"“{each.classes[code]}”" for each, code in wanted if code is not None]
+    if definition.data.sensitive.class_count < 2 or not classes:
         return None
-    outcome = f"“{definition.data.target.classes[wanted]}”"
+    outcome = " or ".join(dict.fromkeys(classes))
     if definition.file.metrics.favourable is None:
         return f"{outcome} is taken as the favourable outcome; if it is the harm, set metrics.favourable."
     return f"{outcome} is the favourable outcome, by metrics.favourable."
@@ -218,7 +238,7 @@ def task_of(definition: Definition) -> str:
         "perturbation": "Perturb faces so that they still match",
         "embedding": "Keep embeddings useful",
     }
-    parts = [aims.get(definition.file.task, f"Predict {data.target.title}")]
+    parts = [aims.get(definition.file.task, f"Predict {data.target.target_title}")]
     if "fairness_gap" in objectives:
         parts.append(f"fairly across {data.sensitive.title}")
     if "attacker_accuracy" in objectives:

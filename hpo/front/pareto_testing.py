@@ -68,7 +68,7 @@ def headroom(record: Record, definition: Definition) -> float:
         return (limit - figure - one_sided * noise) / max(math.hypot(error, noise), 1e-9)
 
     if (most := limits.most_gap) is not None:
-        measured_on = sum(group.rows for group in figures.groups)
+        measured_on = sum(group.rows for group in figures.groups) // max(len(figures.findings), 1)
         found.append(room(most, figures.fairness_gap, figures.intervals.fairness_gap[1], measured_on))
     if limits.attacker is not None:
         if "calibration" in rows and certificate is None:

@@ -41,8 +41,9 @@ def on_same_rows(
 def levels_down(model: Result, baseline: Result, confidence: float) -> bool:
     """Whether, on validation rows, those of some group who merit the favourable outcome get it less often
     than before, and less often than the worst-served group does under the baseline."""
-    if model.paired.merited and baseline.paired.merited:
-        return paired.falls_below_least(baseline.paired.merited, model.paired.merited, 1 - confidence)
+    merited = (each.paired.merited_by_finding or [each.paired.merited] for each in (baseline, model))
+    if pairs := [(before, after) for before, after in zip(*merited, strict=True) if before and after]:
+        return any(paired.falls_below_least(*pair, (1 - confidence) / len(pairs)) for pair in pairs)
     after, before = (
         min((group.tpr for group in each.validation.groups if group.tpr is not None), default=0)
         for each in (model, baseline)
@@ -57,13 +58,18 @@ class Changed(NamedTuple):
     up: float
     """To a later class: of two, to the positive one."""
     down: float
+    finding: str | None = None
 
 
 def changed_decisions(model: Result, baseline: Result, weights: Sequence[str] = ()) -> list[Changed]:
     """The group with the most changes first. `weights` are those of `References`."""
     decisions = zip(model.test.groups, model.paired.decisions, baseline.paired.decisions, strict=False)
     changes = [
-        Changed(group.name, *paired.changed_shares(after, before, weights[index] if weights else None))
+        Changed(
+            group.name,
+            *paired.changed_shares(after, before, weights[index] if weights else None),
+            group.finding,
+        )
         for index, (group, after, before) in enumerate(decisions)
     ]
     return sorted(changes, key=lambda each: -each.up - each.down)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hpo.config.file import StudyFile
 from hpo.front.objectives import gap_name, utility_name
-from hpo.measuring.outputs import OutputColumns, feature_columns, is_discrete
+from hpo.measuring.outputs import Names, OutputColumns, feature_columns, is_discrete, read_outputs
 from hpo.measuring.page import write_page
 from trainers.data.load import ExistingModel, measured_samples
 from trainers.data.read.source import Source
@@ -33,31 +33,40 @@ def measure(
     given: pd.DataFrame | Path,
     data: Mapping[str, Any],
     metrics: Mapping[str, Any],
-    columns: OutputColumns,
-    features: str | None,
     *,
+    prediction: Names,
+    score: Names,
+    features: str | None,
+    threshold: float | None,
     unseen: bool,
 ) -> Measurement:
     """`data` and `metrics` are those tables of a study file."""
     setup = StudyFile.checked({"name": "measure", "data": {**data, "path": "table"}, "metrics": metrics})
     settings = setup.data
-    text = [*settings.text_columns, *filter(None, [None if settings.regression else columns.prediction])]
+    each = OutputColumns.each(prediction, score, threshold, settings.target.findings)
+    names = [name for columns in each for name in columns.names]
+    text = [
+        *settings.text_columns,
+        *(one.prediction for one in each if one.prediction and not settings.regression),
+    ]
     whole = read_table(given, text=text) if isinstance(given, Path) else table_from(given, text=text)
-    others = [*settings.role_columns, settings.group or "", *columns.names]
+    others = [*settings.role_columns, settings.group or "", *names]
     released, passed_over = feature_columns(whole, features, others)
-    columns = replace(columns, features=released)
-    if same := set(map(fold, settings.target.columns)) & set(map(fold, columns.names)):
+    each[-1], names = replace(each[-1], features=released), [*names, *released]
+    if same := set(map(fold, settings.target.columns)) & set(map(fold, names)):
         raise InputError(f"{min(same)!r} is the target itself. Name the column that the model wrote.")
     if setup.metrics.utility == "tpr":
         raise InputError("Decisions have one FPR, so no TPR can be read at another. Both are given anyway.")
 
-    model = ExistingModel(compared=columns.features, outputs=tuple(columns.names))
+    model = ExistingModel(compared=released, outputs=tuple(names))
     samples = measured_samples(Source(table=whole, notes=skipped_in(whole)), settings, model)
     setup.require_evident_outcome(samples.target)
-    outputs, how_read = columns.read(samples, settings.target, setup.metrics)
+    outputs, how_read = read_outputs(each, samples, settings.target, setup.metrics)
     discrete = is_discrete(outputs["z"])
-    kind = task_class("regression" if settings.regression else "classification")
-    probabilities = "score" in outputs and bool(are_probabilities(pd.Series(outputs["score"])).all())
+    kind = task_class(
+        "regression" if settings.regression else "multilabel" if samples.findings else "classification"
+    )
+    probabilities = "score" in outputs and bool(are_probabilities(pd.Series(outputs["score"].ravel())).all())
     # `z` holds the decision and the score too, so it has no figures of retention.
     task = kind(samples, setup.metrics, reports_retention=False, gives_probabilities=probabilities)
     task.check()
@@ -70,7 +79,7 @@ def measure(
         unseen=unseen,
     )
     on_attackers = {
-        f"The attackers were given {_listed(columns.names)}, and learnt from {found.learning_rows:,} rows. "
+        f"The attackers were given {_listed(names)}, and learnt from {found.learning_rows:,} rows. "
         "Whatever else the model releases, or more rows, may give more away.": True,
         f"They were not given {_listed(passed_over)}, where {features!r} only begins a word.": passed_over,
         "There is no certificate, since that release has too many values.": unseen and not discrete,
@@ -78,7 +87,7 @@ def measure(
     provenance, *on_rows = found.notes
     notes = provenance, *how_read, *on_rows
     notes += tuple(note for note, applies in on_attackers.items() if applies and samples.privates)
-    return Measurement(**dict(found.model_copy(update={"notes": notes})), released=tuple(columns.names))
+    return Measurement(**dict(found.model_copy(update={"notes": notes})), released=tuple(names))
 
 
 def _listed(names: list[str]) -> str:

@@ -1,7 +1,8 @@
 """The columns that another model wrote, read as the outputs of a model of our own."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,9 @@ from trainers.data.read.tables import as_numbers, fold, keys_of, value_codes
 from trainers.data.read.tables.cells import spell
 from trainers.data.roles.labels import label_column, labels_from
 from trainers.data.roles.weights_and_scores import are_probabilities
-from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples, Split
+from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples
 from trainers.data.settings import Attribute
-from trainers.display import missed_rate
+from trainers.display import many, missed_rate
 from trainers.errors import InputError
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility.classification import ClassificationEvaluator
@@ -22,6 +23,9 @@ from trainers.values import Floats, Ints, Outputs
 
 MOST_CODES, ROWS_A_CODE = 4096, 20
 """A release with no more values than these allow is discrete. With more, a certificate would say little."""
+
+Names = str | Sequence[str] | None
+"""A column, or one for each of several findings."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,24 @@ class OutputColumns:
             raise InputError("Name the model's output: --prediction COLUMN, --score COLUMN, or both.")
         if self.prediction and self.threshold is not None:
             raise InputError("--threshold makes decisions from --score, so leave out --prediction.")
+
+    @classmethod
+    def each(
+        cls, prediction: Names, score: Names, threshold: float | None, findings: Sequence[str]
+    ) -> list["OutputColumns"]:
+        """For each of several findings, or for the one target."""
+        count, columns = len(findings) or 1, []
+        for option, given in ("prediction", prediction), ("score", score):
+            names = [given] if isinstance(given, str) else list(given or ())
+            if len(names) not in (0, count):
+                order = (
+                    f"for each finding, in their order ({', '.join(findings)})"
+                    if findings
+                    else "for one target"
+                )
+                raise InputError(f"Give --{option} once {order}. It names {many(len(names), 'column')}.")
+            columns.append(names or [""] * count)
+        return [cls(decided, scored, (), threshold) for decided, scored in zip(*columns, strict=True)]
 
     @property
     def names(self) -> list[str]:
@@ -76,7 +98,7 @@ class OutputColumns:
         if not isinstance(target, Labels) or len(target.classes) != 2:
             raise InputError("A score alone decides between two classes only. Name --prediction too.")
         if self.threshold is None and metrics.sets_threshold:
-            evaluator = ClassificationEvaluator(samples, samples.rows(Split.TEST), metrics)
+            evaluator = ClassificationEvaluator(samples, np.flatnonzero(target.codes != UNKNOWN), metrics)
             decided, where = _at_operating_point(evaluator, scores)
             return decided, f"The decision is {target.phrase(1)} where {self.score!r} > {where}"
         if self.threshold is None and not are_probabilities(pd.Series(scores)).all():
@@ -91,7 +113,8 @@ class OutputColumns:
 
     def _doubts(self, outputs: Outputs, target: Labels) -> list[str]:
         """Outputs that are worse than guessing may have been written for another order of the classes."""
-        codes, notes = target.codes, []
+        known, notes = target.codes != UNKNOWN, []
+        codes, outputs = target.codes[known], {name: values[known] for name, values in outputs.items()}
         if self.score and len(target.classes) == 2:
             ranks = (pd.Series(outputs["score"]).rank().to_numpy() - 0.5) / len(codes)
             notes = guessing_notes(
@@ -103,20 +126,35 @@ class OutputColumns:
         return notes
 
 
+def read_outputs(
+    each: Sequence[OutputColumns], samples: Samples, target: Attribute, metrics: MetricSettings
+) -> tuple[Outputs, list[str]]:
+    """Several findings are read one by one, and set side by side."""
+    if not target.each:
+        return each[0].read(samples, target, metrics)
+    found = [
+        columns.read(replace(samples, target=finding), attribute, metrics)
+        for columns, finding, attribute in zip(each, samples.findings, target.each, strict=True)
+    ]
+    outputs = {name: np.column_stack([one[name] for one, _ in found]) for name in found[0][0]}
+    return outputs, [note for _, notes in found for note in notes]
+
+
 def _at_operating_point(evaluator: ClassificationEvaluator, scores: Floats) -> tuple[Ints, str]:
     """The decisions, and the end of a sentence on where the scores were cut. Only their order counts."""
     levels, level = np.unique(scores, return_inverse=True)
     ranks, metrics = (level + 0.5) / len(levels), evaluator.metrics
-    decided = ranks > evaluator.threshold(ranks)
+    known = evaluator.rows
+    decided = ranks > evaluator.threshold(ranks[known])
     cut = scores[~decided].max() if not decided.all() else -np.inf
     if not metrics.costs:
-        rate = np.average(decided, weights=evaluator.weight)
+        rate = np.average(decided[known], weights=evaluator.weight)
         return (
             decided * 1,
             f"{cut!s}. {missed_rate(rate, metrics.stated_rate) or f'That is {rate:.1%} of the rows.'}",
         )
     for rows in evaluator.folds:
-        decided[rows] = ranks[rows] > evaluator.threshold(ranks, ~rows)
+        decided[known[rows]] = ranks[known[rows]] > evaluator.threshold(ranks[known], ~rows)
     return decided * 1, (
         f"{cut!s}, the cheapest cut. Since a cut flatters the rows that chose it, each fifth of the people "
         "is measured at the cheapest cut of the others."

@@ -10,6 +10,7 @@ from trainers.display import (
     as_html,
     calibration_blocks,
     figure,
+    finding_table,
     group_table,
     interval,
     named_figures,
@@ -33,6 +34,7 @@ def write_page(measured: Evaluation, out: Path, *, force: bool) -> Path:
     page = pages.get_template("measurement.html").render(
         measured=measured,
         interval=interval,
+        findings=finding_table(measured),
         groups=group_table(measured.groups),
         calibration=as_html(*calibration_blocks(measured.groups)),
         extra=named_figures(["over all rows", ""], measured.extra),

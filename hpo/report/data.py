@@ -129,8 +129,9 @@ class ReportData:
     @property
     def few_rows(self) -> str | None:
         cells: Counter[tuple[str | None, str]] = Counter()
+        unknown = {f"{finding.name}: unknown" for finding in self.data.target.findings}
         for cell in self.data.cells:
-            if cell.split == "test" and cell.sensitive is not None:
+            if cell.split == "test" and cell.sensitive is not None and cell.target not in unknown:
                 cells[cell.target, cell.sensitive] += cell.rows
         few = [rows for rows in cells.values() if rows < FEW_ROWS]
         if not few or self.file.data.identities:

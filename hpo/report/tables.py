@@ -30,6 +30,7 @@ def tables(studies: Sequence[ReportData], scale: Scale | None) -> dict[str, pd.D
         "compared_front": others[0].front.frame() if others else nothing,
         "trials": study.front.frame(everything=True),
         "threshold_sweep": _shown(study, _sweep(study)),
+        "findings": _findings(study),
         "groups": _groups(study),
         "attackers": _attackers(study),
         "attacker_curves": _attacker_curves(study),
@@ -110,12 +111,27 @@ def _sweep(study: ReportData) -> pd.DataFrame:
     return pd.json_normalize([point.model_dump(include=parts) for point in sweep], sep="_")
 
 
+def _findings(study: ReportData) -> pd.DataFrame:
+    rows = []
+    for model, record in _models(study).items():
+        for each in record.result.test.findings:
+            row = {"model": model, "finding": each.name, "rows": each.rows, "unknown": each.unknown}
+            for key, ends in each.intervals.items():
+                row |= _spread(
+                    _column(study, key), Estimate(getattr(each, key), *ends, record.result.test.reading(key))
+                )
+            rows.append(row | each.extra | {"threshold": each.threshold})
+    return pd.DataFrame(rows)
+
+
 def _groups(study: ReportData) -> pd.DataFrame:
     if not (study.baseline and "fairness_gap" in study.objectives):
         return pd.DataFrame()
     others = {name: r.result.test.groups for name, r in _models(study).items() if name.startswith("trial")}
     table = pd.DataFrame(
-        {"model": model, "group": group.name, "rows": group.rows} | group_rates(group) | group.calibration
+        {"model": model, "finding": group.finding, "group": group.name, "rows": group.rows}
+        | group_rates(group)
+        | group.calibration
         for model, groups in ({"baseline": study.baseline.groups} | others).items()
         for group in groups
     ).dropna(axis="columns", how="all")
@@ -123,7 +139,7 @@ def _groups(study: ReportData) -> pd.DataFrame:
         table = table.drop(columns=["TPR", "FNR", "FPR"], errors="ignore")
     costs = table.filter(["utility", EXPECTED_COST, "FNR", "FPR"])
     costs = costs * [-1 if name == "utility" else 1 for name in costs]
-    by_model = costs.groupby(table["model"])
+    by_model = costs.groupby([table[name] for name in ("model", "finding") if name in table])
     worst = (costs == by_model.transform("max")) & (costs > by_model.transform("min"))
     return table.assign(**{"worst in": [", ".join(costs.columns[row]) for row in worst.to_numpy()]})
 
@@ -171,7 +187,7 @@ def _cells(study: ReportData) -> pd.DataFrame:
     """A row for each combination of labels, and a column for each split."""
     cells = pd.DataFrame(cell.model_dump() for cell in study.data.cells)
     has = (
-        len(study.data.target.classes) > 1,
+        len(study.data.target.classes) > 1 or study.data.target.findings,
         "fairness_gap" in study.objectives,
         "attacker_accuracy" in study.objectives,
     )

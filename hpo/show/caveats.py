@@ -1,6 +1,7 @@
 """What a model's figures do not show: what it estimates, who loses by it, and what else does as well."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from hpo.front.compare import (
     AS_WELL,
     Baseline,
     Loss,
+    Rate,
     fooled,
     harmful_rates,
     is_useful,
@@ -19,7 +21,7 @@ from hpo.front.compare import (
     still_rising,
 )
 from hpo.front.front import Front, positive_rate
-from hpo.front.objectives import favourable_class, objectives_of
+from hpo.front.objectives import favourable_class, objectives_of, target_of
 from hpo.front.pick import Pick
 from hpo.front.records import Record
 from hpo.front.verdicts import Changed, changed_decisions
@@ -83,8 +85,8 @@ def most_changed(front: Front, record: Record) -> str | None:
     """In a few words, the group whose decisions differ most from the baseline's."""
     if front.definition.data.sensitive.class_count < 2 or not (changes := _changed(front, record)):
         return None
-    group, up, down = changes[0]
-    return f"Decisions change for {up + down:.1%} of “{group}”." if up + down else None
+    group, up, down, finding = changes[0]
+    return f"Decisions change for {up + down:.1%} of “{group}”{_in(finding)}." if up + down else None
 
 
 def cautions(front: Front, record: Record) -> Iterator[str]:
@@ -121,25 +123,39 @@ def _passed_over(front: Front, baseline: Record) -> Iterator[str]:
 
 def _harm(definition: Definition, record: Record, baseline: Baseline) -> Iterator[str]:
     """A gap also closes when the better-served group loses."""
-    if lost := losses(baseline.groups, record.result.test.groups, harmful_rates(definition)):
+    if lost := losses(baseline.groups, record.result.test.groups, partial(harmful_rates, definition)):
         who = "One group does" if len(lost) == 1 else f"{len(lost)} groups do"
+        if definition.data.target.findings and len(lost) > 1:
+            who = f"In {len(lost)} cases a group does"
         yield f"{who} worse: {_losses(definition, lost)}."
 
 
 def _leniency(definition: Definition, record: Record, baseline: Baseline) -> Iterator[str]:
     """It also closes by errors in a group's favour."""
-    classes, wanted = definition.data.target.classes, favourable_class(definition)
-    if len(classes) != 2 or wanted is None:
-        return
-    if lost := losses(baseline.groups, record.result.test.groups, ["fpr" if wanted else "tpr"]):
-        yield f"More people are wrongly given “{classes[wanted]}”: {_losses(definition, lost)}."
+
+    def lenient(finding: str | None) -> list[Rate]:
+        wanted = favourable_class(definition, finding)
+        if len(target_of(definition, finding).classes) != 2 or wanted is None:
+            return []
+        return ["fpr" if wanted else "tpr"]
+
+    if lost := losses(baseline.groups, record.result.test.groups, lenient):
+        wanted = favourable_class(definition)
+        given = "the favourable outcome" if wanted is None else f"“{definition.data.target.classes[wanted]}”"
+        yield f"More people are wrongly given {given}: {_losses(definition, lost)}."
+
+
+def _in(finding: str | None) -> str:
+    return f" in {finding}" if finding else ""
 
 
 def _losses(definition: Definition, lost: Sequence[Loss]) -> str:
     rates = {"utility": objectives_of(definition)["utility"].name, "tpr": "TPR", "fpr": "FPR"}
+    if definition.data.target.findings:
+        rates["utility"] = rates["utility"].removeprefix("mean ")
     parts = []
     for rate, alike in groupby(lost[:GROUPS_NAMED], key=lambda loss: loss.rate):
-        groups = (f"“{loss.group}” {figure(loss.before)}→{figure(loss.after)}" for loss in alike)
+        groups = (f"{loss.group} {figure(loss.before)}→{figure(loss.after)}" for loss in alike)
         parts.append(f"{rates[rate]} for {', '.join(groups)}")
     return ", ".join(parts)
 
@@ -153,12 +169,12 @@ def _changed(front: Front, record: Record) -> list[Changed]:
 def _changes(front: Front, record: Record) -> Iterator[str]:
     """Whose decisions differ from the baseline's."""
     data, named = front.definition.data, []
-    for group, up, down in _changed(front, record)[:GROUPS_CHANGED]:
+    for group, up, down, finding in _changed(front, record)[:GROUPS_CHANGED]:
         who = f"rows with {data.sensitive.name} “{group}”" if data.sensitive.class_count > 1 else "all rows"
         ways = ""
-        if len(classes := data.target.classes) == 2:
+        if len(classes := target_of(front.definition, finding).classes) == 2:
             ways = f" ({up:.1%} to “{classes[1]}”, {down:.1%} to “{classes[0]}”)"
-        named.append(f"{up + down:.1%} of {who}{ways}")
+        named.append(f"{up + down:.1%} of {who}{_in(finding)}{ways}")
     if named:
         weighted = ", and by weight" if front.references and front.references.weights else ""
         yield f"Against the baseline{weighted}, the decision changes for {'; '.join(named)}."

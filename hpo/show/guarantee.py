@@ -23,6 +23,8 @@ def population(definition: Definition, *, gap: bool = True, attacker: bool = Tru
     whom = covered(stated.target, data.notes, incomplete)
     if "the gap" in incomplete and definition.file.data.balanced:
         return f"{whom or 'people'} (in the gap, all target × sensitive × private cells count equally)"
+    if "the gap" in incomplete and any(finding.unknown for finding in data.target.findings):
+        return f"{whom or 'people'} (in a finding’s gap, those of whom it is known)"
     return whom
 
 

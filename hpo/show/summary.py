@@ -15,7 +15,7 @@ from hpo.front.records import Record
 from hpo.front.verdicts import Verdict
 from hpo.show import caveats
 from hpo.show.guarantee import assurance, population
-from trainers.display import ADVERSARY, Block, Cell, Items, Strong, Table, figure
+from trainers.display import ADVERSARY, Block, Cell, Items, Strong, Table, figure, finding_table
 
 MOST_HEADLINES = 3
 CHANGES = {"better": "better", "worse": "worse", "unclear": "no clear change", None: ""}
@@ -223,6 +223,7 @@ class Summary:
         return [
             *map(Strong, (*self.front.notes, *self.warnings)),
             Table(heading, rows, words=range(4)),
+            finding_table(self.record.result.test),
             self.basis,
             Strong("Guaranteed:", self.guaranteed),
             Strong("Not guaranteed:", self.not_guaranteed),

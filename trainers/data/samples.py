@@ -51,6 +51,11 @@ class Labels:
     attribute: Attribute | None = None
     """The rule by which they were read."""
 
+    @property
+    def findings(self) -> dict[str, "Labels"]:
+        """As a target: `each`, by what it is called."""
+        return dict(zip(self.attribute.findings, self.each, strict=True)) if self.attribute else {}
+
     def phrase(self, code: int) -> str:
         """One class in words, such as "sex = 'Female'" or "age ≥ 40"."""
         label = self.classes[code]

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from trainers.values import Value
 
@@ -32,7 +32,8 @@ class Attribute(Value):
     combine: tuple["Attribute", ...] | None = None
     """One class for each combination of these attributes' classes. Of none, there is one."""
     each: tuple["Attribute", ...] | None = Field(default=None, min_length=2)
-    """Several private attributes. A model is trained against their combination, and attacked on each."""
+    """Several findings, which one model predicts side by side. Or several private attributes: a model is
+    trained against their combination, and attacked on each."""
 
     @model_validator(mode="before")
     @classmethod
@@ -100,6 +101,22 @@ class Attribute(Value):
         return f"{self.column} ({shown}{' or other' * bool(self.one_of)})" if listed else f"{self.column}"
 
     @property
+    def findings(self) -> tuple[str, ...]:
+        """What `each` is called as a target: by its word or its column, if that tells it from the others."""
+        each = self.each or ()
+        short = [one.contains or (not one.is_cut and one.column) or one.title for one in each]
+        return tuple(
+            one.title if short.count(name) > 1 else name for one, name in zip(each, short, strict=True)
+        )
+
+    @property
+    def target_title(self) -> str:
+        *others, last = self.findings or (self.title,)
+        if len(others) > 4:
+            return f"{', '.join(others[:3])} and {len(others) - 2} more findings"
+        return f"{', '.join(others)} and {last}" if others else last
+
+    @property
     def listed(self) -> str:
         """Its `classes` in words, such as "Black or White"."""
         *others, last = dict.fromkeys((self.names or {}).get(name, name) for name in self.classes or ("",))
@@ -150,7 +167,7 @@ class DataSettings(Value):
     image: str | None = None
     """The column of file names."""
     target: Attribute
-    """`[]` for none: the private attribute is then erased from the inputs, and nothing is predicted."""
+    """`each` for several findings. `[]` for none: the private attribute is then erased from the inputs."""
     sensitive: Attribute = Attribute(combine=())
     private: Attribute = Attribute(combine=())
     """Either may be left out, and the study then has two objectives."""
@@ -203,8 +220,19 @@ class DataSettings(Value):
         # TOML has no null with which to override a preset's skew.
         return None if given is False else given
 
+    @field_validator("target", mode="before")
+    @classmethod
+    def _no_plain_list(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, list | tuple) and len(given) > 1 and info.data.get("format") == 3:
+            raise ValueError(
+                "a list may mean two things. Write { each = [...] } to predict several findings at once, "
+                "or { combine = [...] } for one class for each of their combinations"
+            )
+        return given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        findings = self.target.each or ()
         faults = {
             "path must name the table": not self.is_named_set and self.path is None,
             "image must name the column of file names": self.kind == "images" and self.image is None,
@@ -229,8 +257,11 @@ class DataSettings(Value):
                 self.has_target or self.private.parts
             ),
             "skew needs a sensitive attribute": self.skew and not self.sensitive.parts,
-            "each is for the private attribute; a list combines columns": self.target.each
-            or self.sensitive.each,
+            "each is for the target and the private attribute; a list combines columns": self.sensitive.each,
+            "skew, balanced and score need a single target, and each names several findings": findings
+            and (self.skew or self.balanced or self.score),
+            "each finding of the target is one attribute": any(one.each or not one.parts for one in findings),
+            "each names one finding twice": len(set(map(str.casefold, self.target.findings))) < len(findings),
             "probes measure a study that has no target; write target = []": self.probes and self.has_target,
         }
         for message, found in faults.items():

@@ -1,6 +1,8 @@
 """What a study keeps of its data: enough to describe it, and to notice when it has changed."""
 
 import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -34,6 +36,8 @@ class AttributeSummary(Value):
     """Empty for a quantity, for identities, and for a target with too many to list."""
     class_count: int
     unknown: int
+    findings: tuple["AttributeSummary", ...] = ()
+    """Of a target that is `each` of several. It then has no classes of its own."""
 
 
 class SplitSummary(Value):
@@ -44,7 +48,10 @@ class SplitSummary(Value):
 
 
 class Cell(Value):
-    """The rows of a split that share all three labels. None is an unknown label, or an unlisted target."""
+    """The rows of a split that share all three labels. None is an unknown label, or an unlisted target.
+
+    With several findings, each has cells of its own for all rows, and `target` names it beside its class.
+    """
 
     split: str
     target: str | None
@@ -85,12 +92,21 @@ def summarise(samples: Samples) -> DataSummary:
     labels = {"target": samples.target, "sensitive": samples.sensitive, "private": samples.private}
     keys = rules_of(samples.format).keys
     described = {role: _describe(each, samples.person) for role, each in labels.items()}
-    codes = {
+    codes: dict[str, Ints | int] = {
         role: each.codes if isinstance(each, Labels) and described[role].classes else UNKNOWN
         for role, each in labels.items()
     }
-    names = [(*each.classes, None) for each in described.values()]
-    counts = pd.DataFrame({"split": samples.split, **codes}).value_counts().sort_index()
+    names = {role: (*each.classes, None) for role, each in described.items()}
+    cells = _cells(samples.split, codes, names)
+    if findings := samples.findings and samples.labels.findings:
+        each = [_describe(replace(finding, name=name), samples.person) for name, finding in findings.items()]
+        described["target"] = AttributeSummary(
+            name=", ".join(findings), classes=(), class_count=0, unknown=0, findings=tuple(each)
+        )
+        cells = []
+        for name, finding in findings.items():
+            names["target"] = tuple(f"{name}: {one}" for one in (*finding.classes, "unknown"))
+            cells += _cells(samples.split, codes | {"target": finding.codes}, names)
     probes = [_labels_digest(each, keys) for each in samples.probes]
     return DataSummary(
         rows=len(samples),
@@ -106,16 +122,7 @@ def summarise(samples: Samples) -> DataSummary:
             for split in Split
             if len(rows := samples.rows(split))
         ),
-        cells=tuple(
-            Cell(
-                split=Split(split).name.lower(),
-                target=names[0][y],
-                sensitive=names[1][s],
-                private=names[2][p],
-                rows=rows,
-            )
-            for split, y, s, p, rows in counts.reset_index().to_numpy().tolist()
-        ),
+        cells=tuple(cells),
         notes=samples.notes,
         fingerprint={
             "inputs": inputs.digest[:16] if isinstance(inputs, Images) else _table_digest(inputs, keys),
@@ -130,6 +137,22 @@ def summarise(samples: Samples) -> DataSummary:
             **({} if samples.score is None else {"score": _digest(samples.score.astype(np.float32))}),
         },
     )
+
+
+def _cells(
+    split: Ints, codes: Mapping[str, Ints | int], names: Mapping[str, tuple[str | None, ...]]
+) -> list[Cell]:
+    counts = pd.DataFrame({"split": split, **codes}).value_counts().sort_index()
+    return [
+        Cell(
+            split=Split(part).name.lower(),
+            target=names["target"][y],
+            sensitive=names["sensitive"][s],
+            private=names["private"][p],
+            rows=rows,
+        )
+        for part, y, s, p, rows in counts.reset_index().to_numpy().tolist()
+    ]
 
 
 def _describe(labels: Labels | Quantities, people: Ints) -> AttributeSummary:

@@ -12,6 +12,7 @@ from trainers.metrics.intervals import TINY, Rates
 from trainers.metrics.privacy.evaluator import PrivacyEvaluator
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility.classification import ClassificationEvaluator
+from trainers.metrics.utility.findings import FindingsEvaluator
 from trainers.metrics.weights import combined, one_each
 from trainers.values import Floats, Ints
 
@@ -47,7 +48,9 @@ class Calibration:
 
     def __init__(self, samples: Samples, metrics: MetricSettings) -> None:
         self.rows, self.risk = samples.rows(Split.CALIBRATION), 1 - metrics.confidence
-        self.evaluator = ClassificationEvaluator(samples, self.rows, metrics)
+        kind = FindingsEvaluator if samples.findings else ClassificationEvaluator
+        self.evaluator = evaluator = kind(samples, self.rows, metrics)
+        self.targets = evaluator.each if isinstance(evaluator, FindingsEvaluator) else [evaluator]
         self.privacy = PrivacyEvaluator(samples, metrics)
 
     def gap_bound(self, predicted: Ints) -> float:
@@ -64,22 +67,27 @@ class Calibration:
 
         A ratio is the harder to prove the rarer the favourable outcome is, so it is for `favourable_rate`.
         """
-        evaluator = self.evaluator
+        evaluator, sizes = self.targets[0], np.vstack([each.cell_sizes for each in self.targets])
         if not evaluator.by_ratio:
-            return Reach(0, *_reach_of_difference(evaluator.cell_sizes, self.risk))
+            return Reach(0, *_reach_of_difference(sizes, self.risk))
         # A rate's logarithm varies as a rate of one half does among so many people.
-        sizes = evaluator.cell_sizes * self.favourable_rate / (1 - self.favourable_rate) / 4
+        sizes = sizes * self.favourable_rate / (1 - self.favourable_rate) / 4
         return RatioReach(
             0, *(1 - np.exp(-np.array(_reach_of_difference(sizes, self.risk, evaluator.reference)))).tolist()
         )
 
     @property
     def favourable_rate(self) -> float:
-        """The share of people who get that outcome: as the study states it, or else as many as merit it."""
-        evaluator = self.evaluator
+        """The share of people who get that outcome: as the study states it, or else as many as merit it.
+
+        Of several findings, the rarest counts.
+        """
+        evaluator = self.targets[0]
         if rate := evaluator.metrics.stated_rate:
             return rate if evaluator.favourable else 1 - rate
-        return float(np.average(evaluator.target == evaluator.favourable, weights=evaluator.weight))
+        return min(
+            float(np.average(each.target == each.favourable, weights=each.weight)) for each in self.targets
+        )
 
     def attacker_reach(self) -> Reach:
         """For a release of the decision alone, and the private attribute that is hardest to prove hidden."""
@@ -89,7 +97,7 @@ class Calibration:
 
     def _bounds_without_leak(self, samples: Samples) -> tuple[float, float]:
         """The least and the likely bound on one private attribute, for decisions that are made at random."""
-        labels, decisions = samples.private, self.evaluator.classes
+        labels, decisions = samples.private, min(math.prod(samples.class_counts), len(samples))
         rows = self.rows[labels.codes[self.rows] != UNKNOWN]
         private, clusters = labels.codes[rows], samples.clusters[rows]
         if decisions == 2:  # The best attacker then gains the widest difference of two classes in one rate.

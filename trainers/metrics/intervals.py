@@ -127,11 +127,12 @@ class Rates(Means):
         return (self.size**-0.5 + self.unsampled / max(scipy.special.ndtri(1 - tail), TINY)) ** -2
 
 
-def mean_interval(rates: Rates, tail: float) -> Interval:
-    """For the plain mean of the cells' rates, such as a balanced accuracy."""
-    correlation, point = rates.correlation, rates.value.mean(keepdims=True)
+def mean_interval(rates: Rates, tail: float, weights: Floats | float = 1.0) -> Interval:
+    """For the mean of the cells' rates, such as a balanced accuracy. Any `weights` have a mean of 1."""
+    correlation, point = rates.correlation, (weights * rates.value).mean(keepdims=True)
 
     def of_mean(margins: Floats) -> float:
+        margins = weights * margins
         return float(np.sqrt(np.abs(margins @ correlation @ margins))) / len(margins)
 
     # Where all the rates are near 0 or 1, the terms' limits are too short, and the mean's own take over.

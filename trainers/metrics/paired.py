@@ -31,19 +31,19 @@ def of_cells(means: Means) -> Influence | None:
     return influence(means.value, means.size, means.trials, _errors(means))
 
 
-def of_mean(means: Means, scale: float = 1) -> Influence | None:
-    """Of the plain mean of the cells, whose error counts `scale` times."""
+def of_mean(means: Means, scale: float = 1, weights: Floats | float = 1.0) -> Influence | None:
+    """Of the mean of the cells, whose error counts `scale` times. Any `weights` have a mean of 1."""
     if means.influence is None:
         return None
     # The cells may share their units, so only those of the smallest are counted.
-    value, size = means.value.mean(keepdims=True), means.size.min(keepdims=True)
-    trials = len(means.value) ** 2 / (1 / means.trials).sum(keepdims=True)
-    return influence(value, size, trials, scale * _errors(means).mean(0))
+    value, size = (weights * means.value).mean(keepdims=True), means.size.min(keepdims=True)
+    trials = len(means.value) ** 2 / (weights**2 / means.trials).sum(keepdims=True)
+    return influence(value, size, trials, scale * (weights * _errors(means).T).mean(1))
 
 
-def of_sum(means: Means, weights: Floats) -> Influence:
-    """Of a weighted sum of the cells, on the scale on which the heaviest is a rate."""
-    scaled = weights[None] / np.abs(weights).max()
+def of_sum(means: Means, weights: Floats, terms: int = 1) -> Influence:
+    """Of a weighted sum of the cells, over the number of `terms`, on a scale where the heaviest is a rate."""
+    scaled = weights[None] / np.abs(weights).max() / terms
     size, trials = means.size.min(keepdims=True), means.trials.min(keepdims=True)
     return influence(scaled @ means.value, size, trials, scaled @ _errors(means))
 

@@ -66,6 +66,8 @@ class GroupFigures(Value):
     """How one sensitive group fares. With more than two classes, rates are means over the classes."""
 
     name: str
+    finding: str | None = None
+    """With several findings, a group has figures for each, on the rows for which it is known."""
     rows: int
     utility: float | None
     """Like the rates, None if the group lacks a class that it needs."""
@@ -75,6 +77,26 @@ class GroupFigures(Value):
     """Further figures, under names that are fit to print."""
     calibration: dict[str, float] = {}
     """The same, on what a classifier's decisions and scores mean in this group."""
+
+    @property
+    def title(self) -> str:
+        return f"“{self.name}”" + (f" in {self.finding}" if self.finding else "")
+
+
+class FindingFigures(Value):
+    """One of several findings, on the rows for which it is known. Its intervals hold for it alone."""
+
+    name: str
+    rows: int
+    unknown: int
+    """The rows that are left out."""
+    utility: float
+    fairness_gap: float | None
+    """None without a sensitive attribute."""
+    intervals: dict[str, Interval]
+    extra: dict[str, float]
+    threshold: float | None = None
+    """In a study, with two classes: the score above which its decision is positive."""
 
 
 class AttackerCurve(Value):
@@ -91,6 +113,8 @@ class Figures(Objectives):
 
     intervals: Intervals
     groups: tuple[GroupFigures, ...]
+    findings: tuple[FindingFigures, ...] = ()
+    """If there are several. Utility is then the mean of theirs, and the gap the greatest."""
     attackers: dict[str, float]
     """The balanced accuracy of each fresh attacker; the objective is the greatest."""
     attacker_tpr: float | None = None
@@ -122,15 +146,16 @@ class Figures(Objectives):
     @property
     def measured(self) -> list[str]:
         """The objectives that mean something: a study may have no sensitive attribute, or no private one."""
-        meaningful = True, len(self.groups) > 1, bool(self.attackers)
+        meaningful = True, len({group.name for group in self.groups}) > 1, bool(self.attackers)
         return list(compress(Objectives.model_fields, meaningful))
 
     def json_value(self) -> dict[str, Any]:
         """For users. An objective that the study does not have is null, and so are its limits."""
         value = self.model_dump(mode="json")
         for key, name in self.readings.items():
-            value[name] = self.reading(key)(value[key])
-            value["intervals"][name] = list(self.reading(key).ends(*value["intervals"][key]))
+            for each in (value, *value["findings"]):
+                each[name] = self.reading(key)(each[key])
+                each["intervals"][name] = list(self.reading(key).ends(*each["intervals"][key]))
         for key in Objectives.model_fields.keys() - self.measured:
             value[key], value["intervals"][key] = None, [None, None]
         return value
@@ -159,6 +184,8 @@ class Paired(Value):
     attacker: Influence | None = None
     merited: Influence | None = None
     """For each group, how often those who merit the favourable outcome get it."""
+    merited_by_finding: tuple[Influence | None, ...] = ()
+    """In its place, where there are several findings."""
     decisions: tuple[str, ...] = ()
     """For each group, a classifier's decisions in the order of the rows: int16, compressed, in base64."""
 
@@ -225,7 +252,7 @@ class Result(Value):
     exhibits: tuple[Exhibit, ...] = ()
     disclosure: Disclosure | None = None
     paired: Paired = Paired()
-    """On test rows, but for `merited`: a pick reads that, so it is of validation rows."""
+    """On test rows, but for who merits what: a pick reads that, so it is of validation rows."""
 
     def amended(self, split: str, **figures: object) -> Self:
         """With what a method adds to the figures of `validation` or of `test`."""

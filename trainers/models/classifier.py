@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from trainers.architectures import Predictor
 from trainers.inputs.vectors import Standardise
+from trainers.models.findings import Findings
 from trainers.models.torch_model import Network
 from trainers.nn.stacked import BatchNorm, Generators, Linear, Stacked, mlp
 from trainers.protocols import Inputs
@@ -34,32 +35,45 @@ class Classifier(Stacked, Network):
     ) -> None:
         super().__init__()
         self.bottleneck, self.classes = sizes.bottleneck, sizes.outputs
-        self.register_buffer("threshold", torch.tensor(thresholds))
+        findings, outputs = len(sizes.findings), sizes.outputs * (len(sizes.findings) or 1)
+        self.register_buffer("threshold", torch.tensor([[cut] * findings or cut for cut in thresholds]))
+        self.findings = Findings(sizes.findings) if findings else None
         self.stem = stem
         if width := self.bottleneck.width or sizes.features:
             self.extractor = mlp([sizes.inputs, *sizes.hidden, width], generators)
-            self.classifier: nn.Module = mlp([width, CLASSIFIER_HIDDEN, self.classes], generators)
+            self.classifier: nn.Module = mlp([width, CLASSIFIER_HIDDEN, outputs], generators)
         else:
             width = sizes.inputs
             self.extractor = nn.Sequential()
-            self.classifier = Linear(width, self.classes, generators)
+            self.classifier = Linear(width, outputs, generators)
         if self.bottleneck.width:
             self.extractor.extend([BatchNorm(width, len(generators)), nn.Tanh()])
-        decision_width = 1 if self.classes == 2 else self.classes
+        decision_width = sum(1 if classes == 2 else classes for classes in sizes.findings or [self.classes])
         self.width = decision_width if self.bottleneck.kind == "decision" else width
 
     @property
     def release(self) -> Release:
-        threshold = float(self.threshold) if self.classes == 2 else None
-        return Release(self.bottleneck.describe(self.width), self.bottleneck.discrete, threshold)
+        described, discrete = self.bottleneck.describe(self.width), self.bottleneck.discrete
+        if self.findings:
+            cuts = zip(self.threshold[0].tolist(), self.findings.classes, strict=True)
+            return Release(
+                described, discrete, None, tuple(cut if count == 2 else None for cut, count in cuts)
+            )
+        return Release(described, discrete, float(self.threshold) if self.classes == 2 else None)
 
     def outputs(self, inputs: Tensor) -> dict[str, Tensor]:
         released, logits = self(inputs[None])
-        probability = positive_score(logits) if self.classes == 2 else logits.softmax(-1).amax(-1)
+        decided = self.decide(logits)
+        if self.findings:
+            probability = self.findings.probability(logits)
+            ungraded = torch.where(self.findings.binary, decided.type_as(logits), 1.0)
+        else:
+            probability = positive_score(logits) if self.classes == 2 else logits.softmax(-1).amax(-1)
+            ungraded = released.amax(-1)
         # Beside the decision alone, a graded score would tell more than the attackers were given.
-        score = released.amax(-1) if self.bottleneck.kind == "decision" else probability
+        score = ungraded if self.bottleneck.kind == "decision" else probability
         return {
-            "prediction": self.decide(logits)[0],
+            "prediction": decided[0],
             "score": score[0],
             "z": released[0],
             "probability": probability[0],
@@ -70,10 +84,14 @@ class Classifier(Stacked, Network):
         features = self.extractor(self.stem(inputs.flatten(0, 1)).unflatten(0, inputs.shape[:2]))
         if self.bottleneck.kind == "code":
             features = quantised(features, 2 / (self.bottleneck.levels - 1), noise)
-        logits = self.classifier(features)
+        logits = self.logits(features)
         if self.bottleneck.kind == "decision":
             return Output(self._decision(logits, soft=noise is not None), logits)
         return Output(features, logits)
+
+    def logits(self, features: Tensor) -> Tensor:
+        logits = self.classifier(features)
+        return self.findings(logits) if self.findings else logits
 
     def run(self, inputs: Inputs, rows: Ints) -> Output:
         with torch.no_grad():
@@ -81,12 +99,16 @@ class Classifier(Stacked, Network):
         return Output(torch.cat(released, dim=1), torch.cat(logits, dim=1))
 
     def decide(self, logits: Tensor) -> Tensor:
-        """[trials, rows]: the class."""
+        """[trials, rows]: the class, or that of each finding."""
+        if self.findings:
+            return self.findings.decide(logits, self.threshold)
         if self.classes == 2:
             return (positive_score(logits) > self.threshold[:, None]).long()
         return logits.argmax(-1)
 
     def _decision(self, logits: Tensor, *, soft: bool) -> Tensor:
+        if self.findings:
+            return self.findings.decision(logits, self.threshold, SOFTNESS if soft else None)
         if self.classes > 2:
             return (
                 (logits / SOFTNESS).softmax(-1)

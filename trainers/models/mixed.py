@@ -46,6 +46,6 @@ class MixedClassifier(Classifier):
         bounded = tanh(norm(resized(features, self.bounded_width)))
         code = quantised(bounded, self.spacing, None if noise is None else resized(noise, self.bounded_width))
         features = features.lerp(resized(bounded.lerp(code, self.coded), features.shape[-1]), self.bounded)
-        logits = self.classifier(features)
+        logits = self.logits(features)
         decision = resized(self._decision(logits, soft=noise is not None), self.width)
         return Output(resized(features, self.width).lerp(decision, self.decides), logits)

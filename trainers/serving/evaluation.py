@@ -93,7 +93,7 @@ def evaluation(
     provenance = STUDY_DATA.format(len(rows)) if from_study else UNSEEN if unseen else MAYBE_SEEN
     figures, _ = task.figures(outputs, discrete=discrete, threshold=threshold)[Split.TEST]
     certificate = task.certificate(outputs["z"]) if certifies else None
-    target, sensitive, private = (attribute.title for attribute in attributes)
+    target, sensitive, private = attributes
     return Evaluation(
         **dict(figures),
         rows=len(rows),
@@ -103,9 +103,9 @@ def evaluation(
         guess_utility=task.guess_utility(Split.TEST),
         chance=task.privacy.chance,
         notes=(provenance, *ratio_flags(figures), *samples.notes),
-        target=target,
-        sensitive=sensitive,
-        private=private,
+        target=target.target_title,
+        sensitive=sensitive.title,
+        private=private.title,
         utility_name=names[0],
         gap_name=names[1],
         confidence=metrics.confidence,

@@ -162,11 +162,7 @@ def _parser_of(manifest: Manifest) -> type[Parser]:
 def _text_columns(manifest: Manifest) -> list[str]:
     """Those that the model's study read as classes or categories, in which 250.10 is not 250.1."""
     reader, protocol = manifest.reader, manifest.protocol
-    labels = [
-        each
-        for each in (protocol.target, protocol.sensitive, protocol.private, *protocol.probes)
-        if each.classes
-    ]
+    labels = [each for each in protocol.labels if each.classes]
     inputs = reader.encoder.columns if isinstance(reader, TableReader) else ()
     return [
         *(name for label in labels for name in label.attribute.text_columns),

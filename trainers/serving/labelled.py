@@ -50,10 +50,9 @@ def labelled(
         weight=weight,
     )
     columns = reader.encoder.columns if isinstance(reader, TableReader) else ()
-    labels = protocol.target, protocol.sensitive, protocol.private, *protocol.probes
     model = ExistingModel(
         compared=tuple(find_column(given, column.name) for column in columns),
-        classes=[(label.attribute, label.classes) for label in labels],
+        classes=[(label.attribute, label.classes) for label in protocol.labels],
     )
     samples = measured_samples(source, settings, model, scanner(settings, cache, progress))
     samples = replace(samples, inputs=part_of(raw, samples.table.index.to_numpy()))

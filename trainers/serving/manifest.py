@@ -30,6 +30,8 @@ class Label(Value):
     attribute: Attribute
     classes: tuple[str, ...]
     """In the order of their codes. Empty for a quantity, and for identities, which are people's names."""
+    each: tuple["Label", ...] = ()
+    """Of a target: several findings. It then has no classes of its own."""
 
     @cached_property
     def predicted_as(self) -> tuple[str, ...] | tuple[int, ...]:
@@ -70,6 +72,10 @@ class Protocol(Value):
     """A bit for each row of that table, in hexadecimal."""
     sorted_table: SortedTable | None = None
     """By which a reordered copy of that table is recognised. Format 1 has none."""
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return *(self.target.each or (self.target,)), self.sensitive, self.private, *self.probes
 
 
 class Manifest(Value):

@@ -70,7 +70,9 @@ class ExportedModel:
 
     def __init__(self, folder: Path, manifest: Manifest, runtime: Runtime) -> None:
         self.folder, self.manifest = folder, manifest
-        self._classes = pd.Index(manifest.protocol.target.predicted_as).array
+        target = manifest.protocol.target
+        self._classes = [pd.Index(label.predicted_as).array for label in target.each or (target,)]
+        self._suffixes = [f"_{name}" for name in target.attribute.findings] or [""]
         for name in {RECOGNISER, TEXT_GRAPH, TOKENIZER} & set(manifest.files):
             manifest.require(folder / name)
         if isinstance(manifest.reader, TableReader):
@@ -93,6 +95,7 @@ class ExportedModel:
     ) -> pd.DataFrame:
         """A row for each row of `data`, in order: `prediction`, `score` and the released `z0`, `z1`, ….
 
+        Several findings get `prediction_NAME` and `score_NAME` each.
         Images get their name in `image`. A regression has no score, and a face has only its features.
         To a verification model, two columns of images are pairs: `score` is their cosine, and
         `prediction` is 1 for one person. A semi-adversarial network gives the `perturbed` face.
@@ -218,11 +221,13 @@ class ExportedModel:
         return self._frame(self._table.run(cells, table), table.index)
 
     def _frame(self, outputs: Outputs, index: pd.Index) -> pd.DataFrame:
-        named = tuple(name for name in ("prediction", "score") if name in outputs)
-        columns: list[Any] = [outputs[name][None] for name in named]
-        if "prediction" in named and len(self._classes):
-            classes = self._classes.take(outputs["prediction"])
-            columns[0] = classes.to_numpy()[None] if classes.dtype.kind == "i" else classes
+        kinds = [name for name in ("prediction", "score") if name in outputs]
+        named = tuple(kind + suffix for kind in kinds for suffix in self._suffixes)
+        columns: list[Any] = [column[None] for kind in kinds for column in np.atleast_2d(outputs[kind].T)]
+        for at, names in enumerate(self._classes if "prediction" in kinds else ()):
+            if len(names):
+                classes = names.take(columns[at][0])
+                columns[at] = classes.to_numpy()[None] if classes.dtype.kind == "i" else classes
         # From whole blocks, since for one row pandas' own constructor takes longer than the model.
         z = outputs["z"].T
         places = [*np.arange(len(named))[:, None], len(named) + np.arange(len(z))]

@@ -73,8 +73,11 @@ def _protocol(
         )
 
     data = setup.data
+    target = label(data.target, samples.target, listed=not (data.identities or samples.findings))
     return Protocol(
-        target=label(data.target, samples.target, listed=not data.identities),
+        target=target.model_copy(
+            update={"each": tuple(map(label, data.target.each or (), samples.findings))}
+        ),
         sensitive=label(data.sensitive, samples.sensitive),
         private=label(data.private, samples.private),
         probes=tuple(map(label, data.probes, samples.probes)),

@@ -15,7 +15,7 @@ from trainers.nn.padding import resized
 from trainers.nn.stacked import Generators, at, soft_cross_entropy, truth_of
 from trainers.protocols import Inputs
 from trainers.settings import Setup
-from trainers.values import Ints
+from trainers.values import Floats, Ints
 
 STEPS_AT_ONCE = 32
 """For how many the host prepares rows, noise and the schedule in one go."""
@@ -68,33 +68,39 @@ def batches(
             step += 1
 
 
+def _balanced(cells: Ints, samples: Samples) -> Floats:
+    """Weights by which all `cells` count equally. A row of unknown cell does not count.
+
+    They have mean 1 over the training rows and over the validation rows. Test rows have none.
+    """
+    weights = np.zeros(len(samples), np.float32)
+    for rows in samples.rows(Split.TRAIN), samples.rows(Split.VALIDATION):
+        cell, weight = cells[rows] - UNKNOWN, samples.row_weight[rows]
+        weight = (cell > 0) * weight / np.bincount(cell, weight)[cell]
+        weights[rows] = weight / weight.mean()
+    return weights
+
+
 class Weighted(NamedTuple):
     labels: Tensor
     weights: Tensor
+    """Both are [rows], or [rows, findings]: each finding of a row then counts as a row of its own."""
     classes: int
 
     @classmethod
-    def of(
-        cls, labels: Labels, samples: Samples, device: torch.device, cells: Ints | None = None
-    ) -> "Weighted":
-        """All `cells`, by default the classes, count equally. A row of unknown cell does not count.
+    def of(cls, labels: Labels, samples: Samples, device: torch.device) -> "Weighted":
+        """The classes count equally."""
+        return cls.on(device, labels.codes, _balanced(labels.codes, samples), len(labels.classes))
 
-        Weights have mean 1 over the training rows and over the validation rows. Test rows have none.
-        """
-        cells = labels.codes if cells is None else cells
-        weights = np.zeros(len(samples), np.float32)
-        for rows in samples.rows(Split.TRAIN), samples.rows(Split.VALIDATION):
-            cell, weight = cells[rows] - UNKNOWN, samples.row_weight[rows]
-            weight = (cell > 0) * weight / np.bincount(cell, weight)[cell]
-            weights[rows] = weight / weight.mean()
-        codes = torch.tensor(labels.codes, device=device).long()
-        return cls(codes, torch.tensor(weights, device=device), len(labels.classes))
+    @classmethod
+    def on(cls, device: torch.device, codes: Ints, weights: Floats, classes: int) -> "Weighted":
+        return cls(torch.tensor(codes, device=device).long(), torch.tensor(weights, device=device), classes)
 
     def loss(self, logits: Tensor, rows: Tensor) -> Tensor:
         return soft_cross_entropy(logits, self.truth(rows))
 
     def truth(self, rows: Tensor) -> Tensor:
-        return truth_of(at(self.labels, rows), self.classes, at(self.weights, rows))
+        return truth_of(at(self.labels, rows).flatten(1), self.classes, at(self.weights, rows).flatten(1))
 
 
 class Truths(NamedTuple):
@@ -115,36 +121,44 @@ class Supervision:
     target: Weighted
     sensitive: Weighted
     private: Weighted
-    conditional: bool
-    """Whether the fairness adversary sees the target: it must, for a gap in error rates."""
+    told_labels: Tensor
+    """For each row, which of the fairness adversary's further inputs is 1."""
+    told: int
+    """How many those are. It must see the target for a gap in error rates, and otherwise has none."""
 
     @classmethod
     def of(cls, samples: Samples, setup: Setup, device: torch.device) -> "Supervision":
-        target, sensitive, private = samples.labels, samples.sensitive, samples.private
-        metrics = setup.metrics
+        sensitive, metrics, classes = samples.sensitive, setup.metrics, max(samples.class_counts)
         conditional = metrics.parity != "demographic_parity"
-
-        # Balanced within each target class, the target alone tells the adversary nothing.
-        cells = np.where(
-            sensitive.codes == UNKNOWN, UNKNOWN, sensitive.codes * len(target.classes) + target.codes
-        )
+        targets = np.array([labels.codes for labels in samples.findings or (samples.labels,)])
 
         # The classes count equally, unless utility is the accuracy on the rows as they come.
         plain = metrics.utility == "accuracy" and not setup.data.balanced
+        useful = np.array([_balanced(codes.clip(max=0) if plain else codes, samples) for codes in targets])
+
+        # Balanced within each target class, the target alone tells the adversary nothing.
+        cells = sensitive.codes * classes + targets * conditional
+        cells[(targets == UNKNOWN) | (sensitive.codes == UNKNOWN)] = UNKNOWN
+        fair = np.array([_balanced(each, samples) for each in cells])
+
+        # Each finding has a gap of its own, so the adversary is told just one of a row's findings. That is
+        # drawn by its weight, which makes the loss an unbiased estimate of the mean over all of them.
+        finding = (fair / np.random.default_rng(0).exponential(size=fair.shape)).argmax(0)
+        told = finding * classes + targets[finding, np.arange(len(samples))]
+
+        codes, weights = (
+            np.ascontiguousarray(each.T if samples.findings else each[0]) for each in (targets, useful)
+        )
         return cls(
-            Weighted.of(target, samples, device, np.zeros_like(cells) if plain else None),
-            Weighted.of(sensitive, samples, device, cells if conditional else None),
-            Weighted.of(private, samples, device),
-            conditional,
+            Weighted.on(device, codes, weights, classes),
+            Weighted.on(device, sensitive.codes, fair.mean(0), len(sensitive.classes)),
+            Weighted.of(samples.private, samples, device),
+            torch.tensor(told, device=device),
+            len(targets) * classes * conditional,
         )
 
-    @property
-    def told(self) -> int:
-        """How many of the fairness adversary's inputs hold the target."""
-        return self.target.classes if self.conditional else 0
-
     def truths(self, rows: Tensor) -> Truths:
-        told = at(self.target.labels, rows)[:, None] == torch.arange(self.told, device=rows.device)[:, None]
+        told = at(self.told_labels, rows)[:, None] == torch.arange(self.told, device=rows.device)[:, None]
         return Truths(
             self.target.truth(rows), self.sensitive.truth(rows), self.private.truth(rows), told.float().mT
         )

@@ -156,7 +156,7 @@ def test_whose_decisions_change():
     table = pd.DataFrame({"up": second > first, "down": second < first})[data.split == Split.TEST]
     expected = table.groupby(np.take(data.sensitive.classes, data.sensitive.codes)[table.index]).mean()
     changes = changed_decisions(measure(data, second), measure(data, first))
-    assert changes == [(name, *expected.loc[name]) for name in ("women", "men")]
+    assert changes == [(name, *expected.loc[name], None) for name in ("women", "men")]
 
 
 def test_changed_decisions_count_by_weight():
@@ -167,4 +167,4 @@ def test_changed_decisions_count_by_weight():
     task = Classification(data, MetricSettings(), lambda: np.zeros((ROWS, 1)))
     weights = task.references({"prediction": first}).weights
     changes = changed_decisions(measure(data, first ^ heavy), measure(data, first), weights)
-    assert [up + down for _, up, down in changes] == pytest.approx([0.5, 0.5], abs=0.04)
+    assert [each.up + each.down for each in changes] == pytest.approx([0.5, 0.5], abs=0.04)

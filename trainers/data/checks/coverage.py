@@ -26,7 +26,7 @@ def coverage_problems(samples: Samples, gap: str, *, identities: bool, calibrate
 
 
 def _lacking(samples: Samples, gap: str, *, identities: bool, calibrated: bool) -> Iterator[str]:
-    """At most one message for each label, and one for the target's classes within the groups."""
+    """At most one message for each label, and one for each target's classes within the groups."""
     splits = {name: samples.rows(split) for split, name in _NAMES.items()}
     if calibrated:
         splits["calibration"] = samples.rows(Split.CALIBRATION)
@@ -39,8 +39,8 @@ def _lacking(samples: Samples, gap: str, *, identities: bool, calibrated: bool) 
                 "data.validation or data.test."
             )
             return
-    target = samples.target if isinstance(samples.target, Labels) and not identities else None
-    for labels in filter(None, (target, samples.sensitive, *samples.privates, *samples.probes)):
+    targets = [target for target in samples.targets if isinstance(target, Labels) and not identities]
+    for labels in (*targets, samples.sensitive, *samples.privates, *samples.probes):
         absent = {code: name for name, rows in reversed(splits.items()) for code in _absent(labels, rows)}
         if absent:
             first, *others = sorted(absent)
@@ -49,8 +49,8 @@ def _lacking(samples: Samples, gap: str, *, identities: bool, calibrated: bool) 
                 f"{(labels.codes == first).sum():,} of all {len(samples):,} rows have. "
                 f"{_likewise([labels.classes[code] for code in others])}{_FEWER}"
             )
-    if target is not None and gap not in _OVER_ALL_ROWS:
-        del splits["training"]
+    del splits["training"]
+    for target in targets if gap not in _OVER_ALL_ROWS else ():
         yield from _empty_cells(target, samples.sensitive, splits)
 
 

@@ -68,6 +68,12 @@ def target_leakage(
     if isinstance(labels, Quantities):
         high = labels.values > np.median(labels.values[rows])
         labels = Labels(labels.name, high.astype(np.int64), ("low", "high"))
+    if labels.each:
+        suspects = (
+            found for finding in labels.each for found in target_leakage(inputs, finding, rows, group)
+        )
+        worst = {found.column: found for found in sorted(suspects, key=lambda each: each.accuracy)}
+        return sorted(worst.values(), key=lambda each: -each.accuracy)
     rng = np.random.default_rng(0)
     rows = rng.permutation(rows[labels.codes[rows] != UNKNOWN])[:ROWS_USED]
     codes, half = labels.codes[rows], (rng.random(group.max() + 1) < 0.5)[group[rows]]

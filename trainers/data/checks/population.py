@@ -5,6 +5,10 @@ from collections.abc import Mapping, Sequence
 from trainers.data.samples import JOINT, UNKNOWN, Labels, Quantities, Samples
 from trainers.data.settings import Attribute
 
+NO_FINDING = "findings are all unknown"
+"""Why a row is left out of a study of several findings."""
+_SOME = "of whom some finding is known"
+
 
 def covered(target: Attribute, notes: Sequence[str], incomplete: Mapping[str, Attribute | None]) -> str:
     """Such as "people whose race is Black or White", or "" if the figures leave nobody out.
@@ -15,12 +19,15 @@ def covered(target: Attribute, notes: Sequence[str], incomplete: Mapping[str, At
     names = *target.columns, JOINT.join(target.columns)
     reasons = [f"left out because their {name!r} is ".casefold() for name in names]
     dropped = target.parts if any(why in note.casefold() for why in reasons for note in notes) else ()
+    dropped = () if target.each else dropped
     people: dict[str, str] = {}
     for figure, attribute in incomplete.items():
         if attribute and attribute.each:
             people |= {f"{figure} on {one.title}": _whose(*dropped, *one.parts) for one in attribute.each}
         else:
             people[figure] = _whose(*dropped, *(attribute.parts if attribute else ()))
+    if any(f"left out because their {NO_FINDING}" in note for note in notes):
+        people = {figure: f"{whom}{' and' if whom else 'people'} {_SOME}" for figure, whom in people.items()}
     if len(set(people.values())) < 2:
         return next(iter(people.values()), "")
     return " and ".join(f"{whom or 'everyone'} ({figure})" for figure, whom in people.items())

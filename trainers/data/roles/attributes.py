@@ -8,10 +8,19 @@ import numpy as np
 import pandas as pd
 
 from trainers.data import limits
+from trainers.data.checks.population import NO_FINDING
 from trainers.data.read.source import Source
 from trainers.data.read.tables.cells import Keys
 from trainers.data.read.words import without_missing
-from trainers.data.roles.labels import Tones, label_column, labels_from, numbers_in, unlisted_rows
+from trainers.data.roles.labels import (
+    Tones,
+    findings_from,
+    has_uncertain,
+    label_column,
+    labels_from,
+    numbers_in,
+    unlisted_rows,
+)
 from trainers.data.roles.weights_and_scores import weights_in
 from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples
 from trainers.data.settings import Attribute, DataSettings
@@ -73,8 +82,13 @@ class Labeller:
         return tuple(self._attribute(table, probe, "probed", tones) for probe in self.settings.probes)
 
     def left_out_notes(self, table: pd.DataFrame, samples: Samples) -> Iterator[str]:
-        """On the rows that are kept, but that the gap or an attack cannot count."""
-        figures = (samples.sensitive, "the gap"), *((private, "the attack") for private in samples.privates)
+        """On the rows that are kept, but that a finding, the gap or an attack cannot count."""
+        findings = samples.labels.findings if samples.findings else {}
+        figures = [(labels, f"the finding {name!r}") for name, labels in findings.items()]
+        figures += [
+            (samples.sensitive, "the gap"),
+            *((private, "the attack") for private in samples.privates),
+        ]
         for labels, figure in figures:
             for why, rows in self._without_label(table, labels).items():
                 if rows.any():
@@ -84,6 +98,8 @@ class Labeller:
         """The rows that lack one, each under one reason: a class that is not listed, or a missing value."""
         if isinstance(labels, Quantities):
             return {f"{labels.name!r} is unknown": np.isnan(labels.values)}
+        if labels.each:
+            return {NO_FINDING: labels.codes == UNKNOWN}
         found, others = {}, labels.codes == UNKNOWN
         if labels.attribute and others.any():
             for why, rows in unlisted_rows(table, labels.attribute, self.keys):
@@ -94,6 +110,11 @@ class Labeller:
         target = self.settings.target
         if any(part.skin_tone for part in target.parts):
             raise InputError("Skin tone is a surrogate measured from the pixels, so it cannot be the target.")
+        if target.each:
+            each = [
+                labels_from(table, one, self._trained_classes(one), keys=self.keys) for one in target.each
+            ]
+            return findings_from(each, target)
         if not self.settings.regression:
             return labels_from(table, target, self._trained_classes(target), keys=self.keys)
         column = label_column(table, target.columns[0])
@@ -103,7 +124,10 @@ class Labeller:
         target = self._target(table)
         if not self.settings.has_target:
             return target
-        if isinstance(target, Labels):
+        if isinstance(target, Labels) and target.each:
+            for finding in target.each:
+                _check_finding(finding)
+        elif isinstance(target, Labels):
             _check_classes(target, "target", None if self.settings.identities else limits.CLASSES)
         elif np.ptp(target.values) == 0:
             raise InputError(f"The target {target.name!r} is the same in every row. Choose another column.")
@@ -119,6 +143,16 @@ class Labeller:
 
     def _trained_classes(self, attribute: Attribute) -> tuple[str, ...] | None:
         return next((classes for each, classes in self.trained if each == attribute and classes), None)
+
+
+def _check_finding(finding: Labels) -> None:
+    _check_classes(finding, "finding", limits.GROUPS)
+    if has_uncertain(finding) and not (finding.attribute and finding.attribute.classes):
+        raise InputError(
+            f"The finding {finding.name!r} has -1, 0 and 1, and -1 may mean uncertain. To leave those rows "
+            f'out of it, write {{ column = "{finding.name}", classes = [0, 1] }}. For three classes, list '
+            "all three."
+        )
 
 
 def _check_classes(labels: Labels, role: str, limit: int | None) -> None:

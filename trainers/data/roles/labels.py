@@ -1,7 +1,7 @@
 """From a table's columns to classes, as an `Attribute` says."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -43,6 +43,18 @@ def labels_from(
         return Labels(parts[0].name, parts[0].codes, classes, attribute=attribute)
     labels = parts[0] if len(parts) == 1 else _combined(parts)
     return replace(labels if classes is None else _recoded(labels, classes), attribute=attribute)
+
+
+def findings_from(each: Sequence[Labels], attribute: Attribute) -> Labels:
+    """Several findings as one target. Its class is their combination, and unknown only if they all are."""
+    joint = _combined([Labels(one.name, one.codes - UNKNOWN, ("unknown", *one.classes)) for one in each])
+    known = np.any([one.codes != UNKNOWN for one in each], axis=0)
+    return replace(joint, codes=np.where(known, joint.codes, UNKNOWN), each=tuple(each), attribute=attribute)
+
+
+def has_uncertain(finding: Labels) -> bool:
+    """Whether it is written as in CheXpert, where -1 means that the report left it open."""
+    return _keys(finding.classes) == ["-1", "0", "1"]
 
 
 def unlisted_rows(frame: pd.DataFrame, attribute: Attribute, keys: Keys) -> Iterator[tuple[str, Bools]]:

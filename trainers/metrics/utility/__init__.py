@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from trainers.metrics.results import GroupFigures, Interval, Paired
+from trainers.metrics.results import FindingFigures, GroupFigures, Interval, Paired
 
 
 @dataclass(frozen=True)
@@ -15,3 +15,4 @@ class Fairness:
     gap_interval: Interval
     groups: tuple[GroupFigures, ...]
     paired: Paired = field(default_factory=Paired)
+    findings: tuple[FindingFigures, ...] = ()

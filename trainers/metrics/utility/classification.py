@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from trainers.data.samples import UNKNOWN, Labels, Samples
 from trainers.errors import InputError
 from trainers.metrics import paired
 from trainers.metrics.intervals import (
-    Means,
     Rates,
     block_of,
     expected_gap,
@@ -110,6 +110,33 @@ def counted_classes(rates: Floats) -> Floats:
     return rates[..., 1:] if rates.shape[-1] == 2 else rates
 
 
+class Events(NamedTuple):
+    """What `Rates.of` takes."""
+
+    values: Floats
+    cells: Ints
+    weights: Floats
+    units: Ints
+
+
+def utility_error(targets: Sequence[Events], metrics: MetricSettings) -> tuple[Interval, Influence | None]:
+    """Of the mean utility over some targets. Their errors go together where they are of the same people."""
+    counts, tail = np.array([each.cells.max() + 1 for each in targets]), (1 - metrics.confidence) / 2
+    starts = counts.cumsum() - counts
+    apart = (each._replace(cells=each.cells + start) for each, start in zip(targets, starts, strict=True))
+    rates = Rates.of(*map(np.concatenate, zip(*apart, strict=True)))
+    if (costs := metrics.costs) and metrics.utility == "cost":
+        prices = np.tile([costs.false_positive, costs.false_negative], len(targets)) / len(targets)
+        low, high = sum_interval(rates, prices, tail)
+        return (-high, -low), paired.of_sum(rates, -prices, len(targets))
+    weights = (counts.mean() / counts).repeat(counts)
+    if metrics.utility != "auc":
+        return mean_interval(rates, tail, weights), paired.of_mean(rates, weights=weights)
+    # Each class's mean placement is the area, whose error is the sum of theirs.
+    low, high = np.clip(2 * np.array(mean_interval(rates, tail)) - rates.value.mean(), 0, 1).tolist()
+    return (low, high), paired.of_mean(rates, scale=2)
+
+
 class ClassificationEvaluator:
     """Scores decisions on some rows. A row of unknown group counts in utility, and not in the gap.
 
@@ -198,19 +225,18 @@ class ClassificationEvaluator:
         utility, gap = self.objectives(predicted, scores)
         _, groups = self.counts(predicted)
         extra = self._further(groups)
-        compared: Sequence[Means]
+        compared = self.compared(predicted)
+        gap_limits = self.gap_interval(compared, self.metrics.confidence)
         if self.custom_gap:
-            compared = [self.custom_gap.estimates(self._by_group(predicted))]
             extra[self.custom_gap.name] = compared[0].value
-            gap_limits = gap_interval(compared, self.metrics.confidence, np.inf)
+        elif tuned:
+            gap = float(np.clip(expected_gap(compared, self._gap), *gap_limits))
+        if self.custom_utility:
+            estimate = self.custom_utility.estimates([self._scored(predicted)])
+            utility_limits = single_interval(estimate, (1 - self.metrics.confidence) / 2)
+            utility_influence = paired.of_cells(estimate)
         else:
-            compared = rates = self._compared(predicted)
-            if self.by_ratio:
-                gap_limits = ratio_gap_interval(rates[0], self.reference, self.metrics.confidence)
-            else:
-                gap_limits = gap_interval(rates, self.metrics.confidence)
-            gap = float(np.clip(expected_gap(rates, self._gap), *gap_limits)) if tuned else gap
-        utility_limits, utility_influence = self._utility_error(predicted, scores)
+            utility_limits, utility_influence = utility_error([self.useful(predicted, scores)], self.metrics)
         with np.errstate(invalid="ignore"):  # A group may lack a class that the gap does not need.
             group_figures = tuple(
                 GroupFigures(
@@ -232,6 +258,34 @@ class ClassificationEvaluator:
             decisions=tuple(paired.pack_decisions(predicted[rows]) for rows in self.members),
         )
         return Fairness(utility, gap, utility_limits, gap_limits, group_figures, for_pairing)
+
+    def compared(self, predicted: Ints) -> list[Any]:
+        """The `Means` in which groups should be equal. Those of a gap that is built in are `Rates`."""
+        if self.custom_gap:
+            return [self.custom_gap.estimates(self._by_group(predicted))]
+        return self._compared(predicted)
+
+    def gap_interval(self, compared: list[Any], confidence: float) -> Interval:
+        if self.by_ratio:
+            return ratio_gap_interval(compared[0], self.reference, confidence)
+        return gap_interval(compared, confidence, np.inf if self.custom_gap else 1.0)
+
+    def useful(self, predicted: Ints, scores: Floats | None) -> Events:
+        """Those whose rates make up a utility that is built in."""
+        values, cells = (predicted == self.target) * 1.0, self.target
+        rows: Ints | slice = slice(None)
+        if self.metrics.utility == "auc":  # For DeLong's interval.
+            values = _placements(self.target, _ranking(predicted, scores), self.weight)
+        elif self.metrics.utility == "cost":
+            # Each kind of error is a rate of its own, since a rare and costly one may be missing by chance.
+            wrong = np.r_[predicted > self.target, predicted < self.target] * 1.0
+            kind = np.arange(2).repeat(len(predicted))
+            return Events(wrong, kind, np.tile(self.weight, 2), np.tile(self.units, 2))
+        elif self.metrics.utility == "accuracy":
+            cells = 0 * self.target
+        elif self.metrics.utility == "tpr" and self.classes == 2:
+            cells, rows = 0 * self.target, np.flatnonzero(self.target == 1)
+        return Events(values[rows], cells[rows], self.weight[rows], self.units[rows])
 
     def overall(self, predicted: Ints) -> dict[str, float]:
         """The usual rates over all rows, whichever is the utility."""
@@ -343,25 +397,6 @@ class ClassificationEvaluator:
             return -float(counts.cost(self.metrics.costs))
         return float(counts.utility(self.metrics.utility))
 
-    def _utility_error(self, predicted: Ints, scores: Floats | None) -> tuple[Interval, Influence | None]:
-        tail = (1 - self.metrics.confidence) / 2
-        if self.custom_utility:
-            estimate = self.custom_utility.estimates([self._scored(predicted)])
-            return single_interval(estimate, tail), paired.of_cells(estimate)
-        if self.metrics.utility == "auc":
-            placements = placement_rates(self.target, _ranking(predicted, scores), self.weight, self.units)
-            return auc_interval(placements, tail), paired.of_mean(placements, scale=2)
-        if (costs := self.metrics.costs) and self.metrics.utility == "cost":
-            # Each kind of error is a rate of its own, since a rare and costly one may be missing by chance.
-            wrong = np.r_[predicted > self.target, predicted < self.target] * 1.0
-            kind = np.arange(2).repeat(len(predicted))
-            errors = Rates.of(wrong, kind, np.tile(self.weight, 2), np.tile(self.units, 2))
-            prices = np.array([costs.false_positive, costs.false_negative])
-            low, high = sum_interval(errors, prices, tail)
-            return (-high, -low), paired.of_sum(errors, -prices)
-        rates = self._useful(predicted)
-        return mean_interval(rates, tail), paired.of_mean(rates)
-
     def _merited(self, predicted: Ints) -> Influence | None:
         """Among more than two classes of which none is favourable, everyone merits their own."""
         merits = (self.group < len(self.names)) & (self.weight > 0)
@@ -377,15 +412,6 @@ class ClassificationEvaluator:
 
     def _by_group(self, predicted: Ints) -> list[Scored]:
         return [self._scored(predicted).of(rows) for rows in self.members]
-
-    def _useful(self, predicted: Ints) -> Rates:
-        """The rates whose mean is the utility."""
-        right, everyone = predicted == self.target, np.ones(len(predicted), bool)
-        if self.metrics.utility == "accuracy":
-            return self._rates(right, 0 * self.target, everyone)
-        if self.metrics.utility == "tpr" and self.classes == 2:
-            return self._rates(right, 0 * self.target, self.target == 1)
-        return self._rates(right, self.target, everyone)
 
     def _compared(self, predicted: Ints) -> list[Rates]:
         """The rates of `Confusion.compared`, each with a cell for every group."""
@@ -438,16 +464,6 @@ def _ranking(predicted: Ints, scores: Floats | None) -> Floats:
 
 def auc(target: Ints, scores: Floats, weight: Floats) -> float:
     return float(np.average(_placements(target, scores, weight), weights=weight * target))
-
-
-def placement_rates(target: Ints, scores: Floats, weight: Floats, units: Ints) -> Rates:
-    """For DeLong's interval. Each class's mean placement is the area, whose error is the sum of theirs."""
-    return Rates.of(_placements(target, scores, weight), target, weight, units)
-
-
-def auc_interval(placements: Rates, tail: float) -> Interval:
-    low, high = np.clip(2 * np.array(mean_interval(placements, tail)) - placements.value[1], 0, 1)
-    return float(low), float(high)
 
 
 def _placements(target: Ints, scores: Floats, weight: Floats) -> Floats:
