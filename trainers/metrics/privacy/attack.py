@@ -7,11 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from trainers.data.samples import Samples
 from trainers.metrics.certificate import code_numbers
 from trainers.metrics.privacy.folds import UNSEEN, Fold, FoldPlan, FoldSets, FoldSplitter, gather
 from trainers.metrics.privacy.leak import Leak, LeakScorer, well_counted
 from trainers.metrics.privacy.learners import (
+    AVERAGED,
     ENSEMBLE,
     FAST_ATTACKERS,
     SLOWEST_ATTACKER,
@@ -70,6 +73,17 @@ class Attack:
         """The accuracies on a release of very few values, without intervals."""
         scores = self._count(codes)
         return [scorer.accuracy(scores) for scorer in self.scorers]
+
+    def on_inputs(self, inputs: Floats) -> list[float]:
+        """The accuracies on a study's raw inputs, without intervals or a learning curve."""
+        if _constant(inputs):
+            return self.by_counting(code_numbers(inputs))
+        learners = self._learners(inputs, 0, built_in=True)
+        learners.for_inputs(inputs)
+        scores, keys = self._learn(learners), keys_of(inputs)
+        for suffix in self.plan.coarse:
+            scores["average" + suffix] = np.mean([scores[family + suffix] for family in AVERAGED], axis=0)
+        return [scorer.accuracy(scores | self._look_up(keys, scores, scorer)) for scorer in self.scorers]
 
     @property
     def device(self) -> torch.device:

@@ -6,7 +6,7 @@ This module loads torch, scikit-learn and LightGBM, so it is imported only when 
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import lightgbm
@@ -18,25 +18,16 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
-from torch import Tensor, nn
 
 from trainers import plugins
 from trainers.errors import InputError
-from trainers.metrics.privacy.folds import Fold
-from trainers.nn.adam import Adam
-from trainers.nn.stacked import Generators, at, cross_entropy, mlp
+from trainers.metrics.privacy.folds import Fold, overlapping
 from trainers.values import Floats, Ints
 
 PRIOR_ROWS = 4
 """For each feature, in a class's covariance."""
-KERNEL_ROWS = 8000
-RIDGE, SHARPNESS = 0.7, 1.75
-BLOCK = 4096
-"""Rows guessed at once."""
 NEVER = -50.0
 """The score of a class that an attacker has not met."""
-CHECKED_ROWS = 2048
-"""Held back from an MLP, to find its best step."""
 TREE_COLUMNS, RANKING_ROWS = 128, 8192
 """The most columns that trees read, and the rows on which those are chosen."""
 MOST_ROUNDS = 300
@@ -71,34 +62,9 @@ def quadratic(white: Floats, fold: Fold) -> Floats:
         rows *= np.sqrt(weights)[:, None]
         # As if some more rows had the covariance of all the classes together, which is the identity.
         root = np.linalg.cholesky((rows.T @ rows + prior * np.eye(width)) / (len(rows) + prior))
-        inverse = solve_triangular(root, np.eye(width), lower=True).astype(np.float32)
+        inverse = solve_triangular(root, np.eye(width), check_finite=False, lower=True).astype(np.float32)
         surprises.append(np.square((guessed - mean) @ inverse.T).sum(1) / 2 + np.log(root.diagonal()).sum())
     return _of_all_classes(-np.column_stack(surprises), fold)
-
-
-def kernel_ridge(features: Floats, fold: Fold, *, device: torch.device) -> Floats:
-    """With a Gaussian kernel. It finds a faint trace in many features, where other learners overfit."""
-    fold = fold.at_most(KERNEL_ROWS).by_rows()
-    x, guessed, ridge, wanted = (
-        torch.as_tensor(array.astype(np.float32), device=device)
-        for array in (
-            features[fold.known] * SHARPNESS**0.5,
-            features[fold.guess] * SHARPNESS**0.5,
-            RIDGE / fold.balanced,
-            np.eye(fold.classes)[fold.labels, 1:] - 1 / fold.classes,
-        )
-    )
-
-    def kernel(rows: Tensor) -> Tensor:
-        closeness = torch.addmm(x.square().sum(1), rows, x.T, beta=-1 / x.shape[1], alpha=2 / x.shape[1])
-        return closeness.sub_(rows.square().mean(1, keepdim=True)).clamp_(-30, 0).exp_()
-
-    system = kernel(x)
-    system.diagonal().add_(ridge)
-    duals = _conjugate_gradients(system, wanted)
-    scores = torch.cat([kernel(block) @ duals for block in guessed.split(BLOCK // 4)]).cpu().numpy()
-    scores -= scores.mean(0)  # a sharp kernel ranks new rows well, but cuts them in the wrong place
-    return np.c_[-scores.sum(1), scores]  # the classes' scores add up to 0
 
 
 def _of_all_classes(logits: Floats, fold: Fold) -> Floats:
@@ -106,105 +72,6 @@ def _of_all_classes(logits: Floats, fold: Fold) -> Floats:
     scores = np.full((len(logits), fold.classes), NEVER)
     scores[:, fold.present] = log_softmax(logits, axis=1)
     return scores
-
-
-def _conjugate_gradients(system: Tensor, wanted: Tensor, tolerance: float = 1e-2, most: int = 50) -> Tensor:
-    """Solves for every column of `wanted` up to a constant, with solutions that add up to 0."""
-    wanted = wanted - wanted.mean(0)
-    solution, rest, direction = torch.zeros_like(wanted), wanted, wanted
-    start = left = rest.square().sum(0)
-    for _ in range(most):
-        image = system @ direction
-        image -= image.mean(0)
-        step = left / (direction * image).sum(0).clamp(min=1e-30)
-        solution, rest = solution + step * direction, rest - step * image
-        before, left = left, rest.square().sum(0)
-        if (left <= tolerance**2 * start).all():
-            break
-        direction = rest + left / before.clamp(min=1e-30) * direction
-    return solution
-
-
-@dataclass(frozen=True, kw_only=True)
-class Training:
-    """Of an MLP attacker."""
-
-    hidden: tuple[int, ...]
-    activation: type[nn.Module]
-    steps: int
-    batch: int
-    rate: float
-    checks: int = 0
-    """How often it is tried on held-back rows, to guess as it did at its best. With 0, at the end."""
-    noise: float = 0
-    """Added to the whitened inputs."""
-    weight_decay: float = 0
-
-
-def quick(rows: int, width: int) -> Training:
-    steps, hidden = int(np.clip(rows // 94, 200, 960)), 32 if width <= 4 else 64
-    return Training(hidden=(hidden, hidden), activation=nn.ReLU, steps=steps, batch=128, rate=1e-2, checks=8)
-
-
-def thorough(rows: int) -> Training:
-    """For what distribution matching leaves. Stopping early would miss it: it shows only on unseen rows."""
-    steps = int(np.clip(rows // 7, 50, 1200))
-    return Training(
-        hidden=(256, 64), activation=nn.GELU, steps=steps, batch=256, rate=6e-3, noise=0.35, weight_decay=1
-    )
-
-
-@torch.enable_grad()
-def networks(
-    white: Floats, training: Training, folds: Sequence[Fold], *, seed: int, device: torch.device
-) -> list[Floats]:
-    """An MLP for each fold, trained as one stack on the device."""
-    generators = Generators(range(seed, seed + len(folds)), "attacker")
-    network = mlp([white.shape[1], *training.hidden, folds[0].classes], generators).to(device)
-    for layer in range(1, len(network), 2):
-        network[layer] = training.activation()
-    adam = Adam(network.parameters(), [training.rate] * len(folds)).to(device)
-    x, random = torch.as_tensor(white, device=device), torch.Generator(device).manual_seed(seed)
-
-    def draw(parts: Sequence[Fold], count: int) -> Tensor:
-        """[rows and their labels, folds, count], drawn equally often from every class."""
-        chosen = (part.drawn(count, np.random.default_rng([seed, index])) for index, part in enumerate(parts))
-        drawn = [
-            (part.known[places], part.labels[places]) for part, places in zip(parts, chosen, strict=True)
-        ]
-        return torch.as_tensor(np.stack(drawn, axis=1), device=device)
-
-    def losses(batch: Tensor, noise: float = 0) -> Tensor:
-        inputs = at(x, batch[0])
-        if noise:
-            inputs.add_(torch.randn(inputs.shape[1:], generator=random, device=device), alpha=noise)
-        return cross_entropy(network(inputs), batch[1], x.new_ones(()))
-
-    parts = (fold.learning_and_checking() if training.checks else (fold, fold) for fold in folds)
-    learning, checking = zip(*parts, strict=True)
-    checked, least = draw(checking, CHECKED_ROWS), x.new_full((len(folds),), torch.inf)
-    best = {name: weight.detach().clone() for name, weight in network.named_parameters()}
-    for step, batch in enumerate(
-        draw(learning, training.steps * training.batch).split(training.batch, dim=2)
-    ):
-        pace = 1 - step / training.steps
-        adam.step(losses(batch, training.noise), pace)
-        with torch.no_grad():
-            for weight in network.parameters() if training.weight_decay else ():
-                weight.mul_(1 - pace * training.rate * training.weight_decay)
-            if (step + 1) % (training.steps // max(training.checks, 1)) == 0:
-                loss = losses(checked)
-                for name, weight in network.named_parameters():
-                    best[name] = torch.where((loss < least)[:, None, None], weight, best[name])
-                least = least.fmin(loss)
-
-    def scores(index: int) -> Floats:
-        weights = {name: weight[index : index + 1] for name, weight in best.items()}
-        blocks = torch.as_tensor(folds[index].guess, device=device).split(4 * CHECKED_ROWS)
-        logits = [torch.func.functional_call(network, weights, at(x, rows[None]))[0] for rows in blocks]
-        return log_softmax(torch.cat(logits).cpu().numpy(), axis=1)
-
-    return [scores(index) for index in range(len(folds))]
 
 
 def boosted_trees(standardised: Floats, folds: Sequence[Fold], *, seed: int) -> list[Floats]:
@@ -229,15 +96,9 @@ def _alike(standardised: Floats, folds: Sequence[Fold]) -> Iterator[tuple[Ints, 
     Binning is a quarter of the trees' cost, so such folds share it. Others must not: bins that suit the
     rows which a model was fitted to may blur a leak on unseen rows.
     """
-    rows, columns, run = np.sort(folds[0].known), _most_telling(standardised, folds[0]), [folds[0]]
-    for fold in folds[1:]:
-        telling, united = _most_telling(standardised, fold), np.union1d(rows, fold.known)
-        if np.array_equal(telling, columns) and len(united) <= 1.25 * min(len(run[0].known), len(fold.known)):
-            rows, run = united, [*run, fold]
-        else:
-            yield rows, columns, run
-            rows, columns, run = np.sort(fold.known), telling, [fold]
-    yield rows, columns, run
+    for columns, same in groupby(folds, lambda fold: _most_telling(standardised, fold).tolist()):
+        for rows, run in overlapping(list(same)):
+            yield rows, np.array(columns), run
 
 
 def _part(binned: lightgbm.Dataset, rows: Ints, fold: Fold) -> lightgbm.Dataset:

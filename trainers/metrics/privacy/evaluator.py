@@ -22,6 +22,8 @@ from trainers.values import Floats, Ints
 if TYPE_CHECKING:
     import torch
 
+REFERENCE_ROWS = 30_000
+"""The rows of each held-out split on which the attackers of the raw inputs are scored: enough for ±0.006."""
 NOTHING_TO_HIDE = Leak(1.0, (1.0, 1.0), {}, 1.0)
 """Without a private attribute there is one class, which everyone guesses. No output shows this."""
 
@@ -86,6 +88,11 @@ class PrivacyEvaluator:
     def by_counting(self, codes: Ints) -> list[float]:
         """The accuracies on a release of very few values, without intervals."""
         found = [attack.by_counting(codes) for attack in self.attacks]
+        return [self.worst([accuracies[index] for accuracies in found]) for index in self._indices]
+
+    def on_inputs(self, inputs: Floats) -> list[float]:
+        """The accuracies on a study's raw inputs."""
+        found = [attack.on_inputs(inputs) for attack in replace(self, most_scored=REFERENCE_ROWS).attacks]
         return [self.worst([accuracies[index] for accuracies in found]) for index in self._indices]
 
     def certificate(self, rows: Ints, released: Floats) -> Certificate | None:

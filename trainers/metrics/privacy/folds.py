@@ -1,6 +1,6 @@
 """Which rows an attacker learns from, which it guesses, and what each row weighs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -94,6 +94,19 @@ def gather(folds: Sequence[Fold], scores: Sequence[Floats], shape: tuple[int, in
     for fold, guessed in zip(folds, scores, strict=True):
         gathered[fold.guess] = guessed
     return gathered
+
+
+def overlapping(folds: Sequence[Fold]) -> Iterator[tuple[Ints, list[Fold]]]:
+    """Runs of folds that know nearly the same rows, each with all those rows, ascending."""
+    rows, run = np.sort(folds[0].known), [folds[0]]
+    for fold in folds[1:]:
+        united = np.union1d(rows, fold.known)
+        if len(united) <= 1.25 * min(len(run[0].known), len(fold.known)):
+            rows, run = united, [*run, fold]
+        else:
+            yield rows, run
+            rows, run = np.sort(fold.known), [fold]
+    yield rows, run
 
 
 class FoldSplitter:

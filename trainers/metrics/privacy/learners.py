@@ -34,6 +34,8 @@ SLOWEST_ATTACKER = "wide MLP"
 """It needs every row that there is, and is not fitted to the unseen ones alone."""
 TREES = "boosted trees"
 ENSEMBLE, MEMBERS = "ensemble", (*FAST_ATTACKERS, "kernel ridge", SLOWEST_ATTACKER)
+AVERAGED = "linear", TREES, "MLP"
+"""On raw inputs, the mean of their log-probabilities is an attacker too."""
 
 Learner = Callable[[Sequence[Fold]], list[Floats]]
 
@@ -63,6 +65,13 @@ class Learners:
             self.families |= {name: _each(partial(attacker, features)) for name, attacker in custom.items()}
         self.members = [name for name in MEMBERS if name in self.families and "kernel ridge" in self.families]
         """Of the ensemble, which is only worth having where each of them is short of rows."""
+
+    def for_inputs(self, inputs: Floats) -> None:
+        """Leave out those that seek what erasing leaves, or that need continuous features and get flags."""
+        flags = np.isin(inputs[self.rows[:: len(self.rows) // COMPUTED_ROWS + 1]], (0, 1)).mean() > 0.9
+        left_out = MEMBERS if flags else [SLOWEST_ATTACKER]
+        self.families = {name: family for name, family in self.families.items() if name not in left_out}
+        self.members = [name for name in self.members if name in self.families]
 
     def scores(self, family: str, fold_sets: Sequence[Sequence[Fold]]) -> list[Floats]:
         """For each set of folds, a row for every sample."""
@@ -118,30 +127,30 @@ def whiten(features: Floats, used: Ints, rows: Ints) -> tuple[Floats, Floats, Fl
 def _built_in(
     features: Floats, used: Ints, rows: Ints, seed: int, device: torch.device
 ) -> dict[str, Learner]:
-    from trainers.metrics.privacy import attackers
+    from trainers.metrics.privacy import attackers, kernel, networks
 
     width, (standardised, white, variances) = features.shape[1], whiten(features, used, rows)
     leading, variances = np.ascontiguousarray(white[:, :MOST_AXES]), variances[:MOST_AXES]
-    scarce = len(rows) < max(ROWS_A_FEATURE * width, attackers.KERNEL_ROWS * (width >= WIDE))
-    mlp = partial(attackers.networks, leading, seed=seed, device=device)
+    scarce = len(rows) < max(ROWS_A_FEATURE * width, kernel.KERNEL_ROWS * (width >= WIDE))
+    mlp = partial(networks.networks, leading, seed=seed, device=device)
     families: dict[str, Learner] = {
         "linear": _each(partial(attackers.linear, white, c=1.0)),
         "quadratic": _each(partial(attackers.quadratic, leading)),
         TREES: partial(attackers.boosted_trees, _kept_apart(standardised, features, used), seed=seed),
-        "MLP": partial(mlp, attackers.quick(len(rows), width)),
+        "MLP": partial(mlp, networks.quick(len(rows), width)),
     }
     if width >= WIDE:
         directions = _Computed(lambda places: _directions(leading[places]), leading.shape).kept_if_small()
         families["quadratic on directions"] = _each(partial(attackers.quadratic, directions))
     if width >= (WIDE if scarce else 3 * WIDE):
         families[SLOWEST_ATTACKER] = lambda folds: mlp(
-            attackers.thorough(len(rows)), [fold.by_rows() for fold in folds]
+            networks.thorough(len(rows)), [fold.by_rows() for fold in folds]
         )
     if scarce:
         # With many features and few rows, whitening only magnifies noise.
         unwhitened = leading * np.sqrt(variances / variances.mean()).astype(np.float32)
         families["shrunk linear"] = _each(partial(attackers.linear, standardised, c=3e-3))
-        families["kernel ridge"] = _each(partial(attackers.kernel_ridge, unwhitened, device=device))
+        families["kernel ridge"] = partial(kernel.kernel_ridge, unwhitened, device=device)
     return families
 
 

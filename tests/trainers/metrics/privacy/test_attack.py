@@ -186,3 +186,17 @@ def test_a_sample_of_scored_rows_keeps_a_rare_class_whole(random):
     rows = splitter.rows(Split.TEST)
     common, rare = np.bincount(splitter.private[splitter.sampled(rows, 1000)])
     assert (common, rare) == (pytest.approx(500, abs=70), splitter.private[rows].sum())
+
+
+@pytest.mark.parametrize("flags", [True, False])
+def test_raw_inputs_give_away_what_they_would_as_a_release(random, flags):
+    inputs = random.normal(size=(ROWS, 20))
+    if flags:
+        inputs = (inputs > 0) * 1.0
+        private = (inputs[:, 0] != inputs[:, 1]) ^ (random.random(ROWS) < 0.1)
+    else:
+        private = random.random(ROWS) < 0.4
+        inputs[private] *= 1.3
+    attacker = attack(private * 1)
+    for found, leak in zip(attacker.on_inputs(inputs), attacker(inputs), strict=True):
+        assert found > max(leak.accuracy - 0.02, 0.72)
