@@ -76,12 +76,15 @@ def usual_methods(setup: Setup, task: TaskKind) -> tuple[str, ...]:
 
 
 def resolve_defaults(setup: S, samples: Samples) -> S:
-    """With what is left to the data and to this machine: the number of epochs, and the precision."""
+    """With what is left to the data and to this machine: the batch size, the epochs and the precision."""
     _check_attackers(setup.metrics.attackers)
     precision = setup.train.precision
     if precision == "auto":
         precision = "bf16" if setup.finetunes and _has_bf16() else "fp32"
-    decided = {"precision": precision, "epochs": setup.train.epochs or _epochs(setup, samples)}
+    rows = len(samples.rows(Split.TRAIN))
+    batch_size = setup.train.batch_size or _batch_size(setup, rows)
+    epochs = setup.train.epochs or _epochs(setup, max(1, rows // batch_size))
+    decided = {"precision": precision, "batch_size": batch_size, "epochs": epochs}
     return setup.model_copy(update={"train": setup.train.model_copy(update=decided)})
 
 
@@ -106,10 +109,17 @@ def _pair_metrics(setup: Setup, *, grid: bool) -> MetricSettings:
     return metrics
 
 
-def _epochs(setup: Setup, samples: Samples) -> int:
+def _batch_size(setup: Setup, rows: int) -> int:
+    """A fine-tune has few epochs, so each needs 64 steps or more."""
+    if not setup.finetunes:
+        return 256
+    return next((size for size in (256, 128, 64) if rows >= 64 * size), 32)
+
+
+def _epochs(setup: Setup, steps: int) -> int:
+    """`steps` are those of one epoch."""
     if setup.finetunes:
         return 8
-    steps = max(1, len(samples.rows(Split.TRAIN)) // setup.train.batch_size)
     return min(200, max(6, math.ceil(STEPS / steps)))
 
 

@@ -61,6 +61,12 @@ def public_name(model: str) -> str:
     return Path(model).name if Path(model).is_absolute() else model
 
 
+def _no_single_row(size: int) -> int:
+    if size == 1:
+        raise ValueError("a batch needs at least 2 rows")
+    return size
+
+
 class TrainSettings(Value):
     method: Names = ()
     """One, or several for the search to choose from. By default those that suit the task."""
@@ -68,8 +74,8 @@ class TrainSettings(Value):
     """It follows from the data and the methods, whatever is written here."""
     epochs: int = Field(default=0, ge=0)
     """0 stands for as many as the rows need."""
-    batch_size: int = Field(default=256, ge=2)
-    """Rows a step, over all the GPUs of a trial."""
+    batch_size: Annotated[int, AfterValidator(_no_single_row)] = Field(default=0, ge=0)
+    """Rows a step, over all the GPUs of a trial. 0 stands for as many as suit the rows."""
     augment: bool = True
     """When fine-tuning: mirror and shift the training images at random."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"

@@ -18,6 +18,7 @@ from trainers.data.summary import DataSummary, summarise
 from trainers.defaults import resolve_defaults
 from trainers.errors import InputError, nearest
 from trainers.inputs.readers import Reader, fit_reader
+from trainers.methods import method_named
 from trainers.plugins import is_plugin
 from trainers.plugins.digest import digest
 from trainers.recipe import Recipe
@@ -31,7 +32,7 @@ LOCATIONS = "data.path", "data.root", "model.arcface"
 FREE = *LOCATIONS, "search.trials"
 """Keys that may change while a study runs."""
 
-OPEN = ("train.precision", "auto"), ("train.epochs", 0)
+OPEN = ("train.precision", "auto"), ("train.epochs", 0), ("train.batch_size", 0)
 """Values that leave the choice to whoever creates the study, and so differ from none."""
 
 LIBRARIES = "fairfront", "torch", "timm", "accelerate", "optuna", "scikit-learn", "numpy"
@@ -65,6 +66,9 @@ class Definition(Value):
             if name not in samples.column_order:
                 hint = nearest(name, samples.column_order)
                 raise InputError(f"search.optional_inputs: {name!r} is no input column. {hint}")
+        for name, space in methods.items():
+            if not search.lr and (rates := method_named(name).found_rates(file, samples)):
+                methods[name] = space.model_copy(update={"parameters": space.parameters | {"lr": rates}})
         stated = dotted(file.tables())
         return cls(
             file=resolve_defaults(file, samples),

@@ -12,10 +12,13 @@ from trainers.settings import Setup, TaskKind
 
 if TYPE_CHECKING:
     from trainers.context import Context
+    from trainers.data.samples import Samples
 
 WEIGHT = Range(0.01, 10, log=True)
 """Of α or β. The search tries exactly 0 too."""
 RATE = Range(1e-3, 1e-2, log=True)
+RATE_SPREAD = 2
+"""A fine-tune's rate is searched within this factor of the one that is found for its backbone."""
 THRESHOLD = Range(0.2, 0.85)
 
 Cost = Literal["quick", "single", "stacked", "slow"]
@@ -48,6 +51,13 @@ class Method(Protocol):
     def parameters(self, setup: Setup) -> dict[str, Domain]:
         """What is searched, and where by default. A key of [search] replaces the domain of its name."""
 
+    def found_rates(self, setup: Setup, samples: Samples) -> Range | None:
+        """Where `lr` is searched, if that depends on the samples. The baseline has the middle one.
+
+        It is asked once, when a study that states no `search.lr` is created.
+        """
+        return None
+
     def tunable(self, setup: Setup) -> dict[str, Any]:
         """What else [search.parameters] may name, each with the value that the baseline keeps."""
         return {}
@@ -77,13 +87,21 @@ class EpochMethod(Method):
     def cost(self, setup: Setup) -> Cost:
         return "slow" if setup.reads_pixels else "stacked"
 
+    def found_rates(self, setup: Setup, samples: Samples) -> Range | None:
+        if not setup.finetunes:
+            return None
+        from trainers.training.rate import backbone_rate
+
+        rate = backbone_rate(setup.model, samples)
+        return Range(rate / RATE_SPREAD, rate * RATE_SPREAD, log=True)
+
 
 def classifier_parameters(setup: Setup) -> dict[str, Domain]:
     """Of a network that is trained against an adversary, and ends in a classifier."""
     parameters: dict[str, Domain] = {
         "alpha": WEIGHT,
         "beta": WEIGHT,
-        "lr": Range(3e-5, 1e-3, log=True) if setup.finetunes else RATE,
+        "lr": RATE,
         "adversary_lr": Range(3e-4, 3e-3, log=True) if setup.finetunes else RATE,
         "adversary_steps": Choice(1, 3),
     }

@@ -1,6 +1,6 @@
 """Adam with a learning rate for each trial of a stack, which `torch.optim` cannot express."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
 from accelerate import Accelerator
@@ -29,10 +29,18 @@ class Adam(nn.Module):
     """For a whole backbone, fresh memory at every step would cost more than the arithmetic."""
 
     def __init__(
-        self, weights: Iterable[Tensor], rates: Sequence[float], accelerator: Accelerator | None = None
+        self,
+        weights: Iterable[Tensor],
+        rates: Sequence[float],
+        accelerator: Accelerator | None = None,
+        *,
+        warm_up: int = 0,
+        factors: Mapping[Tensor, float] = {},
     ) -> None:
+        """The rates rise from 0 over the first `warm_up` steps. A weight's is multiplied by its factor."""
         super().__init__()
         self.weights = [weight for weight in weights if weight.requires_grad]
+        self.warm_up, self.factors = warm_up, [factors.get(weight, 1.0) for weight in self.weights]
         self.accelerator = accelerator if accelerator and accelerator.num_processes > 1 else None
         self.sizes = [weight.numel() // len(rates) for weight in self.weights]
         self.register_buffer("rates", torch.tensor(rates)[:, None])
@@ -47,21 +55,31 @@ class Adam(nn.Module):
 
     @torch.no_grad()
     def apply_gradients(self, gradients: Sequence[Tensor], pace: Tensor | float = 1.0) -> None:
-        parts = [part.reshape(-1, size) for part, size in zip(gradients, self.sizes, strict=True)]
+        parts = [
+            _as_stored(part, weight).reshape(-1, size)
+            for part, weight, size in zip(gradients, self.weights, self.sizes, strict=True)
+        ]
         gradient = torch.cat(parts, dim=1, out=self.scratch)
         if self.accelerator is not None:
             gradient = self.accelerator.reduce(gradient, "mean")
         self.steps += 1
+        if self.warm_up:
+            pace = pace * (self.steps / self.warm_up).clamp(max=1)
         self.mean.lerp_(gradient, 1 - BETAS[0])
         self.square.lerp_(gradient.square_(), 1 - BETAS[1])
         # ε lies under the root, since `rsqrt` is several times as quick as `sqrt` and a division.
         variance = torch.div(self.square, 1 - BETAS[1] ** self.steps, out=gradient).add_(EPSILON**2)
         update = variance.rsqrt_().mul_(self.mean)
         update.mul_(self.rates * (pace / (1 - BETAS[0] ** self.steps)))
-        moves = list(zip(self.weights, update.split_with_sizes(self.sizes, dim=1), strict=True))
-        # One weight in channels-last order would cost every other of its list a kernel.
-        for plain in True, False:
-            if alike := [
-                (weight, move.view_as(weight)) for weight, move in moves if weight.is_contiguous() == plain
-            ]:
-                torch._foreach_sub_(*zip(*alike, strict=True))
+        weights = [_as_stored(weight, weight) for weight in self.weights]
+        moves = list(zip(weights, update.split_with_sizes(self.sizes, dim=1), self.factors, strict=True))
+        for factor in set(self.factors):
+            alike = [(weight, move.view_as(weight)) for weight, move, own in moves if own == factor]
+            torch._foreach_sub_(*zip(*alike, strict=True), alpha=factor)
+
+
+def _as_stored(tensor: Tensor, weight: Tensor) -> Tensor:
+    """With its values in the order that the weight's have in memory, which saves two copies a step."""
+    if weight.is_contiguous() or weight.ndim != 4:
+        return tensor
+    return tensor.reshape(weight.shape).permute(0, 2, 3, 1)  # channels last

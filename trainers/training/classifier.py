@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import torch
+from accelerate import Accelerator
 from torch import nn
 
 from trainers.architectures import Predictor
 from trainers.data.samples import Split
 from trainers.models.classifier import Classifier, positive_score, untrained
 from trainers.models.torch_model import TorchModel
+from trainers.nn.adam import Adam
 from trainers.nn.device import for_inference
 from trainers.nn.stacked import Generators, Weights, restore
 from trainers.protocols import Inputs
@@ -18,6 +20,11 @@ from trainers.tasks import Task
 from trainers.training.batch import Supervision
 from trainers.training.gpu import REPAYING_IMAGES, compiled
 from trainers.training.trainer import EpochTrainer
+
+WARM_UP = 0.15
+"""The share of a fine-tune's steps over which its rate rises from 0."""
+HEAD_RATE = 2e-3
+"""The least for the new layers on a backbone, which would hardly move at the rate of a transformer."""
 
 
 class ClassifierTrainer(EpochTrainer):
@@ -28,14 +35,15 @@ class ClassifierTrainer(EpochTrainer):
         return Supervision.of(self.context.samples, self.context.setup, self.context.device)
 
     def architecture(self, recipe: Recipe) -> Predictor:
-        setup = self.context.setup
+        setup, samples = self.context.setup, self.context.samples
         return Predictor(
             kind="regression" if setup.data.regression else "classification",
             backbone=setup.backbone_name,
             inputs=self.inputs.width,
             hidden=() if setup.finetunes else (setup.model.hidden,),
             features=None if setup.finetunes else setup.model.features,
-            outputs=1 if setup.data.regression else len(self.context.samples.labels.classes),
+            outputs=1 if setup.data.regression else max(samples.class_counts),
+            findings=samples.class_counts if samples.findings else (),
             bottleneck=recipe.bottleneck,
         )
 
@@ -52,6 +60,18 @@ class ClassifierTrainer(EpochTrainer):
     def classifier(self, recipes: Sequence[Recipe], generators: Generators) -> Classifier:
         thresholds = [recipe.threshold for recipe in recipes]
         return Classifier(self.stem(), self.architecture(recipes[0]), thresholds, generators)
+
+    def optimiser(
+        self, model: Classifier, recipes: Sequence[Recipe], accelerator: Accelerator | None
+    ) -> Adam:
+        rates, train = [recipe.lr for recipe in recipes], self.context.setup.train
+        # A study of an earlier format goes on as its baseline was trained.
+        if not self.context.setup.finetunes or self.context.samples.format < 3:
+            return Adam(model.parameters(), rates, accelerator)
+        steps = train.epochs * max(1, len(self.training) // train.batch_size)
+        head = *model.extractor.parameters(), *model.classifier.parameters()
+        factors = dict.fromkeys(head, max(1.0, HEAD_RATE / rates[0]))
+        return Adam(model.parameters(), rates, accelerator, warm_up=round(WARM_UP * steps), factors=factors)
 
     def model(self, recipe: Recipe, weights: Weights) -> TorchModel:
         sizes = self.architecture(recipe)

@@ -12,15 +12,15 @@ from torch import Tensor
 
 from trainers.context import Context
 from trainers.data.samples import Split
-from trainers.metrics.results import Result
+from trainers.metrics.results import References, Result
 from trainers.nn.stacked import Weights
 from trainers.plugins import is_plugin
 from trainers.protocols import Checkpoint, Epoch, Model, Monitor, Trainer
 from trainers.recipe import Recipe
 from trainers.training.loop import Stack, State, train
-from trainers.values import Ints
+from trainers.values import Ints, Outputs
 
-SNAPSHOT_FORMAT = 1
+SNAPSHOT_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class EpochTrainer(Trainer):
         self.context, self.inputs, self.task = context, context.inputs, context.task
         self.rows, self.training = context.samples.rows(*Split), context.samples.rows(Split.TRAIN)
         self.reads_pixels = context.setup.reads_pixels
+        self._latest: tuple[Recipe, bytes, Outputs] | None = None
 
     @abstractmethod
     def stack(self, recipes: Sequence[Recipe]) -> Stack:
@@ -96,7 +97,10 @@ class EpochTrainer(Trainer):
     def evaluate(self, recipe: Recipe, checkpoint: bytes) -> Result:
         weights = safetensors.torch.load(checkpoint)
         model = self.model(recipe, weights)
+        self._latest = None
         outputs = model.run(self.inputs, self.rows)
+        if self.reads_pixels:
+            self._latest = recipe, checkpoint, outputs
         result = self.task.evaluate(outputs, model.release, recipe.seed)
         if not self.context.samples.privates:
             return result
@@ -108,6 +112,15 @@ class EpochTrainer(Trainer):
                     name, adversary_accuracy=self.adversary_accuracy(recipe, weights, released, rows)
                 )
         return result
+
+    def outputs(self, recipe: Recipe, checkpoint: bytes) -> Outputs:
+        """For all rows. A pass over images is costly, so that of the trial last evaluated is kept."""
+        if (latest := self._latest) and latest[:2] == (recipe, checkpoint):
+            return latest[2]
+        return self.load(recipe, checkpoint).run(self.inputs, self.rows)
+
+    def references(self, recipe: Recipe, checkpoint: bytes) -> References:
+        return self.task.references(self.outputs(recipe, checkpoint))
 
 
 def _snapshot(state: State, kept: dict[int, Best]) -> bytes:

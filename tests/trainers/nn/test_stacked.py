@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 import torch
 from torch import nn
@@ -20,6 +22,26 @@ def test_each_trial_of_a_stack_moves_as_under_torchs_adam():
             adam.step()
     for trial, model in enumerate(alone):
         torch.testing.assert_close(unstack(stack, trial), unstack(model, 0))
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_backbone_warms_up_and_its_head_moves_faster_as_under_torchs_adam(layout, flat):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Conv2d(4, 2, (1, 2))).to(memory_format=layout)
+    twin = deepcopy(model)
+    ours = Adam(model.parameters(), [0.01], warm_up=4, factors=dict.fromkeys(model[1].parameters(), 5))
+    groups = [{"params": twin[0].parameters()}, {"params": twin[1].parameters(), "lr": 0.05}]
+    theirs = torch.optim.Adam(groups, 0.01)
+    schedule = torch.optim.lr_scheduler.LambdaLR(theirs, lambda step: min(1, (step + 1) / 4))
+    for x in torch.randn(8, 2, 3, 5, 5):
+        gradients = torch.autograd.grad(model(x).square().mean(), ours.weights)
+        ours.apply_gradients([part.flatten() if flat else part for part in gradients])
+        theirs.zero_grad()
+        twin(x).square().mean().backward()
+        theirs.step()
+        schedule.step()
+    torch.testing.assert_close(model.state_dict(), twin.state_dict())
 
 
 @pytest.mark.parametrize("outputs", [1, 2, THIN, THIN + 1])

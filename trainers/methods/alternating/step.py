@@ -67,6 +67,7 @@ class AlternatingStack(Stack):
         self,
         recipes: Sequence[Recipe],
         networks: Networks,
+        model_adam: Adam,
         shapes: Sequence[Shapes],
         labels: Supervision,
         inputs: Inputs,
@@ -79,7 +80,7 @@ class AlternatingStack(Stack):
         self.networks, self.shapes, self.labels, self.task = networks, shapes, labels, task
         self.register_buffer("alpha", torch.tensor([recipe.alpha for recipe in recipes]))
         self.register_buffer("beta", torch.tensor([recipe.beta for recipe in recipes]))
-        self.model_adam = Adam(networks.model.parameters(), [r.lr for r in recipes], accelerator)
+        self.model_adam = model_adam
         self.adversary_adam = Adam(
             networks.adversaries.parameters(), [r.adversary_lr for r in recipes], accelerator
         )

@@ -48,6 +48,7 @@ class AlternatingTrainer(ClassifierTrainer):
         return AlternatingStack(
             recipes,
             networks,
+            self.optimiser(networks.model, recipes, self.context.accelerator),
             shapes,
             self.labels,
             self.inputs,

@@ -50,17 +50,18 @@ class ProjectedStack(Stack):
         self,
         recipes: Sequence[Recipe],
         networks: Networks,
+        model_adam: Adam,
         task_loss: Loss,
         inputs: Inputs,
         rows: Ints,
         task: Task,
         accelerator: Accelerator,
     ) -> None:
+        """`model_adam` has no accelerator: the projection is not linear, so ranks are averaged before it."""
         super().__init__(recipes, inputs, rows, accelerator)
         self.networks, self.task_loss, self.task = networks, task_loss, task
         self.register_buffer("alpha", torch.tensor([recipe.alpha for recipe in recipes]))
-        # The projection is not linear, so the predictor's gradients are averaged over the ranks before it.
-        self.model_adam = Adam(networks.model.parameters(), [r.lr for r in recipes])
+        self.model_adam = model_adam
         self.adversary_adam = Adam(
             networks.adversary.parameters(), [r.adversary_lr for r in recipes], accelerator
         )

@@ -30,6 +30,7 @@ class DebiasClassifier(DebiasTrainer):
         return ProjectedStack(
             recipes,
             networks,
+            self.optimiser(networks.model, recipes, None),
             labels.target.loss,
             self.inputs,
             self.training,
@@ -58,6 +59,7 @@ class DebiasRegressor(DebiasTrainer):
                 target, Weighted.of(samples.sensitive, samples, context.device), metrics.gap, generators
             ),
         )
+        adam = self.optimiser(networks.model, recipes, None)
         return ProjectedStack(
-            recipes, networks, loss, self.inputs, self.training, self.task, context.accelerator
+            recipes, networks, adam, loss, self.inputs, self.training, self.task, context.accelerator
         )

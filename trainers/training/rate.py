@@ -1,0 +1,61 @@
+"""The learning rate that suits a backbone.
+
+Adam moves each weight by about its learning rate, whatever the size of the gradient. How far that moves the
+features differs a hundredfold between networks, and the best rate differs with it. So the rate is measured:
+half a step at it changes the features of other images by two thirds of their spread.
+"""
+
+from bisect import bisect_left
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from trainers.data.samples import Samples, Split
+from trainers.inputs.backbone import Backbone
+from trainers.inputs.pixels import decode
+from trainers.nn.adam import EPSILON
+from trainers.settings import ModelSettings
+
+RATES = [*(float(f"{n}e{power}") for power in range(-7, -2) for n in (1, 1.5, 2, 3, 4, 5, 7)), 1e-2]
+"""Far enough apart that a machine's rounding hardly ever changes the choice."""
+STEP, CHANGE = 1 / 2, 2 / 3
+"""Fitted to the best rates of short fine-tunes. After a whole step the change levels off, and tells less."""
+IMAGES = 16
+"""For the step, and as many again to measure it."""
+
+
+def backbone_rate(settings: ModelSettings, samples: Samples) -> float:
+    """From training images, without their labels. It costs about three steps of 16 images on the CPU."""
+    rows = np.resize(np.random.default_rng(0).permutation(samples.rows(Split.TRAIN)), 2 * IMAGES)
+    paths = tuple(samples.images.paths[row] for row in rows)
+    pixels = torch.from_numpy(decode(paths, settings.image_size, samples.images.scale))
+    return found_rate(Backbone(settings, samples.format), *pixels.split(IMAGES))
+
+
+def found_rate(backbone: nn.Module, stepped_on: Tensor, measured_on: Tensor) -> float:
+    """The least of `RATES` at which a `STEP` of Adam's changes the features by `CHANGE`, or the greatest."""
+    backbone = deepcopy(backbone).train()
+    if not (weights := [weight for weight in backbone.parameters() if weight.requires_grad]):
+        return RATES[-1]
+
+    def features(images: Tensor) -> Tensor:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # so that dropout drops the same units each time
+            return backbone(images)
+
+    released = features(stepped_on)
+    # All images are pulled one way, as a new head pulls them.
+    pull = torch.randn(released.shape[1], generator=torch.Generator().manual_seed(0)).expand_as(released)
+    gradients = torch.autograd.grad(released, weights, pull, materialize_grads=True)
+    with torch.no_grad():
+        start, before = [weight.clone() for weight in weights], features(measured_on)
+        allowed = CHANGE * (before - before.mean(0)).norm()
+
+        def reaches(rate: float) -> bool:
+            for weight, first, gradient in zip(weights, start, gradients, strict=True):
+                weight.copy_(first - STEP * rate * gradient / (gradient.abs() + EPSILON))
+            return not (features(measured_on) - before).norm() < allowed  # NaN is too far as well
+
+        return RATES[bisect_left(RATES, True, hi=len(RATES) - 1, key=reaches)]
