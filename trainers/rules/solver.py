@@ -19,6 +19,8 @@ SOFTNESS = 0.01
 SAMPLE = 4096
 """Rows on which the dual is minimised. All rows correct it."""
 ROUNDS = 6
+TOLERANCE = 0.02
+"""Of the duality gap, in utility."""
 OVERSHOOT = 0.1
 """A term of size v is weighed 1 + OVERSHOOT × v times, which leaves the multipliers only lower bounds."""
 
@@ -55,25 +57,28 @@ def solve(rows: CellRows, reward: Floats, penalties: Sequence[Penalty]) -> Float
     """[cells, levels]: from a row's lifts to the best rule's scores, given each table entry's `reward`.
 
     Under heavy weights the best rule is a random one: a whole group's scores tie, and the highest is noise.
-    If that leaves the penalties worse than with no multipliers, lighter weights give the better rule.
+    If that leaves the rule far from its bound, lighter weights may give a better one.
     """
     penalties = [penalty for penalty in penalties if penalty.weight and penalty.terms.nnz]
     if not penalties:
         return reward
+    best, most = reward, -np.inf
     for share in 1, 1 / 2, 1 / 4, 1 / 8:
         lighter = [replace(penalty, weight=share * penalty.weight) for penalty in penalties]
-        rules, tables = zip(*_attempts(rows, reward, lighter), strict=True)
-        paid = np.array([sum(penalty(table) for penalty in penalties) for table in tables])
-        best = int(np.argmin(paid - [(reward * table).sum() for table in tables]))
-        if best or paid[-1] <= paid[0]:
+        for coefficients, table, charged in _attempts(rows, reward, lighter):
+            paid = sum(penalty(table) for penalty in penalties)
+            if (value := (reward * table).sum() - paid) > most:
+                best, most = coefficients, value
+            duality_gap = share * paid - charged
+        if duality_gap < TOLERANCE:
             break
-    return rules[best]
+    return best
 
 
 def _attempts(
     rows: CellRows, reward: Floats, penalties: Sequence[Penalty]
-) -> Iterator[tuple[Floats, Floats]]:
-    """Each round's coefficients and their table. The first are the unpenalised rule's.
+) -> Iterator[tuple[Floats, Floats, float]]:
+    """Each round's coefficients, their table, and what the multipliers charge for it. The first are 0.
 
     The dual is convex if the probabilities are taken for the truth, which they are not. So after each
     minimisation the rule's table is counted from the true labels, and the next one allows for the difference.
@@ -83,7 +88,7 @@ def _attempts(
     for done in range(ROUNDS + 1):
         coefficients = dual.coefficients(multipliers)
         table = rows.table(coefficients)
-        yield coefficients, table
+        yield coefficients, table, multipliers @ (dual.terms @ table.ravel() - dual.allowed)
         if done < ROUNDS:
             # The count is a step function of the multipliers: full steps would jump to and fro.
             correction += (table - dual.smooth(coefficients)[1] - correction) / max(1, done - 1)
