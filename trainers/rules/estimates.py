@@ -11,6 +11,7 @@ from trainers.context import Context
 from trainers.data.encode.encoder import WIDE
 from trainers.data.read.tables.cells import holds_numbers
 from trainers.data.samples import UNKNOWN, Labels, Split
+from trainers.inputs.readers import TableReader
 from trainers.metrics.privacy.folds import FoldSplitter
 from trainers.metrics.results import AttributeEstimate, Disclosure
 from trainers.metrics.utility.classification import favourable_index, reference_index
@@ -18,11 +19,14 @@ from trainers.metrics.weights import balance, combined
 from trainers.models.graph import runner
 from trainers.models.reliance import Swaps, measure_estimates
 from trainers.rules import graphs
-from trainers.rules.learners import Learner, boosted_trees, logistic_regression
+from trainers.rules.examples import Columns, Learner
 from trainers.rules.probabilities import Column, CrossFitter, Probabilities, predict
 from trainers.rules.problem import EstimatedLabels, Problem
 from trainers.rules.rule import DecisionRule
 from trainers.values import Floats, Ints, derive_seed
+
+MOST_MERGED = 4 * WIDE
+"""Columns. The cost of merging their features grows as the square."""
 
 
 class Estimates:
@@ -110,8 +114,10 @@ class Estimates:
     def _cross_fit(self) -> bytes:
         context, people = self.context, self.samples.person[self.training]
         seed = derive_seed(context.seed, "folds")
-        matrix, blur = context.vectors.matrix, context.setup.data.format >= 3
-        fitter = CrossFitter(matrix, self.training, people, self._learners, seed, blur=blur)
+        learners, columns = self._learners
+        fitter = CrossFitter(
+            context.vectors.matrix, self.training, people, learners, seed, columns, self._earlier
+        )
         return fitter.fit(*self._columns, self._compared_classes, len(context.setup.data.score)).to_bytes()
 
     @property
@@ -122,15 +128,24 @@ class Estimates:
         return within or list(range(classes))
 
     @property
-    def _learners(self) -> list[Learner]:
+    def _earlier(self) -> bool:
+        return self.context.setup.data.format < 3
+
+    @property
+    def _learners(self) -> tuple[list[Learner], Columns | None]:
+        """Only the worker that fits the probabilities imports their libraries."""
+        from trainers.rules.learners import boosted_trees, earlier_trees, logistic_regression
+        from trainers.rules.network import network
+
         if self.context.setup.data.has_images:
-            return [logistic_regression]
-        if (
-            self.samples.free_text
-            or sum(holds_numbers(column) for _, column in self.samples.table.items()) > WIDE
-        ):
-            return [logistic_regression, boosted_trees]  # The table may be an embedding.
-        return [boosted_trees]
+            return [logistic_regression], None
+        table, reader = self.samples.table, self.context.reader
+        trees = earlier_trees if self._earlier else boosted_trees
+        if self.samples.free_text or sum(holds_numbers(column) for _, column in table.items()) > WIDE:
+            return [logistic_regression, trees], None  # The table may be an embedding.
+        if self._earlier or table.shape[1] > MOST_MERGED:
+            return [trees], None
+        return [trees, network], Columns.of(reader.encoder) if isinstance(reader, TableReader) else None
 
     @cached_property
     def _columns(self) -> tuple[Column, Column, Column]:

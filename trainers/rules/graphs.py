@@ -48,17 +48,53 @@ def given(columns: int, width: int) -> onnx.ModelProto:
     )
 
 
+def network(layers: Sequence[tuple[Floats, Floats]]) -> onnx.ModelProto:
+    """A softmax of layers of weights and biases, with a SiLU between each and the next."""
+    steps, constants, last = ["values_0 = Identity(inputs)"], {}, len(layers) - 1
+    for at, (weights, bias) in enumerate(layers):
+        constants |= {f"weights_{at}": weights, f"bias_{at}": bias}
+        steps.append(f"sums_{at} = Gemm(values_{at}, weights_{at}, bias_{at})")
+        if at < last:
+            steps += [f"gate_{at} = Sigmoid(sums_{at})", f"values_{at + 1} = Mul(sums_{at}, gate_{at})"]
+    width, classes = len(layers[0][0]), layers[-1][0].shape[1]
+    return parse(
+        f"""network (float[rows, {width}] inputs) => (float[rows, {classes}] probabilities) {{
+            {" ".join(steps)}
+            probabilities = Softmax(sums_{last})
+        }}""",
+        **constants,
+    )
+
+
+def merged(merge: Floats, model: onnx.ModelProto) -> onnx.ModelProto:
+    """In place: the `model` reads its inputs' product with `merge`."""
+    for node in model.graph.node:
+        node.input[:] = ["columns" if name == INPUTS else name for name in node.input]
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = len(merge)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(merge, "merge"))
+    return after([make_node("MatMul", [INPUTS, "merge"], ["columns"])], model)
+
+
+def blend(members: Sequence[onnx.ModelProto], shares: Sequence[float]) -> onnx.ModelProto:
+    """The weighted mean of their probabilities."""
+    model = deepcopy(members[0])
+    for field in "node", "initializer":
+        model.graph.ClearField(field)
+    for name, share in zip(outputs := _embed(members, "", model), shares, strict=True):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(share), f"{name}/share"))
+        model.graph.node.append(make_node("Mul", [name, f"{name}/share"], [f"{name}/part"]))
+    model.graph.node.append(make_node("Sum", [f"{name}/part" for name in outputs], [PROBABILITIES]))
+    return model
+
+
 def cuts_of(model: onnx.ModelProto) -> tuple[Ints, Floats]:
     """The feature and the cut of each node in a graph of `trees`. A leaf's cut is 0."""
     features, cuts = _attribute(model, "nodes_featureids").ints, _attribute(model, "nodes_values").floats
     return np.array(features), np.array(cuts)
 
 
-def set_cuts(models: Sequence[onnx.ModelProto], cuts: Floats) -> None:
-    """Those of one graph of `trees` after another."""
-    for model in models:
-        stored = _attribute(model, "nodes_values").floats
-        stored[:], cuts = cuts[: len(stored)].tolist(), cuts[len(stored) :]
+def set_cuts(model: onnx.ModelProto, cuts: Floats) -> None:
+    _attribute(model, "nodes_values").floats[:] = cuts.tolist()
 
 
 def cells(
@@ -86,19 +122,13 @@ def cells(
         by_class_shape=np.array([0, len(groups), -1]),
         second=np.array([1]),
     )
-    nodes = []
-    for name, members in {
-        "target": target,
-        **dict(zip(names, groups, strict=True)),
-        "private": private,
-    }.items():
-        prefixes = [f"{name}/{number}/" for number in range(len(members))]
-        for prefix, member in zip(prefixes, members, strict=True):
-            graph = onnx.compose.add_prefix_graph(member.graph, prefix, rename_inputs=False)
-            nodes += graph.node
-            model.graph.initializer.extend(graph.initializer)
-        nodes.append(make_node("Mean", [prefix + PROBABILITIES for prefix in prefixes], [name]))
-    return after(nodes, model)
+    combining = deepcopy(model.graph.node)
+    model.graph.ClearField("node")
+    for name, members in {TARGET: target, **dict(zip(names, groups, strict=True)), PRIVATE: private}.items():
+        outputs = _embed(members, f"{name}/", model)
+        model.graph.node.append(make_node("Mean", outputs, [name]))
+    model.graph.node.extend(combining)
+    return model
 
 
 def only(cells: onnx.ModelProto, parts: Collection[str]) -> onnx.ModelProto:
@@ -140,5 +170,15 @@ def rule(rule: DecisionRule, before: onnx.ModelProto | None = None) -> onnx.Mode
     return after(before.graph.node, model)
 
 
+def _embed(members: Sequence[onnx.ModelProto], prefix: str, model: onnx.ModelProto) -> list[str]:
+    """Append the `members` to a graph with the same inputs. Gives the names of their probabilities there."""
+    for number, member in enumerate(members):
+        graph = onnx.compose.add_prefix_graph(member.graph, f"{prefix}{number}/", rename_inputs=False)
+        model.graph.node.extend(graph.node)
+        model.graph.initializer.extend(graph.initializer)
+    return [f"{prefix}{number}/{PROBABILITIES}" for number in range(len(members))]
+
+
 def _attribute(trees: onnx.ModelProto, name: str) -> onnx.AttributeProto:
-    return next(attribute for attribute in trees.graph.node[0].attribute if attribute.name == name)
+    (node,) = (node for node in trees.graph.node if node.op_type == "TreeEnsembleRegressor")
+    return next(attribute for attribute in node.attribute if attribute.name == name)

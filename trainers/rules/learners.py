@@ -1,7 +1,7 @@
-"""Probability models by cross-validation: one for each fold, as an ONNX graph of `inputs`."""
+"""Boosted trees and logistic regression, by cross-validation."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -11,53 +11,75 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from trainers.data.encode.disclosure import Amounts
+from trainers.models.graph import Run, runner
 from trainers.models.trees import trees
 from trainers.rules import graphs
+from trainers.rules.examples import Examples, Learnt
 from trainers.values import Floats, Ints
 
-MOST_ROUNDS = 500
+MOST_ROUNDS = 80
+"""Every prediction walks these trees. More gain little, even from a million rows."""
 PATIENCE, LEAST_GAIN = 8, 3e-4
 """Boosting ends once so many rounds have taken less than this off the held-out cross-entropy."""
+MORE_ROUNDS = 1.15
+"""That all rows support, over those that a fold's do."""
+CATEGORIES = {"cat_smooth": 30, "min_data_per_group": 30, "max_cat_threshold": 16}
 STRENGTHS = np.logspace(4, -1, 11)
 """Of the ridge penalty, from the strongest."""
 AT_ZERO = 1e-30
 """LightGBM parts 0 from all other values by a constant that is smaller than this."""
 
 
-@dataclass(frozen=True)
-class Examples:
-    inputs: Floats | sparse.csr_matrix
-    labels: Ints
-    weights: Floats
-    classes: int
-    folds: Sequence[tuple[Ints, Ints]]
-    """The rows to learn from, and those held out. Both hold every class."""
-    people: Ints | None
-    """Behind each row, so that no stored number gives one person's value away. None keeps the numbers as
-    they were fitted, which a study of format 2 needs: its trials were measured with those."""
-
-
-@dataclass(frozen=True)
-class Learnt:
-    graphs: Sequence[onnx.ModelProto]
-    loss: float
-    """The cross-entropy on the held-out rows."""
-
-
-Learner = Callable[[Examples, int], Learnt]
-"""It is given a seed too."""
-
-
 def boosted_trees(examples: Examples, seed: int) -> Learnt:
-    rows, width = examples.inputs.shape
-    objective, loss = (
-        ("binary", "binary_logloss") if examples.classes == 2 else ("multiclass", "multi_logloss")
+    """The folds tell how many rounds to boost. New rows get one model of all rows, which is quick to run."""
+    columns, settings = examples.columns, _settings(examples, seed) | CATEGORIES
+
+    def merged(inputs: Floats) -> Floats:
+        return inputs @ columns.merge if columns else inputs
+
+    inputs, categorical = merged(examples.inputs), columns.categorical if columns else []
+    data = lightgbm.Dataset(inputs, examples.labels, weight=examples.weights, categorical_feature=categorical)
+    folds = _boosted_folds(settings, data, examples, MOST_ROUNDS)
+
+    def predict(model: lightgbm.Booster, inputs: Floats) -> Floats:
+        found = np.asarray(model.predict(merged(inputs)))
+        return np.c_[1 - found, found] if examples.classes == 2 else found
+
+    def refit() -> list[onnx.ModelProto]:
+        model = lightgbm.train(settings, data, min(round(MORE_ROUNDS * folds.best_iteration), MOST_ROUNDS))
+        graph = trees(model.dump_model()["tree_info"], inputs.shape[1], examples.classes)
+        assert examples.people is not None
+        _blur_cuts(graph, inputs, examples.people)
+        return [graphs.merged(columns.merge, graph) if columns else graph]
+
+    return Learnt([partial(predict, model) for model in folds.boosters], refit)
+
+
+def earlier_trees(examples: Examples, seed: int) -> Learnt:
+    """Those of a study of format 2: the folds' models, of the encoded features."""
+    data = lightgbm.Dataset(examples.inputs, examples.labels, weight=examples.weights)
+    folds = _boosted_folds(_settings(examples, seed), data, examples, 500)
+    forests = (model.dump_model()["tree_info"] for model in folds.boosters)
+    return _of_graphs([trees(forest, examples.inputs.shape[1], examples.classes) for forest in forests])
+
+
+def _of_graphs(models: Sequence[onnx.ModelProto]) -> Learnt:
+    """From each fold's model."""
+
+    def predict(run: Run, inputs: Floats) -> Floats:
+        return run(inputs)[graphs.PROBABILITIES]
+
+    return Learnt(
+        [partial(predict, runner(model.SerializeToString(), 1)) for model in models], lambda: models
     )
-    settings = {
-        "objective": objective,
+
+
+def _settings(examples: Examples, seed: int) -> dict[str, Any]:
+    return {
+        "objective": "binary" if examples.classes == 2 else "multiclass",
         "num_class": 1 if examples.classes == 2 else examples.classes,
         "learning_rate": 0.2,
-        "num_leaves": int(np.clip(np.sqrt(rows) / 10, 6, 63)),
+        "num_leaves": int(np.clip(np.sqrt(len(examples.labels)) / 10, 6, 63)),
         "min_data_in_leaf": 5,
         "lambda_l2": 5,
         "feature_fraction": 0.5,
@@ -67,32 +89,30 @@ def boosted_trees(examples: Examples, seed: int) -> Learnt:
         "seed": seed,
         "verbose": -1,
     }
+
+
+def _boosted_folds(
+    settings: dict[str, Any], data: lightgbm.Dataset, examples: Examples, rounds: int
+) -> lightgbm.CVBooster:
+    stop = lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=LEAST_GAIN)
     found: dict[str, Any] = lightgbm.cv(
-        settings,
-        lightgbm.Dataset(examples.inputs, examples.labels, weight=examples.weights),
-        MOST_ROUNDS,
-        examples.folds,
-        callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=LEAST_GAIN)],
-        return_cvbooster=True,
+        settings, data, rounds, examples.folds, callbacks=[stop], return_cvbooster=True
     )
-    forests = (model.dump_model()["tree_info"] for model in found["cvbooster"].boosters)
-    models = [trees(forest, width, examples.classes) for forest in forests]
-    if examples.people is not None:
-        _blur_cuts(models, examples.inputs, examples.people)
-    return Learnt(models, min(found[f"valid {loss}-mean"]))
+    return found["cvbooster"]
 
 
-def _blur_cuts(models: Sequence[onnx.ModelProto], inputs: Floats | sparse.csr_matrix, people: Ints) -> None:
+def _blur_cuts(model: onnx.ModelProto, inputs: Floats | sparse.csr_matrix, people: Ints) -> None:
     """In place, and a feature at a time, so that only one is held sorted."""
-    features, cuts = (np.concatenate(parts) for parts in zip(*map(graphs.cuts_of, models), strict=True))
-    columns, fitted = inputs if isinstance(inputs, np.ndarray) else inputs.tocsc(), np.abs(cuts) > AT_ZERO
+    features, cuts = graphs.cuts_of(model)
+    columns = inputs if isinstance(inputs, np.ndarray) else inputs.tocsc()
+    fitted = (np.abs(cuts) > AT_ZERO) & (features < inputs.shape[1])  # The others test sets of categories.
     for feature in np.unique(features[fitted]):
         values = columns[:, feature]
         amounts = Amounts(values if isinstance(values, np.ndarray) else values.toarray().ravel(), people)
         chosen = fitted & (features == feature)
         distinct, places = np.unique(cuts[chosen], return_inverse=True)
         cuts[chosen] = np.array([amounts.blurred_cut(cut) for cut in distinct.tolist()])[places]
-    graphs.set_cuts(models, cuts)
+    graphs.set_cuts(model, cuts)
 
 
 def logistic_regression(examples: Examples, seed: int) -> Learnt:
@@ -107,17 +127,17 @@ def logistic_regression(examples: Examples, seed: int) -> Learnt:
     step = 2 ** np.floor(np.log2(spread))
     centre = mean if examples.people is None else step * np.round(mean / step)
     models = [LogisticRegression(warm_start=True, tol=1e-3, max_iter=1000) for _ in examples.folds]
-    best = Learnt((), np.inf)
+    best, least = [], np.inf
     for strength in STRENGTHS:
         losses = []
         for model, (known, held) in zip(models, examples.folds, strict=True):
             model.set_params(C=1 / strength).fit(inputs[known], labels[known], weights[known])
             right = model.predict_proba(inputs[held])[np.arange(len(held)), labels[held]]
             losses.append(np.average(-np.log(right + 1e-12), weights=weights[held]))
-        if (loss := float(np.mean(losses))) >= best.loss:
+        if (loss := float(np.mean(losses))) >= least:
             break
-        best = Learnt([_linear_graph(model, mean, spread, centre) for model in models], loss)
-    return best
+        best, least = [_linear_graph(model, mean, spread, centre) for model in models], loss
+    return _of_graphs(best)
 
 
 def _linear_graph(model: LogisticRegression, mean: Floats, spread: Floats, centre: Floats) -> onnx.ModelProto:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -13,13 +14,16 @@ from trainers.data.samples import UNKNOWN
 from trainers.inputs.sparse import SparseRows
 from trainers.models.graph import runner
 from trainers.rules import graphs
-from trainers.rules.learners import Examples, Learner
+from trainers.rules.examples import Columns, Examples, Learner, Learnt
 from trainers.values import Floats, Ints
 
 FOLDS = 3
-BLOCK = 2**14
+BLOCK = 2**12
 FEWEST_ROWS = 20
 """From fewer, only the classes' frequencies are learnt."""
+SHARES = np.linspace(0, 1, 11)
+PRICE = 1e-3
+"""What a further learner must take off the cross-entropy, to be worth its time in every prediction."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Column:
 @dataclass(frozen=True)
 class Probabilities:
     graph: bytes
-    """From inputs to the probability of each cell, by the mean of the folds' models."""
+    """From inputs to the probability of each cell."""
     out_of_fold: Floats
     """The same for the training rows, each by the models that never saw its person."""
 
@@ -50,31 +54,28 @@ class Probabilities:
 
 def predict(graph: bytes, matrix: Floats, rows: Ints) -> Floats:
     """The probabilities of some rows of the inputs, which are copied only a block at a time."""
-    run, blocks = runner(graph, 1), np.array_split(rows, len(rows) // BLOCK + 1)
-    return np.concatenate([run(matrix[block])[graphs.PROBABILITIES] for block in blocks])
+    run = runner(graph, 1)
+    return np.concatenate([run(matrix[block])[graphs.PROBABILITIES] for block in _blocks(rows)])
 
 
+@dataclass
 class CrossFitter:
-    """For each attribute it keeps that of the `learners` with the least loss on held-out rows."""
+    """For each attribute, it blends the `learners` in the shares with the least loss on held-out rows."""
 
-    def __init__(
-        self,
-        matrix: Floats,
-        training: Ints,
-        people: Ints,
-        learners: Sequence[Learner],
-        seed: int,
-        *,
-        blur: bool = True,
-    ) -> None:
-        """`training` are the places of the rows to learn from, and `people` has an entry for each of them.
+    matrix: Floats
+    training: Ints
+    """The places of the rows to learn from."""
+    people: Ints
+    """Of each of those rows."""
+    learners: Sequence[Learner]
+    seed: int
+    columns: Columns | None = None
+    earlier: bool = False
+    """A study of format 2 keeps only the best learner, and its numbers as they were fitted."""
 
-        With `blur`, the models keep no number that gives one person's value away.
-        """
-        self.people, self.blur = people, blur
-        self.matrix, self.training, self.learners, self.seed = matrix, training, learners, seed
-        distinct, person = np.unique(people, return_inverse=True)
-        self.fold = np.random.default_rng(seed).permutation(len(distinct))[person] % FOLDS
+    def __post_init__(self) -> None:
+        distinct, person = np.unique(self.people, return_inverse=True)
+        self.fold = np.random.default_rng(self.seed).permutation(len(distinct))[person] % FOLDS
 
     def fit(
         self, target: Column, sensitive: Column, private: Column, within: Collection[int], scores: int = 0
@@ -86,31 +87,46 @@ class CrossFitter:
         groups, width = [], self.matrix.shape[1]
         for label in range(target.classes):
             among = (target.codes == label) & (label in within)
-            groups.append(self._models(replace(sensitive, codes=np.where(among, sensitive.codes, UNKNOWN))))
-        targets = [graphs.given(scores, width)] * FOLDS if scores else self._models(target)
-        privates = self._models(private)
-        cells = target.classes * (1 + sensitive.classes) + private.classes
+            groups.append(self._fit(replace(sensitive, codes=np.where(among, sensitive.codes, UNKNOWN))))
+        targets, of_target = self._fixed(graphs.given(scores, width)) if scores else self._fit(target)
+        privates, of_private = self._fit(private)
+        joint = np.stack([of_groups for _, of_groups in groups], 2) * of_target[:, None]
+        out_of_fold = np.c_[of_target, joint.reshape(len(joint), -1), of_private].astype(np.float32)
+        graph = graphs.cells(targets, [models for models, _ in groups], privates, width, out_of_fold.shape[1])
+        return Probabilities(graph.SerializeToString(), out_of_fold)
 
-        def graph(folds: slice) -> bytes:
-            parts = targets[folds], [models[folds] for models in groups], privates[folds]
-            return graphs.cells(*parts, width, cells).SerializeToString()
-
-        out_of_fold = np.empty((len(self.training), cells), np.float32)
-        for fold in np.unique(self.fold):
-            held = self.fold == fold
-            out_of_fold[held] = predict(graph(slice(fold, fold + 1)), self.matrix, self.training[held])
-        return Probabilities(graph(slice(FOLDS)), out_of_fold)
-
-    def _models(self, column: Column) -> Sequence[onnx.ModelProto]:
-        """One for each fold, which it has not seen."""
+    def _fit(self, column: Column) -> tuple[Sequence[onnx.ModelProto], Floats]:
+        """The models whose mean serves new rows, and every training row's probabilities out of fold."""
         rows = np.flatnonzero((column.codes != UNKNOWN) & (column.weights > 0))
         classes, width = column.classes, self.matrix.shape[1]
         if len(rows) < FEWEST_ROWS or classes == 1:
             counts = np.bincount(column.codes[rows], minlength=classes) + 1
-            return [graphs.linear(np.zeros(width), np.zeros((classes, width)), np.log(counts))] * FOLDS
-        # A rare class may be missing from a fold. So every fold also gets a nearly weightless row of each.
-        extra = len(rows) + np.arange(classes)
-        examples = Examples(
+            return self._fixed(graphs.linear(np.zeros(width), np.zeros((classes, width)), np.log(counts)))
+        examples = self._examples(column, rows)
+        learnt = [learn(examples, self.seed) for learn in self.learners]
+        estimates = np.array([self._out_of_fold(each) for each in learnt])
+        right = estimates[:, rows, column.codes[rows]]
+
+        def loss(shares: Floats) -> float:
+            entropy = -np.average(np.log(shares @ right + 1e-12), weights=column.weights[rows])
+            return float(entropy + PRICE * np.count_nonzero(shares))
+
+        blends = np.array(list(product((0, 1) if self.earlier else SHARES, repeat=len(learnt))), np.float32)
+        shares = min(blends[np.isclose(blends.sum(1), 1)], key=loss)
+        kept = [(each.graphs(), share) for each, share in zip(learnt, shares, strict=True) if share]
+        members = [model for models, _ in kept for model in models]
+        if len(kept) > 1:
+            members = [graphs.blend(members, [share / len(models) for models, share in kept for _ in models])]
+        return members, np.tensordot(shares, estimates, 1)
+
+    def _fixed(self, model: onnx.ModelProto) -> tuple[Sequence[onnx.ModelProto], Floats]:
+        models = [model] * (FOLDS if self.earlier else 1)
+        return models, predict(model.SerializeToString(), self.matrix, self.training)
+
+    def _examples(self, column: Column, rows: Ints) -> Examples:
+        """A rare class may be missing from a fold. So each fold gets a nearly weightless row of each."""
+        classes, extra = column.classes, len(rows) + np.arange(column.classes)
+        return Examples(
             inputs=_with_means(self.matrix, self.training[rows], classes),
             labels=np.r_[column.codes[rows], np.arange(classes)],
             weights=np.r_[column.weights[rows] / column.weights[rows].mean(), np.full(classes, 0.01)],
@@ -119,11 +135,21 @@ class CrossFitter:
                 (np.r_[np.flatnonzero(~held), extra], np.r_[np.flatnonzero(held), extra])
                 for held in self.fold[rows] == np.arange(FOLDS)[:, None]
             ],
-            people=np.pad(self.people[rows], (0, classes), "edge") if self.blur else None,
+            people=None if self.earlier else np.pad(self.people[rows], (0, classes), "edge"),
+            columns=self.columns,
         )
-        return min(
-            (learn(examples, self.seed) for learn in self.learners), key=lambda learnt: learnt.loss
-        ).graphs
+
+    def _out_of_fold(self, learnt: Learnt) -> Floats:
+        parts = [
+            learnt.folds[fold](self.matrix[block])
+            for fold in np.unique(self.fold)
+            for block in _blocks(self.training[self.fold == fold])
+        ]
+        return np.concatenate(parts, dtype=np.float32)[np.argsort(np.argsort(self.fold, stable=True))]
+
+
+def _blocks(rows: Ints) -> list[Ints]:
+    return np.array_split(rows, len(rows) // BLOCK + 1)
 
 
 def _with_means(matrix: Floats | SparseRows, rows: Ints, count: int) -> Floats | sparse.csr_matrix:

@@ -3,17 +3,23 @@ from dataclasses import replace
 import lightgbm
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
+from trainers.data.encode.disclosure import Amounts
+from trainers.data.encode.encoder import TableEncoder
+from trainers.inputs.sparse import SparseRows
 from trainers.models.graph import runner
 from trainers.models.trees import trees
 from trainers.rules import graphs
-from trainers.rules.learners import Examples, boosted_trees, logistic_regression
+from trainers.rules.examples import Columns, Examples
+from trainers.rules.learners import boosted_trees, logistic_regression
+from trainers.rules.network import network
 from trainers.rules.probabilities import Column, CrossFitter, Probabilities
 
-LEARNERS = pytest.mark.parametrize("learner", [boosted_trees, logistic_regression])
+LEARNERS = pytest.mark.parametrize("learner", [boosted_trees, logistic_regression, network])
 
 
 def column(codes, classes, weights=None):
@@ -24,9 +30,9 @@ def draw(chances, rng):
     return (rng.random((len(chances), 1)) > chances.cumsum(1)).sum(1)
 
 
-def fitted(inputs, columns, learners, people=None):
+def fitted(inputs, columns, learners, people=None, merged=None):
     people = np.arange(len(inputs)) if people is None else people
-    fitter = CrossFitter(inputs, np.arange(len(inputs)), people, learners, seed=0)
+    fitter = CrossFitter(inputs, np.arange(len(inputs)), people, learners, seed=0, columns=merged)
     return Probabilities.from_bytes(fitter.fit(*columns, within=range(columns[0].classes)).to_bytes())
 
 
@@ -94,24 +100,22 @@ def amounts_examples(people, *, blur, layout=np.asarray):
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize("rows_a_person", [1, 6])
-def test_no_cut_lies_midway_between_two_peoples_values(rows_a_person, layout):
+def test_no_cut_lies_midway_between_two_peoples_values(rows_a_person, layout, monkeypatch):
     people, found = np.arange(1500).repeat(rows_a_person), []
+    x, examples = amounts_examples(people, blur=True, layout=layout)
     for blur in False, True:
-        x, examples = amounts_examples(people, blur=blur, layout=layout)
-        learnt, midway = boosted_trees(examples, seed=0), []
-        for feature, cut in {
-            pair for graph in learnt.graphs for pair in zip(*graphs.cuts_of(graph), strict=True)
-        }:
+        with monkeypatch.context() as patch:
+            if not blur:
+                patch.setattr(Amounts, "blurred_cut", lambda self, cut: cut)
+            (graph,), midway = boosted_trees(examples, seed=0).graphs(), []
+        for feature, cut in set(zip(*graphs.cuts_of(graph), strict=True)):
             if cut > 1e-30:
                 values = x[:, feature].astype(float)
                 neighbours = values[values <= cut].max(), values[values > cut].min()
                 midway.append(np.isclose(cut, np.mean(neighbours), rtol=2e-7, atol=0))
-        wrong = [
-            runner(graph.SerializeToString())(x[people[held]])["probabilities"].argmax(1)
-            != examples.labels[held]
-            for graph, (_, held) in zip(learnt.graphs, examples.folds, strict=True)
-        ]
-        found.append((np.mean(midway), np.concatenate(wrong).mean()))
+        fresh, others = amounts_examples(np.arange(20_000), blur=True)
+        decided = runner(graph.SerializeToString())(fresh)["probabilities"].argmax(1)
+        found.append((np.mean(midway), np.mean(decided != others.labels)))
     (exposed, error), (exposed_after, error_after) = found
     assert exposed > 0.9
     assert exposed_after < 0.01
@@ -122,7 +126,7 @@ def test_a_linear_model_keeps_no_mean_of_one_persons_value():
     x, examples = amounts_examples(np.arange(600), blur=True)
     inputs = np.c_[x, np.eye(600, 1) * 0.7316].astype(np.float32)
     exact, blurred = (
-        logistic_regression(replace(examples, inputs=inputs, people=people), seed=0).graphs[0]
+        logistic_regression(replace(examples, inputs=inputs, people=people), seed=0).graphs()[0]
         for people in (None, examples.people)
     )
     totals = [600 * onnx.numpy_helper.to_array(model.graph.initializer[0])[2] for model in (exact, blurred)]
@@ -136,6 +140,49 @@ def test_the_better_learner_is_kept():
     ring = (np.hypot(*x.T) > 1.2) * 1
     found = fitted(x, [column(ring, 2)] * 3, [logistic_regression, boosted_trees])
     assert np.mean(found.out_of_fold[:, :2].argmax(1) == ring) > 0.95
+
+
+def mixed_table(rows, rng):
+    """The target follows a slope that trees approach in steps, and a set of jobs, most of them rare."""
+    job, x = rng.integers(130, size=rows), rng.normal(size=(rows, 6))
+    chance = expit(x.sum(1) + 2 * (job % 2) - 1)
+    table = pd.DataFrame(x).add_prefix("x").assign(job=np.char.add("j", job.astype(str)))
+    return table.assign(gaps=np.where(job % 7, rng.random(rows), np.nan)), chance
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_blend_is_nearer_the_truth_than_either_learner(packed):
+    rng = np.random.default_rng(0)
+    (table, chance), (fresh, truth) = mixed_table(9000, rng), mixed_table(5000, rng)
+    encoder, unknown = TableEncoder.fit(table), column(np.full(len(table), -1), 2)
+    inputs = SparseRows(encoder, table) if packed else encoder.transform(table)
+    columns, errors = [column((rng.random(len(table)) < chance) * 1, 2), unknown, unknown], []
+    for learners in [boosted_trees], [network], [boosted_trees, network]:
+        found = fitted(inputs, columns, learners, merged=Columns.of(encoder))
+        onnx.checker.check_model(found.graph, full_check=True)
+        estimates = runner(found.graph)(encoder.transform(fresh))["probabilities"][:, 1]
+        errors.append([np.mean((estimates - truth) ** 2), np.mean((found.out_of_fold[:, 1] - chance) ** 2)])
+    assert (errors[2] < 0.9 * np.min(errors[:2], axis=0)).all()
+
+
+def test_merged_columns_keep_each_numbers_order_and_tell_categories_apart():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"kind": rng.choice(list("abc"), 3000), "debt": rng.lognormal(0, 6, 3000)})
+    encoder = TableEncoder.fit(table)
+    columns = Columns.of(encoder)
+    kind, debt = (encoder.transform(table) @ columns.merge).T
+    assert columns.categorical == [0]
+    assert (kind == table.kind.map({"a": 1, "b": 2, "c": 3})).all()
+    assert pd.Series(debt).corr(table.debt, "spearman") > 0.9999
+
+
+def test_a_learner_that_adds_nothing_is_not_in_the_graph():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 4)).astype(np.float32)
+    y = column((rng.random(len(x)) < expit(x.sum(1))) * 1, 2)
+    assert (
+        b"TreeEnsemble" not in fitted(x, [y, column(np.full(3000, -1), 2), y], [boosted_trees, network]).graph
+    )
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -128,7 +128,7 @@ def test_the_export_holds_only_the_models_that_the_rule_reads(rules, weights, he
     record, samples = trial(trainer, **weights), trainer.samples
     onnx.checker.check_model(record.model.graph, full_check=True)
     nodes = onnx.load_from_string(record.model.graph).graph.node
-    assert {node.output[0].split("/")[0] for node in nodes if node.op_type == "TreeEnsembleRegressor"} == held
+    assert {node.output[0].split("/")[0] for node in nodes if "/" in node.output[0]} == held
     rows = samples.rows(Split.TEST)
     decided = runner(record.model.graph)(trainer.inputs.matrix[rows])["prediction"]
     assert balanced_accuracy_score(samples.labels.codes[rows], decided) == pytest.approx(

@@ -111,6 +111,7 @@ def test_an_existing_model_is_the_baseline_and_is_repaired(file, columns):
 
 
 def test_other_seeds_fit_other_probability_models(file):
+    loans(6000).to_csv(file.parent / "loans.csv", index=False)  # On few rows, two may decide alike.
     done = exported(file, ALONE, trial=1, seeds=2)
     assert len({done.test.values, *(figures.values for figures in done.card.other_seeds)}) == 3
 
