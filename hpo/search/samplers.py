@@ -15,6 +15,8 @@ from optuna.trial import FrozenTrial, TrialState
 from hpo.config.definition import Definition
 from hpo.front.pareto_testing import headroom
 from hpo.front.records import RESULT, Record, least_useful_utility, references_of
+from hpo.search.holes import fill_hole
+from trainers.values import Floats
 
 Values = Sequence[float]
 """Utility, the gap and the attacker, on validation rows."""
@@ -26,6 +28,8 @@ FAR = 1000
 """Stands for the infinite lack of headroom of a release that cannot be certified."""
 QUICK_SHARES = 3
 """How many times a quick method counts, when the next trial's method is drawn."""
+BRED = 0.15
+"""The share of a quick method's trials that are bred, since filling holes never leaves the known front."""
 
 
 @dataclass(frozen=True)
@@ -87,14 +91,17 @@ class Selection:
         if len(useful) <= count:
             return useful.tolist()
         costs = np.array(points)[useful] * TO_COSTS
-        box = np.vstack([costs, *(anchor * TO_COSTS for anchor in self.anchors)])
-        reference = box.max(0) + MARGIN * np.ptp(box, axis=0) + 1e-9
-        ranks = moocore.pareto_rank(costs)
+        reference, ranks = self.reference(costs), moocore.pareto_rank(costs)
         last = np.sort(ranks)[count - 1]
         whole, thinned = np.flatnonzero(ranks < last), np.flatnonzero(ranks == last)
         while len(whole) + len(thinned) > count:
             thinned = np.delete(thinned, moocore.hv_contributions(costs[thinned], ref=reference).argmin())
         return sorted(useful[np.r_[whole, thinned]].tolist())
+
+    def reference(self, costs: Floats) -> Floats:
+        """From which their hypervolume is measured."""
+        box = np.vstack([costs, *(anchor * TO_COSTS for anchor in self.anchors)])
+        return box.max(0) + MARGIN * np.ptp(box, axis=0) + 1e-9
 
 
 class NSGAII(optuna.samplers.NSGAIISampler):
@@ -102,7 +109,8 @@ class NSGAII(optuna.samplers.NSGAIISampler):
 
     Optuna's moves on only once a whole generation is complete, so workers would wait for the slowest trial.
     Of several methods, each breeds from its own trials, as often as it has members among the fittest.
-    A `quick` method's members count several times, since its trials cost so much less.
+    A `quick` method's members count several times, since its trials cost so much less. Without limits, most
+    of its children lie midway between the two parents that have the widest hole between them.
     """
 
     def __init__(
@@ -141,12 +149,27 @@ class NSGAII(optuna.samplers.NSGAIISampler):
             draws = [name for name in names for _ in range(QUICK_SHARES if name in self.quick else 1)]
             stated = trial.system_attrs.get("fixed_params", {}).get("method")
             self._method = chosen["method"] = stated or draws[self._random.integers(len(draws))]
+        fills = (
+            self.selection.headroom is None and (self._method or next(iter(self.quick), None)) in self.quick
+        )
+        if fills and self._random.random() > BRED and (child := self._in_widest_hole(study)):
+            return child
         for _ in range(20):
             if not (child := super().sample_relative(study, trial, search_space)):
                 break
             if not any((child | chosen).items() <= params for params in earlier):
                 return child | chosen
         return chosen  # Optuna then draws every other parameter at random.
+
+    def _in_widest_hole(self, study: optuna.Study) -> dict[str, Any] | None:
+        asked = [
+            trial for trial in study.get_trials(deepcopy=False) if trial.params.get("method") == self._method
+        ]
+        complete = (trial for trial in asked if trial.state == TrialState.COMPLETE)
+        if not (useful := [trial for trial in complete if trial.values[0] >= self.selection.least_utility]):
+            return None
+        costs = np.array([trial.values for trial in useful]) * TO_COSTS
+        return fill_hole(useful, costs, self.selection.reference(costs), asked, self._random)
 
 
 def sampler(
