@@ -33,7 +33,13 @@ def init(
     table: Annotated[
         Path, typer.Argument(help="A table of inputs or of images' names, or a folder of images.")
     ],
-    target: Column = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Default: a guess. If repeated, several findings: columns, or words that a column lists.",
+        ),
+    ] = None,
     sensitive: Column = None,
     private: Column = None,
     group: Column = None,

@@ -26,13 +26,16 @@ def _column(help: str) -> Any:
 @commands.command()
 def measure(
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="With the outputs and the three labels.")],
-    target: Annotated[str, _column(f"What the model predicts. {LABEL}")],
+    target: Annotated[list[str], _column(f"What the model predicts. {LABEL} If repeated, several findings.")],
     sensitive: Annotated[
         list[str] | None, _column("The groups that it should serve alike. If repeated, their combinations.")
     ] = None,
     private: Annotated[list[str] | None, _column("What nobody should recover. It may be repeated.")] = None,
-    prediction: Annotated[str | None, _column("The model's decisions.")] = None,
-    score: Annotated[str | None, _column("Its scores, if it releases them or gave no decisions.")] = None,
+    prediction: Annotated[list[str] | None, _column("The model's decisions. One for each finding.")] = None,
+    score: Annotated[
+        list[str] | None,
+        _column("Its scores, if it releases them or gave no decisions. One for each finding."),
+    ] = None,
     features: Annotated[
         str | None, typer.Option(metavar="PREFIX", help="The columns of an embedding that it releases.")
     ] = None,
@@ -83,7 +86,7 @@ def measure(
     point = {"positive_rate": positive_rate, "costs": None if costs is None else _costs(costs)}
     found = hpo.measure(
         table,
-        target=_label(target),
+        target={"each": [_label(text) for text in target]} if target[1:] else _label(target[0]),
         sensitive={"combine": groups} if groups[1:] else groups[0],
         private={"each": hidden} if hidden[1:] else hidden[0],
         prediction=prediction,

@@ -1,42 +1,23 @@
 """Inputs that are one fixed vector a row: an encoded table, or a frozen backbone's features."""
 
-import warnings
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainers.nn.device import send
-from trainers.nn.stacked import Generators, at
+from trainers.inputs.tensors import Standardise as Standardise
 from trainers.protocols import Inputs
 from trainers.values import Floats, Ints
 
-BLOCK = 4096
-
-
-class Standardise(nn.Module):
-    mean: Tensor
-    spread: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(width))
-
-    @classmethod
-    def fit(cls, vectors: Floats) -> "Standardise":
-        layer = cls(vectors.shape[1])
-        spread, layer.mean = torch.std_mean(torch.as_tensor(vectors), dim=0)
-        # A feature that hardly ever fires must not be blown up when it does.
-        layer.spread = spread + 0.1 * spread.mean() + 1e-12
-        return layer
-
-    def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) / self.spread
+if TYPE_CHECKING:
+    from trainers.inputs.tensors import Tensors
+    from trainers.nn.stacked import Generators
 
 
 @dataclass
@@ -54,47 +35,28 @@ class Vectors(Inputs):
         return self.compute()
 
     @cached_property
-    def _tensor(self) -> Tensor:
-        if not isinstance(self.matrix, np.ndarray):
-            tensor = torch.empty(self.matrix.shape, device=self.device)
-            for start in range(0, len(tensor), BLOCK):
-                tensor[start : start + BLOCK] = torch.from_numpy(self.matrix[start : start + BLOCK])
-            return tensor
-        with warnings.catch_warnings():
-            # On the CPU all workers read one read-only memory map, and none writes to it.
-            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            return torch.from_numpy(self.matrix).to(self.device)
+    def _tensors(self) -> Tensors:
+        from trainers.inputs.tensors import Tensors
 
-    @cached_property
-    def _stem(self) -> nn.Module:
-        rows = self.standardised_on
-        return nn.Identity() if rows is None else Standardise.fit(self.matrix[rows])
+        return Tensors(self.load, self.device, self.standardised_on)
 
     def load(self) -> Floats:
         return self.matrix
 
-    def portable(self) -> "Vectors":
+    def portable(self) -> Vectors:
         """The computed vectors, on the CPU. Of a backbone, they keep only that there was one."""
         frozen = None if self.frozen is None else nn.Identity()
         compute = partial(_as_given, self.matrix)
         return Vectors(compute, self.width, torch.device("cpu"), frozen, self.standardised_on)
 
     def stem(self) -> nn.Module:
-        return deepcopy(self._stem)
+        return deepcopy(self._tensors.stem)
 
     def batches(self, order: Tensor, generators: Generators) -> Iterator[Tensor]:
-        return map(self._rows, send(order.contiguous(), self.device))
+        return self._tensors.batches(order)
 
     def blocks(self, rows: Ints) -> Iterator[Tensor]:
-        size = BLOCK // 4 if self.device.type == "cpu" else 2 * BLOCK  # to stay in a cache, or to fill a GPU
-        for block in send(torch.as_tensor(rows), self.device).split(size):
-            yield self._rows(block[None])
-
-    def _rows(self, rows: Tensor) -> Tensor:
-        """A GPU holds the whole matrix, dense. The CPU unpacks a sparse one as it goes."""
-        if rows.is_cpu and not isinstance(self.matrix, np.ndarray):
-            return torch.from_numpy(self.matrix[rows.flatten().numpy()]).unflatten(0, rows.shape)
-        return at(self._tensor, rows)
+        return self._tensors.blocks(rows)
 
 
 def _as_given(matrix: Floats) -> Floats:

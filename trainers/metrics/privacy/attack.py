@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -45,7 +46,7 @@ class Attack:
         self,
         samples: Samples,
         metrics: MetricSettings,
-        device: torch.device | None = None,
+        device: Callable[[], torch.device] | None = None,
         *,
         most_scored: int | None = None,
         spare_core: bool = False,
@@ -90,7 +91,9 @@ class Attack:
         """Unless one was given, a GPU if there is one."""
         import torch
 
-        return self._device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if self._device:
+            return self._device() if callable(self._device) else self._device
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
     def _on_discrete(self, released: Floats, seed: int) -> list[Leak]:
         """The counting table is the best attacker, so learners are fitted only if it is short of rows."""

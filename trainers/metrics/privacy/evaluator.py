@@ -6,7 +6,7 @@ the attribute with the fewest classes, keeping its share of the way from chance 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -48,7 +48,7 @@ class PrivacyEvaluator:
 
     samples: Samples
     metrics: MetricSettings
-    device: torch.device | None = None
+    device: Callable[[], torch.device] | None = None
     most_scored: int | None = None
     spare_core: bool = False
 

@@ -11,6 +11,8 @@ from trainers.values import Floats, Ints
 
 KERNEL_ROWS = 8000
 RIDGE, SHARPNESS = 0.7, 1.75
+TOLERANCE, MOST_STEPS = 1e-2, 50
+"""Of the solver."""
 BLOCK = 256
 """Rows of the kernel that are made, and read, at once."""
 
@@ -60,9 +62,7 @@ def _solved(features: Floats, rows: Ints, folds: Sequence[Fold], device: torch.d
     return [scores(*pair) for pair in zip(folds, solutions.split(classes - 1), strict=True)]
 
 
-def _conjugate_gradients(
-    system: Callable[[Tensor], Tensor], wanted: Tensor, known: Tensor, tolerance: float = 1e-2, most: int = 50
-) -> Tensor:
+def _conjugate_gradients(system: Callable[[Tensor], Tensor], wanted: Tensor, known: Tensor) -> Tensor:
     """Solves for each row of `wanted` where it is `known`, up to a constant. Each solution adds up to 0.
 
     Each stops by itself, so that no fold's solution depends on another's labels.
@@ -73,8 +73,8 @@ def _conjugate_gradients(
 
     rest = direction = centred(wanted)
     solution, left = torch.zeros_like(rest), rest.square().sum(1, keepdim=True)
-    enough = tolerance**2 * left
-    for _ in range(most):
+    enough = TOLERANCE**2 * left
+    for _ in range(MOST_STEPS):
         if not (unsolved := left > enough).any():
             break
         image = centred(system(direction))

@@ -20,7 +20,8 @@ def exact_scores(features, fold):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_folds_that_share_a_kernel_each_get_the_solution_of_their_own_rows(classes):
+def test_folds_that_share_a_kernel_each_get_the_solution_of_their_own_rows(classes, monkeypatch):
+    monkeypatch.setattr(kernel, "TOLERANCE", 1e-5)
     random = np.random.default_rng(0)
     features, labels, rows = random.normal(size=(800, 10)), random.integers(classes, size=800), np.arange(800)
     guessed = rows[:50], rows[50:100], rows[300:]
@@ -33,4 +34,4 @@ def test_folds_that_share_a_kernel_each_get_the_solution_of_their_own_rows(class
     for fold, scores in zip(
         folds, kernel.kernel_ridge(features, folds, device=torch.device("cpu")), strict=True
     ):
-        assert scores == pytest.approx(exact_scores(features, fold), abs=0.01)
+        assert scores == pytest.approx(exact_scores(features, fold), abs=1e-3)
