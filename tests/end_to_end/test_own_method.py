@@ -18,7 +18,9 @@ from tests.support.exports import DATA, loans, loans_study
 from tests.support.faces import faces_study
 from tests.support.needs import ROOT
 from tests.support.tiny import tiny_images
+from trainers.inputs.backbone import Backbone
 from trainers.methods import BUILT_IN
+from trainers.settings import ModelSettings
 
 pytestmark = pytest.mark.slow
 
@@ -154,3 +156,31 @@ def test_a_function_serves_every_kind_of_input_and_target(tmp_path, make, settin
 def test_a_wrong_method_is_named_with_its_fix(tmp_path, method, message):
     with pytest.raises(hpo.InputError, match=message):
         hpo.work(loans_study(tmp_path), settings=OPEN | {"train.method": method})
+
+
+@pytest.mark.parametrize(("make", "settings"), [(loans_study, {}), (tiny_images, {"model.finetune": False})])
+def test_the_documented_networks_features_are_attacked_and_exported(tmp_path, make, settings):
+    example, networks = EXAMPLE.with_name("decorrelating.py"), []
+    assert example.read_text().strip() in (ROOT / "docs/how-to/extending.md").read_text()
+    decorrelate = runpy.run_path(example)["decorrelate"]
+
+    def method(rows, beta):
+        networks.append(decorrelate(rows, beta, lr=0.01, width=8))
+        return networks[-1]
+
+    settings = settings | {"train.method": method, "search.bottleneck": "none"}
+    card = hpo.work(make(tmp_path), settings=settings, trials=1).export(tmp_path / "model", trial=0)
+    assert card.row["releases"] == "8 features"
+    assert card.reproduced[0].utility == pytest.approx(card.row["test"]["utility"], abs=0.01)
+    assert card.row["test"]["utility"] > 0.7
+
+    model = hpo.load(tmp_path / "model")
+    if make is loans_study:
+        x = torch.tensor(model.manifest.reader.encoder.transform(new := loans(50, 1)))
+    else:
+        # The colours tell the private attribute, which the decision does not.
+        assert card.row["test"]["attacker_accuracy"] > 0.8
+        new = np.random.default_rng(1).integers(256, size=(5, 16, 16, 3), dtype=np.uint8)
+        backbone = Backbone(ModelSettings(backbone="tests.support.tiny:backbone", image_size=16))
+        x = backbone(torch.tensor(new))
+    np.testing.assert_allclose(model.predict(new).filter(like="z"), networks[0](x)[0].detach(), atol=1e-4)

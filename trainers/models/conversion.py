@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,6 +39,20 @@ class Converted:
     """By name, the model in its library's own format."""
     ranks: list[int] = field(default_factory=list)
     """Each class's number in that file, if the estimator has its own order."""
+    features: int = 0
+    """How many it releases in its first output, if it has such an output."""
+
+    @property
+    def bypasses_features(self) -> bool:
+        """Whether the inputs reach the last output another way, so that it may tell more than they do."""
+        graph = self.graph.graph
+        reached = {given.name for given in graph.input}
+        for node in graph.node:
+            # A branch or a loop reads values without naming them among its inputs.
+            hides = any(attribute.HasField("g") for attribute in node.attribute)
+            if hides or (node.op_type != "Shape" and not reached.isdisjoint(node.input)):
+                reached |= set(node.output) - {graph.output[0].name}
+        return graph.output[-1].name in reached
 
     def of_classes(self, ranks: Ints) -> "Converted":
         """With its probabilities in the study's order of the classes."""
@@ -56,11 +69,10 @@ def from_vectors(model: Any, x: Floats, task: TaskKind, classes: int) -> Convert
 
     from trainers.models.estimators import estimator_graph
 
-    predict = None
+    if isinstance(model, torch.nn.Module):
+        return _from_torch(model.cpu().eval(), x, task, classes)
     if isinstance(model, onnx.ModelProto):
-        graph = model
-    elif isinstance(model, torch.nn.Module):
-        graph, predict = _from_torch(model.cpu().eval(), x, task)
+        graph, predict = model, None
     else:
         predict = _predictor(model, task)
         graph = attempt("cannot be written as ONNX", lambda: estimator_graph(model, x.shape[1]))
@@ -106,7 +118,10 @@ def _checked(
     if not np.isfinite(expected).all():
         raise Diverged("the model's output is not finite on some rows")
     if predict:
-        _require_agreement(given[compared], expected, lambda: predict(np.where(numbers, _nudged(x), x)), task)
+        tolerance = TOLERANCE * (1 if task == "classification" else expected.std())
+        _require_agreement(
+            given[compared], expected, lambda: predict(np.where(numbers, _nudged(x), x)), tolerance
+        )
     if task == "classification" and not _are_probabilities(given):
         raise UnusableModel(
             "must give a probability of each class, but its outputs are negative or do not sum to 1. "
@@ -115,22 +130,58 @@ def _checked(
     return given
 
 
-def _from_torch(module: Any, x: Floats, task: TaskKind) -> tuple[onnx.ModelProto, Predict]:
+def _from_torch(module: Any, x: Floats, task: TaskKind, classes: int) -> Converted:
     import torch
 
-    @torch.no_grad()
-    def predict(network: torch.nn.Module, rows: Floats) -> Floats:
-        return attempt("cannot be run on float32 rows", lambda: network(torch.tensor(rows)).numpy())
+    from trainers.models.torch_model import UsersNetwork
 
-    if (outputs := predict(module, x)).ndim == 2 and task == "classification":
-        if _are_probabilities(outputs):
-            raise UnusableModel("gives probabilities, where logits are expected. Leave out its Softmax.")
-        module = torch.nn.Sequential(module, torch.nn.Softmax(1)).eval()
+    @torch.no_grad()
+    def run(network: torch.nn.Module, rows: Floats) -> Any:
+        return attempt("cannot be run on float32 rows", lambda: network(torch.tensor(rows)))
+
+    given = run(module, x)
+    _require_tensors(given, len(x), task, classes)
+    network = UsersNetwork(module, task).eval()
+    names = ["features", "given"][-len(run(network, x[:2])) :]
     try:
-        program = to_onnx(module, torch.tensor(x[:2]), ["inputs"], ["given"])
+        graph = to_onnx(network, torch.tensor(x[:2]), ["inputs"], names).model_proto
     except InputError as error:
         raise UnusableModel(f"cannot be used. {error}") from error
-    return program.model_proto, partial(predict, module)
+    outputs = _checked(graph, x, lambda rows: run(network, rows)[-1].numpy(), task, classes)
+    if len(names) == 1:
+        return Converted(graph, outputs)
+
+    def features(rows: Floats) -> Floats:
+        return run(network, rows)[0].numpy()
+
+    x = x[:: len(x) // COMPARED_ROWS + 1]
+    if not np.isfinite(expected := features(x)).all():
+        raise Diverged("the model's features are not finite on some rows")
+    released = in_blocks(runner(graph.SerializeToString(), 1), x)["features"]
+    _require_agreement(released, expected, lambda: features(_nudged(x)), TOLERANCE * expected.std())
+    return Converted(graph, outputs, features=expected.shape[1])
+
+
+def _require_tensors(given: Any, rows: int, task: TaskKind, classes: int) -> None:
+    """What a torch module gives: one matrix, or features and then that matrix."""
+    import torch
+
+    parts = list(given) if isinstance(given, tuple | list) else [given]
+    last = {"classification": "logits", "regression": "predictions"}.get(task, "vectors")
+    width = {"classification": classes, "regression": 1}.get(task)
+    shapes = [list(part.shape) if isinstance(part, torch.Tensor) else None for part in parts]
+    matrices = all(shape and len(shape) == 2 and shape[0] == rows and shape[1] for shape in shapes)
+    if not (len(parts) in (1, 2) and matrices and width in (None, parts[-1].shape[1])):
+        found = ", ".join(
+            f"a {type(part).__name__}" if shape is None else str(shape)
+            for part, shape in zip(parts, shapes, strict=True)
+        )
+        raise UnusableModel(
+            f"gives ({found}) for {rows} rows. It must give {last} of [rows, {width or 'width'}], "
+            f"or the pair (features, {last if width else 'logits'}) with features of [rows, width]."
+        )
+    if task == "classification" and _are_probabilities(parts[-1].float().numpy()):
+        raise UnusableModel("gives probabilities, where logits are expected. Leave out its Softmax.")
 
 
 def _predictor(estimator: Any, task: TaskKind) -> Callable[[Any], Floats]:
@@ -174,9 +225,10 @@ def _require_shape(given: Any, rows: int, task: TaskKind, classes: int) -> None:
         raise UnusableModel(f"must give {_needed(task)} for each row, as float32 [rows, {width or 'width'}].")
 
 
-def _require_agreement(given: Floats, expected: Floats, nudged: Callable[[], Floats], task: TaskKind) -> None:
+def _require_agreement(
+    given: Floats, expected: Floats, nudged: Callable[[], Floats], tolerance: float
+) -> None:
     """`nudged` gives the model's outputs for inputs that differ by little more than rounding."""
-    tolerance = TOLERANCE * (1 if task == "classification" else expected.std())
 
     def share_apart(outputs: Floats) -> float:
         return float(1 - np.isclose(outputs, expected, rtol=1e-5, atol=tolerance).all(1).mean())

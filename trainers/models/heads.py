@@ -1,7 +1,10 @@
 """From a fitted model's ONNX graph to a checkpoint: its outputs are added, and no pickle is ever stored."""
 
 import json
+import re
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +39,7 @@ _BINARY = f"""{_SHARES}
     positive = Greater(probability, threshold)
     prediction = Cast<to = 7>(positive)
 """
+_Z = re.compile(r"\bz\b")
 _HEADS = {
     "two classes, none": f"""{_CLASSIFIER} {{ {_BINARY}
         score = Identity(probability)
@@ -69,7 +73,9 @@ def classifier_checkpoint(
     model: Converted, bottleneck: Bottleneck, threshold: float | None, **noted: str
 ) -> bytes:
     """There is a `threshold` if there are two classes."""
-    releases = "the decision alone" if bottleneck.kind == "decision" else "the score"
+    releases = "the score"
+    if bottleneck.kind == "decision":
+        releases, model = "the decision alone", replace(model, features=0)
     head = f"{'more' if threshold is None else 'two'} classes, {bottleneck.kind}"
     return checkpoint(model, head, releases, threshold, **noted)
 
@@ -78,6 +84,12 @@ def checkpoint(
     model: Converted, head: str, releases: str, threshold: float | None = None, **noted: str
 ) -> bytes:
     outputs, _, nodes = _HEADS[head].partition("{")
+    graph, source = model.graph, "given"
+    if model.features:
+        graph, source = _joined(graph), "joined"
+        outputs, nodes = outputs.replace("[rows, 1] z", "[rows, ?] z"), _releasing_features(nodes, model)
+        also = f" and {releases.removesuffix(' alone')}" * model.bypasses_features
+        releases = Bottleneck().describe(model.features) + also
     constants = {"one": "int = 1", "last": "ints = [1]", "threshold": f"float = {threshold or 0:.9e}"}
     # onnxruntime warns of one that is not used.
     used = (
@@ -85,16 +97,38 @@ def checkpoint(
     )
     text = f"""
         <ir_version: 9, opset_import: ["": {OPSET}]>
-        head (float[rows, ?] given) => {outputs} {{
+        head (float[rows, ?] {source}) => {outputs} {{
             {" ".join(used)}
             {nodes}
     """
-    whole = chained(model.graph, onnx.parser.parse_model(text))
+    whole = chained(graph, onnx.parser.parse_model(text))
     noted |= {"releases": releases} | ({} if threshold is None else {"threshold": str(threshold)})
     noted |= {"columns": json.dumps(model.columns)} if model.columns else {}
     noted |= {"files": json.dumps(model.files), "ranks": json.dumps(model.ranks)} if model.files else {}
     onnx.helper.set_model_props(whole, noted)
     return whole.SerializeToString()
+
+
+def _joined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With its outputs side by side in a last one, which is all that a head reads."""
+    model = deepcopy(model)
+    names = [output.name for output in model.graph.output]
+    model.graph.node.append(onnx.helper.make_node("Concat", names, ["joined"], axis=1))
+    model.graph.output.append(
+        onnx.helper.make_tensor_value_info("joined", onnx.TensorProto.FLOAT, ["rows", None])
+    )
+    return model
+
+
+def _releasing_features(nodes: str, model: Converted) -> str:
+    """An export gives out the score too. Unless that follows from the features, attackers must see both."""
+    released = "features, scores" if model.bypasses_features else "features"
+    return f"""
+        widths = Constant<value_ints = [{model.features}, {model.outputs.shape[1]}]>()
+        features, given = Split<axis = 1>(joined, widths)
+        {_Z.sub("scores", nodes).rpartition("}")[0]}
+        z = Concat<axis = 1>({released})
+    }}"""
 
 
 class FittedModel(GraphModel):

@@ -14,6 +14,7 @@ from trainers.architectures import Architecture
 from trainers.models.graph import EXPORTED, GRAPH, WEIGHTS, to_onnx
 from trainers.protocols import Model
 from trainers.recipe import Release
+from trainers.settings import TaskKind
 from trainers.values import Outputs
 
 
@@ -24,6 +25,21 @@ class Network(nn.Module):
     def outputs(self, *inputs: Any) -> dict[str, Tensor]:
         """What is given out for some rows, by the names of `Outputs`."""
         raise NotImplementedError
+
+
+class UsersNetwork(nn.Module):
+    """Around a module that gives logits or `(features, logits)`: any features, then what the task needs."""
+
+    def __init__(self, module: nn.Module, task: TaskKind) -> None:
+        super().__init__()
+        self.module, self.task = module, task
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        given = self.module(inputs)
+        parts = [part.float() for part in ([given] if isinstance(given, Tensor) else given)]
+        if self.task == "verification":
+            return (parts[0],)  # Logits of the training identities say nothing of other people.
+        return *parts[:-1], parts[-1] if self.task == "regression" else parts[-1].softmax(1)
 
 
 class Deployed(nn.Module):

@@ -22,7 +22,8 @@ from trainers.errors import Diverged, UnusableModel
 from trainers.models import estimators
 from trainers.models.conversion import Converted, from_vectors
 from trainers.models.graph import runner
-from trainers.models.heads import checkpoint
+from trainers.models.heads import FittedModel, checkpoint, classifier_checkpoint
+from trainers.recipe import Bottleneck
 
 pytestmark = pytest.mark.slow
 
@@ -85,6 +86,87 @@ def test_a_graph_that_computes_something_else_is_refused(monkeypatch, task, make
     monkeypatch.setattr(estimators, "estimator_graph", lambda *_: other)
     with pytest.raises(UnusableModel, match="other outputs"):
         from_vectors(estimator, X, task, 2)
+
+
+class Giving(torch.nn.Module):
+    """Gives `pick` of its input, its three features, and its head."""
+
+    def __init__(self, pick, outputs=2):
+        super().__init__()
+        torch.manual_seed(0)
+        self.pick, self.body, self.head = pick, torch.nn.Linear(2, 3), torch.nn.Linear(3, outputs)
+
+    def forward(self, x):
+        return self.pick(x, self.body(x).tanh(), self.head)
+
+
+def honest(x, features, head):
+    return features, head(features.view(x.shape[0], -1))
+
+
+def bypassing(x, features, head):
+    """No gradient flows from these logits to the input."""
+    return features, head(features) + (x[:, :1] > 0) * torch.arange(head.out_features)
+
+
+@pytest.mark.parametrize("pick", [honest, bypassing])
+@pytest.mark.parametrize("outputs", [1, 2, 3])
+def test_attackers_get_a_networks_features_and_any_score_that_does_not_follow_from_them(pick, outputs):
+    network = Giving(pick, outputs)
+    features, logits = (part.detach() for part in network(torch.tensor(X)))
+    if outputs == 1:
+        scores, name = logits, "the prediction"
+        stored = checkpoint(from_vectors(network, X, "regression", 0), "regression", "the prediction alone")
+    else:
+        scores, name = logits.softmax(1)[:, int(outputs == 2) :], "the score"
+        converted, threshold = from_vectors(network, X, "classification", outputs), {2: 0.5}.get(outputs)
+        stored = classifier_checkpoint(converted, Bottleneck(), threshold)
+        closed = runner(classifier_checkpoint(converted, Bottleneck("decision"), threshold))(X)["z"]
+        np.testing.assert_array_equal(closed, np.eye(outputs)[logits.argmax(1)][:, int(outputs == 2) :])
+    model = FittedModel(stored, Bottleneck(), None)
+    given = model.predict(torch.tensor(X))
+    np.testing.assert_allclose(
+        given["prediction"], logits.argmax(1) if outputs > 1 else logits[:, 0], atol=1e-5
+    )
+    wanted = features if pick is honest else torch.cat([features, scores], 1)
+    np.testing.assert_allclose(given["z"], wanted, atol=1e-5)
+    assert model.release.description == ("3 features" if pick is honest else f"3 features and {name}")
+
+
+def test_a_recogniser_releases_its_features_and_not_its_logits_of_identities():
+    network = Giving(honest, outputs=7)
+    wanted = network(torch.tensor(X))[0].detach()
+    np.testing.assert_allclose(from_vectors(network, X, "verification", 0).outputs, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("pick", "message"),
+    [
+        (
+            lambda x, z, head: (head(z), z),
+            r"\(\[300, 2\], \[300, 3\]\).*logits of \[rows, 2\].*\(features, logits\)",
+        ),
+        (lambda x, z, head: (z, head(z)[:, 0]), r"\[300, 3\], \[300\]"),
+        (lambda x, z, head: (z[..., None], head(z)), r"\[300, 3, 1\].*features of \[rows, width\]"),
+        (lambda x, z, head: (z.T, head(z)), r"\[3, 300\]"),
+        (lambda x, z, head: (z[:, :0], head(z)), r"\[300, 0\]"),
+        (lambda x, z, head: (z, z, head(z)), "or the pair"),
+        (lambda x, z, head: (None, head(z)), "a NoneType"),
+        (lambda x, z, head: {"logits": head(z)}, "a dict"),
+        (lambda x, z, head: (z, head(z).softmax(1)), "logits are expected"),
+    ],
+)
+def test_a_network_that_gives_other_shapes_is_told_which(pick, message):
+    with pytest.raises(UnusableModel, match=message):
+        from_vectors(Giving(pick), X, "classification", 2)
+
+
+def test_features_are_checked_as_scores_are():
+    with pytest.raises(Diverged):
+        from_vectors(Giving(lambda x, z, head: (z.sqrt(), head(z))), X, "classification", 2)
+    other = Giving(lambda x, z, head: (-z if torch.compiler.is_exporting() else z, head(z)))
+    with pytest.raises(UnusableModel, match="other outputs"):
+        from_vectors(other, X, "classification", 2)
 
 
 def test_neighbours_that_tie_are_no_disagreement():
