@@ -1,12 +1,17 @@
-"""Images a second beside plain timm loops, on one core: python -m benchmarks.images CELEBA
+"""The fine-tuned baseline, or frozen features, beside a plain script: python -m benchmarks.images CELEBA
 
-Both sides start from the JPEG files, and the product's time includes filling its caches.
+Both sides start from the JPEG files, on one core. The product's CPU time includes filling its caches and
+finding its learning rate. It takes about 20 CPU-minutes.
 """
 
 import argparse
+import math
 import tempfile
 import time
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,23 +23,25 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms as T
 
 from benchmarks.studies import CELEBA, SEEDS, prepared, spread
+from hpo.config.definition import Definition
 from hpo.config.request import Request
-from hpo.config.space import spaces_of
 from hpo.search.space import Space
 from hpo.workspace import Workspace
 from trainers.data.load import load_samples
 from trainers.data.samples import Images, Labels, Split
 from trainers.defaults import resolve_defaults
 
+TARGETS = "Smiling", "Mouth_Slightly_Open"
+"""The defaults were chosen on the first one's validation rows, and never met the second."""
+FINE_TUNING = {"model.finetune": True, "model.image_size": 64, "train.epochs": 3, "train.batch_size": 64}
+
 
 class Files(Dataset):
-    def __init__(self, samples, rows, size, *, augment=False):
+    def __init__(self, samples, rows, size):
         self.samples, self.rows = samples, rows
-        shifts = [T.RandomCrop(size, size // 16, padding_mode="edge"), T.RandomHorizontalFlip()]
         self.transform = T.Compose(
             [
                 T.Resize((size, size), T.InterpolationMode.BICUBIC),
-                *(shifts if augment else []),
                 T.ToTensor(),
                 T.Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD),
             ]
@@ -69,9 +76,9 @@ def some(data, settings, counts):
 
 
 def timed(work, *arguments):
-    started = time.perf_counter()
+    started = time.process_time()
     result = work(*arguments)
-    return time.perf_counter() - started, result
+    return time.process_time() - started, result
 
 
 def our_features(file, samples):
@@ -100,69 +107,86 @@ def frozen(data):
     print(f"the features differ by at most {abs(features - wanted).max():.0e}")
 
 
-def our_tuning(file, samples, recipe):
+def our_tuning(file, samples, seed):
+    """The test decisions of a new study's baseline, and its learning rate."""
+    definition = Definition.new(file, samples)
+    recipe = Space(definition.methods).unpenalised(seed)[0]
     with tempfile.TemporaryDirectory() as cache:
-        trainer = prepared(file, Path(cache), samples)
-        model, evaluator = (
-            trainer.load(recipe, trainer.fit([recipe])[0].content),
-            trainer.task.evaluators[Split.TEST],
-        )
-        return evaluator.objectives(model.run(trainer.inputs, evaluator.rows)["prediction"])[0]
+        trainer = prepared(definition.file, Path(cache), samples)
+        model = trainer.load(recipe, trainer.fit([recipe])[0].content)
+        return model.run(trainer.inputs, samples.rows(Split.TEST))["prediction"], recipe.lr
 
 
-def plain_tuning(file, samples, recipe):
-    """With no adversaries, which the product trains all the same."""
-    torch.manual_seed(recipe.seed)
+def plain_tuning(file, samples, seed, lr):
+    """AdamW in one cycle on mirrored images. It too keeps the epoch of least validation loss."""
+    side, size, epochs = file.model.image_size, file.train.batch_size, file.train.epochs
+    files = (Image.open(path).convert("RGB") for path in samples.images.paths)
+    pixels = torch.tensor(np.stack([image.resize((side, side), Image.Resampling.BICUBIC) for image in files]))
+    target = torch.tensor(samples.labels.codes).long()
+    training, validation, test = (
+        torch.tensor(samples.rows(split)) for split in (Split.TRAIN, Split.VALIDATION, Split.TEST)
+    )
+    torch.manual_seed(seed)
     model = timm.create_model(file.model.backbone, pretrained=True, num_classes=2)
-    size, batch = file.model.image_size, file.train.batch_size
-    files = Files(samples, samples.rows(Split.TRAIN), size, augment=True)
-    loader = DataLoader(files, batch, shuffle=True, drop_last=True)
-    adam = torch.optim.Adam(model.parameters(), recipe.lr)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, file.train.epochs * len(loader))
+    model.to(memory_format=torch.channels_last)
+    normalise = T.Normalize(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
+    steps, adam = len(training) // size, torch.optim.AdamW(model.parameters(), lr)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(adam, lr, epochs * steps, pct_start=0.15)
+
+    def logits(images):
+        with torch.autocast("cpu", torch.bfloat16, enabled=file.train.precision == "bf16"):
+            return model(normalise(images.permute(0, 3, 1, 2) / 255)).float()
 
     @torch.no_grad()
-    def accuracy(split):
+    def held_out(rows):
         model.eval()
-        blocks = DataLoader(Files(samples, samples.rows(split), size), batch)
-        return (
-            torch.cat([model(images).argmax(1) == labels for images, labels in blocks]).float().mean().item()
-        )
+        return torch.cat([logits(pixels[block]) for block in rows.split(128)])
 
-    for _ in range(file.train.epochs):
+    least, best = math.inf, None
+    for _ in range(epochs):
         model.train()
-        for images, labels in loader:
+        for rows in training[torch.randperm(len(training))].split(size)[:steps]:
+            images = torch.where(torch.rand(size, 1, 1, 1) < 0.5, pixels[rows].flip(2), pixels[rows])
             adam.zero_grad()
-            F.cross_entropy(model(images), labels).backward()
+            F.cross_entropy(logits(images), target[rows]).backward()
             adam.step()
             schedule.step()
-        accuracy(Split.VALIDATION)
-    return accuracy(Split.TEST)
+        if (loss := F.cross_entropy(held_out(validation), target[validation])) < least:
+            least, best = loss, deepcopy(model.state_dict())
+    model.load_state_dict(best)
+    return held_out(test).argmax(1).numpy(), lr
 
 
-def finetuned(data, precision):
-    settings = {"model.finetune": True, "model.image_size": 96, "train.epochs": 3, "train.batch_size": 32}
-    file, samples = some(data, settings | {"train.precision": precision}, (960, 200, 500))
-    recipes = [
-        Space(spaces_of(file, file.search)).unpenalised(seed)[0].model_copy(update={"lr": 1e-3})
-        for seed in SEEDS
-    ]
-    runs = np.array(
-        [[timed(way, file, samples, recipe) for way in (our_tuning, plain_tuning)] for recipe in recipes]
-    )
-    for name, (times, accuracies) in zip(
-        (file.train.precision, "plain"), runs.transpose(1, 2, 0), strict=True
-    ):
-        print(
-            f"fine-tuning, {name}: {spread(times.tolist(), 0)} s, test accuracy {spread(accuracies.tolist())}"
-        )
-    print(f"{spread((runs[:, 1, 0] / runs[:, 0, 0]).tolist(), 1)} times as quick")
+def finetuned(data, target, precision, plain_lr):
+    settings = FINE_TUNING | {"data.target": target, "train.precision": precision}
+    file = Request(CELEBA.study, data=data, settings=settings).resolve()
+    samples = load_samples(file.data, Workspace().cache)
+    file, truth = resolve_defaults(file, samples), samples.labels.codes[samples.rows(Split.TEST)]
+    ways = {"baseline": our_tuning, "plain script": partial(plain_tuning, lr=plain_lr)}
+    seconds, accuracies, rates = {name: [] for name in ways}, {name: [] for name in ways}, {}
+    for seed, (name, way) in product(SEEDS, ways.items()):
+        taken, (decisions, rates[name]) = timed(way, file, samples, seed)
+        seconds[name].append(taken)
+        accuracies[name].append((decisions == truth).mean())
+    print(f"{target}, fine-tuned in {file.train.precision}:")
+    for name in ways:
+        figures = f"test accuracy {spread(accuracies[name])}, {spread(seconds[name], 0)} CPU-seconds"
+        print(f"  {name}, at a rate of {rates[name]:g}: {figures}")
+    print(f"  the baseline's accuracy less the script's: {np.subtract(*accuracies.values()).mean():+.3f}")
+    print(f"  its CPU time over the script's: {spread(np.divide(*seconds.values()).tolist(), 2)}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("celeba", type=Path)
+    parser.add_argument("--frozen", action="store_true", help="time frozen features, and fine-tune nothing")
+    parser.add_argument("--targets", nargs="+", default=TARGETS)
     parser.add_argument("--precision", default="auto")
+    parser.add_argument("--plain-lr", type=float, default=4e-3, help="the plain script's learning rate")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    frozen(options.celeba)
-    finetuned(options.celeba, options.precision)
+    if options.frozen:
+        frozen(options.celeba)
+    else:
+        for target in options.targets:
+            finetuned(options.celeba, target, options.precision, options.plain_lr)
