@@ -8,9 +8,10 @@ import math
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -87,20 +88,20 @@ def take_share(workers: int | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def limit_threads(samples: Samples, *, beside_gpu: bool = False) -> Iterator[None]:
+def limit_threads(samples: Samples, *, beside_gpu: bool = False, needs_torch: bool = True) -> Iterator[None]:
     """Use no more threads than help on these samples. Enter it for each batch, as workers come and go."""
-    import scipy.linalg  # noqa: F401  # Its BLAS can only be limited once it is loaded.
-    import torch
+    import scipy.linalg  # noqa: F401  # A library can only be limited once it is loaded.
     from threadpoolctl import threadpool_limits
 
-    threads, before = thread_count(samples), torch.get_num_threads()
-    threads = min(threads, BESIDE_GPU) if beside_gpu else threads
-    torch.set_num_threads(threads)
-    try:
-        with threadpool_limits(threads):
-            yield
-    finally:
-        torch.set_num_threads(before)
+    threads = min(thread_count(samples), BESIDE_GPU) if beside_gpu else thread_count(samples)
+    with ExitStack() as limits:
+        if needs_torch or "torch" in sys.modules:
+            import torch
+
+            limits.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+        limits.enter_context(threadpool_limits(threads))
+        yield
 
 
 def thread_count(samples: Samples) -> int:

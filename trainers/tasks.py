@@ -49,8 +49,6 @@ if TYPE_CHECKING:
     from trainers.metrics.utility.pairs import Faces
     from trainers.metrics.utility.verification import PairEvaluator
 
-REFERENCE_ROWS = 30_000
-"""The rows of each held-out split on which the attackers of the raw inputs are scored: enough for ±0.006."""
 MERITED = "merited", "merited_by_finding"
 SWEEP = np.linspace(0.03, 0.97, 48)
 
@@ -151,8 +149,7 @@ class Task(ABC):
 
     @cached_property
     def privacy(self) -> PrivacyEvaluator:
-        device = self.device() if self.device else None
-        return PrivacyEvaluator(self.samples, self.metrics, device, spare_core=self.spare_core)
+        return PrivacyEvaluator(self.samples, self.metrics, self.device, spare_core=self.spare_core)
 
     def check(self) -> None:
         """Raise an `InputError` if some figure could not be measured on these samples."""
@@ -200,12 +197,15 @@ class Task(ABC):
         return None, None
 
     def _attacker_on_inputs(self, views: Mapping[str, Floats] | None) -> list[float]:
-        assert self.vectors
         if views is None:
-            leaks = replace(self.privacy, most_scored=REFERENCE_ROWS).leaks(self.vectors())
-        else:
-            leaks = self.privacy.leaks_of_views(views)
-        return [leak.accuracy for leak in leaks]
+            return self._attacker_on_vectors
+        return [leak.accuracy for leak in self.privacy.leaks_of_views(views)]
+
+    @cached_property
+    def _attacker_on_vectors(self) -> list[float]:
+        """The same for every method's unpenalised trial."""
+        assert self.vectors
+        return self.privacy.on_inputs(self.vectors())
 
     def _neighbours(self, split: Split) -> Neighbours:
         from trainers.metrics.utility.embedding import Neighbours

@@ -29,6 +29,8 @@ from storage import Queue
 from trainers.errors import InputError
 
 WORKER = "import hpo.process; hpo.process.set_up(); import hpo.run.child; hpo.run.child.main()"
+LOOK_SECONDS = 0.5
+"""Between two looks at the database and at what the workers have reported."""
 SPARE_DEATHS = 4
 """How many more deaths than there are workers may pass with no trial finished between them."""
 
@@ -80,6 +82,7 @@ class WorkerPool:
         self._workspace = workspace
         self._processes: dict[int, tuple[subprocess.Popen[bytes], threading.Thread]] = {}
         self.events: SimpleQueue[Event] = SimpleQueue()
+        self._exited = threading.Event()
 
     def __enter__(self) -> Self:
         return self
@@ -126,6 +129,11 @@ class WorkerPool:
         self._processes[slot] = process, listener
         listener.start()
 
+    def wait(self, seconds: float) -> None:
+        """So long, or until a worker exits."""
+        if self._exited.wait(seconds):
+            self._exited.clear()
+
     def ended(self) -> dict[int, subprocess.Popen[bytes]]:
         """By slot, the workers that have exited since the last call. All their events have arrived."""
         ended = {
@@ -146,6 +154,8 @@ class WorkerPool:
                 # Anything else was printed by a library while it was imported.
                 with suppress(ValueError):
                     self.events.put(Event.model_validate_json(line))
+        process.wait()
+        self._exited.set()
 
 
 def cause_of_death(status: int) -> str:
@@ -180,7 +190,7 @@ class _Supervisor:
                 break
             for slot, process in ended.items():
                 self._replace(slot, process.pid, process.returncode)
-            time.sleep(0.2)
+            self.pool.wait(LOOK_SECONDS)
         if self.training:
             self.display.say(
                 f"{self.finished} trials are done, after {duration(time.monotonic() - started)}."

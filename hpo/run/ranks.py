@@ -53,8 +53,8 @@ class Ranks:
 
     @property
     def device_name(self) -> str:
-        """Such as "NVIDIA H100 80GB HBM3" or "CPU"."""
-        return _name_of(self.accelerator.device)
+        """Such as "NVIDIA H100 80GB HBM3", or "CPU", as it is for methods that never ask for a device."""
+        return _name_of(self.accelerator.device) if "accelerator" in vars(self) else "CPU"
 
     def tell(self, order: object) -> None:
         if self._count > 1:

@@ -6,11 +6,12 @@ import logging
 import warnings
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from trainers.errors import InputError
 from trainers.protocols import Model, concatenated
@@ -60,9 +61,12 @@ def chained(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
     """One graph, in which the only input of `second` is the last output of `first`."""
     import onnx
 
-    used = (entry.version for graph in (first, second) for entry in graph.opset_import if not entry.domain)
-    opset = max(OPSET, *used)
-    first, second = (onnx.version_converter.convert_version(graph, opset) for graph in (first, second))
+    opset = max(OPSET, *_opsets(first), *_opsets(second))
+    # Converting takes long with many trees, even where it changes nothing.
+    first, second = (
+        deepcopy(graph) if _opsets(graph) == {opset} else onnx.version_converter.convert_version(graph, opset)
+        for graph in (first, second)
+    )
     names = [given.name for given in first.graph.input]
     first = onnx.compose.add_prefix(first, "_")
     first.ir_version = second.ir_version = max(first.ir_version, second.ir_version)
@@ -72,6 +76,10 @@ def chained(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
         graph.graph.node.insert(0, onnx.helper.make_node("Identity", [name], [given.name]))
         given.name = name
     return graph
+
+
+def _opsets(graph: onnx.ModelProto) -> set[int]:
+    return {entry.version for entry in graph.opset_import if not entry.domain}
 
 
 def to_onnx(
@@ -110,6 +118,11 @@ def to_onnx(
     return program
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
 class GraphModel(Model):
     """Its graph has the one input `inputs`, and outputs under the names of `Outputs`."""
 
@@ -120,9 +133,8 @@ class GraphModel(Model):
 
     @cached_property
     def _run(self) -> Run:
-        import torch
-
-        return runner(self.graph, torch.get_num_threads())
+        """With as many threads as BLAS has, which a worker limits to its share."""
+        return runner(self.graph, min((pool["num_threads"] for pool in _blas().info()), default=1))
 
     def predict(self, *inputs: Tensor) -> Outputs:
         return self._run(*(block.cpu().numpy() for block in inputs))

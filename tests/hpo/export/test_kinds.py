@@ -38,7 +38,7 @@ def assert_reproduces(done, table):
             assert gap == pytest.approx(test.fairness_gap)
     pd.testing.assert_frame_equal(*frames, atol=1e-4)
     recipe = done.card.pick.record.recipe
-    attack = Attack(samples, MetricSettings(), torch.device("cpu"))
+    attack = Attack(samples, MetricSettings(), lambda: torch.device("cpu"))
     released = frames[0].filter(regex=r"^z\d+$").to_numpy()
     _, leak = attack(released, seed=recipe.seed, discrete=recipe.bottleneck.discrete)
     assert leak.accuracy == pytest.approx(test.attacker_accuracy, abs=0.01)

@@ -126,7 +126,9 @@ def test_the_attacker(random, rows, codes, leak):
     # The training rows are many, so that counting is the only attacker, and they show no leak.
     split = np.r_[np.zeros(400 * codes, int), np.arange(1, 3).repeat(2 * rows)]
     private = np.arange(len(split)) % 2
-    attack = Attack(replace(samples(*[private] * 3), split=split), MetricSettings(), torch.device("cpu"))
+    attack = Attack(
+        replace(samples(*[private] * 3), split=split), MetricSettings(), lambda: torch.device("cpu")
+    )
     limits = np.where(split[:, None] > 0, chances[private], 1 / codes).cumsum(1)
     leaks = [
         attack((random.random((len(split), 1)) > limits).sum(1, keepdims=True) * 1.0, discrete=True)[1]

@@ -145,7 +145,7 @@ TREE = DecisionTreeClassifier()
 
 
 def attack(private, name):
-    return Attack(samples(*[private] * 3), MetricSettings(attackers=[name]), torch.device("cpu"))
+    return Attack(samples(*[private] * 3), MetricSettings(attackers=[name]), lambda: torch.device("cpu"))
 
 
 def test_ones_own_attacker_counts_where_it_is_the_strongest(random):

@@ -92,7 +92,7 @@ class Attack:
         import torch
 
         if self._device:
-            return self._device() if callable(self._device) else self._device
+            return self._device()
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
     def _on_discrete(self, released: Floats, seed: int) -> list[Leak]:

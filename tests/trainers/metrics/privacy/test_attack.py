@@ -26,7 +26,9 @@ def random():
 
 def attack(private, **options):
     return Attack(
-        samples(private.clip(0), private.clip(0), private, **options), MetricSettings(), torch.device("cpu")
+        samples(private.clip(0), private.clip(0), private, **options),
+        MetricSettings(),
+        lambda: torch.device("cpu"),
     )
 
 
@@ -85,7 +87,7 @@ def test_no_attacker_is_scored_on_a_person_it_learnt_from(random):
     people = random.integers(400, size=ROWS)
     private = np.where(random.random(400) < 0.1, -1, random.integers(2, size=400))[people]
     rows = samples(private.clip(0), private.clip(0), private, person=people)
-    first, second, test = Attack(rows, MetricSettings(), torch.device("cpu")).plan.folds
+    first, second, test = Attack(rows, MetricSettings(), lambda: torch.device("cpu")).plan.folds
     for fold in first, second, test:
         assert not set(people[fold.known]) & set(people[fold.guess])
         assert Split.VALIDATION in rows.split[fold.known]
@@ -133,7 +135,7 @@ def test_test_labels_have_no_say_in_the_validation_figures(random, discrete, mon
     rows = samples(private, private, private, person=np.arange(1000) // 2)
     scrambled = np.where(rows.split == Split.TEST, random.integers(-1, 2, 1000), private)
     first, second = (
-        Attack(each, MetricSettings(), torch.device("cpu"))(released, discrete=discrete)
+        Attack(each, MetricSettings(), lambda: torch.device("cpu"))(released, discrete=discrete)
         for each in (rows, replace(rows, private=replace(rows.private, codes=scrambled)))
     )
     assert first[0] == second[0]

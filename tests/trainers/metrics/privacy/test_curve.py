@@ -8,7 +8,7 @@ from trainers.metrics.settings import MetricSettings
 
 
 def leaks(private, released, **options):
-    return Attack(samples(*[private] * 3), MetricSettings(), torch.device("cpu"))(released, **options)
+    return Attack(samples(*[private] * 3), MetricSettings(), lambda: torch.device("cpu"))(released, **options)
 
 
 @pytest.fixture

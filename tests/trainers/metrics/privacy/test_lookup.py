@@ -23,7 +23,7 @@ def random():
 
 
 def leaks(private, released, **options):
-    return Attack(samples(*[private] * 3, **options), MetricSettings(), torch.device("cpu"))(released)
+    return Attack(samples(*[private] * 3, **options), MetricSettings(), lambda: torch.device("cpu"))(released)
 
 
 def planted(random):
