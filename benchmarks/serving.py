@@ -1,6 +1,6 @@
-"""How fast an exported model predicts, and `hpo measure` measures, beside scikit-learn and fairlearn.
+"""How fast an exported model predicts, and `hpo measure` measures, beside LightGBM and fairlearn.
 
-python -m benchmarks.serving [--rows 1000000]
+OMP_NUM_THREADS=1 python -m benchmarks.serving [predict | measure] [--rows 1000000] [--network]
 """
 
 import argparse
@@ -13,22 +13,18 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import joblib
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from lightgbm import LGBMClassifier
 
 import hpo
 from hpo.config.request import Request
 from trainers.data.load import load_samples
 
 PREDICT = """
-import joblib, pandas
-score = joblib.load("peer.joblib").predict_proba(pandas.read_csv("rows.csv"))[:, 1]
-pandas.DataFrame({"prediction": score > 0.5, "score": score}).to_csv("peer.csv")
+import lightgbm, pandas
+score = lightgbm.Booster(model_file="peer.txt").predict(pandas.read_csv("rows.csv", dtype={words}))
+pandas.DataFrame(dict(prediction=score > 0.5, score=score)).to_csv("peer.csv", index=False)
 """
 MEASURE = """
 import pandas
@@ -71,23 +67,24 @@ def milliseconds(predict, table: pd.DataFrame) -> float:
     return 1000 * median(times)
 
 
-def predicting(rows: int, bottleneck: str) -> None:
-    settings = {"train.method": "alternating", "train.epochs": 1, "search.bottleneck": bottleneck}
-    hpo.work("adult", trials=1, settings=settings).export("model", trial=0)
+def predicting(rows: int, network: bool) -> None:
+    """The recommended model of the default study of Adult, or else a network that releases 32 features."""
+    if network:
+        hpo.work("adult", trials=1, settings={"train.method": "alternating"}).export("model", trial=0)
+    else:
+        print("The recommended model:", hpo.work("adult").export("model").pick.record.recipe)
     samples = load_samples(Request("adult").resolve().data, Path("cache"))
     table = samples.table
-    words = list(table.select_dtypes("str"))
-    encode = make_column_transformer((OneHotEncoder(), words), remainder=StandardScaler())
-    peer = make_pipeline(encode, LogisticRegression()).fit(table, samples.labels.codes)
-    joblib.dump(peer, "peer.joblib")
+    words = dict.fromkeys(table.select_dtypes("str"), "category")
+    peer = LGBMClassifier(verbose=-1).fit(table.astype(words), samples.labels.codes).booster_
+    peer.save_model("peer.txt")
 
     model = hpo.load("model")
     ours = milliseconds(lambda row: model.predict(row, note=str), table)
-    theirs = milliseconds(peer.predict_proba, table)
+    theirs = milliseconds(lambda row: peer.predict(row.astype(words)), table)
     print(f"one row: {ours:.2f} CPU-ms; the peer {theirs:.2f}; ratio {ours / theirs:.2f}")
-    for count in rows // 3, rows:
-        table.sample(count, replace=True, random_state=0).to_csv("rows.csv", index=False)
-        compare(f"predict, {count:,} rows", "predict model rows.csv --out out.csv", PREDICT)
+    table.sample(rows, replace=True, random_state=0).to_csv("rows.csv", index=False)
+    compare(f"predict, {rows:,} rows", "predict model rows.csv --out out.csv", PREDICT.format(words=words))
 
 
 def measuring(rows: int = 100_000) -> None:
@@ -101,11 +98,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["predict", "measure"])
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--bottleneck", default="none", help="The default releases 32 features a row.")
+    parser.add_argument("--network", action="store_true")
     options = parser.parse_args()
     with TemporaryDirectory() as folder, chdir(folder):
         os.environ["HPO_HOME"] = folder
         if options.part != "measure":
-            predicting(options.rows, options.bottleneck)
+            predicting(options.rows, options.network)
         if options.part != "predict":
             measuring()

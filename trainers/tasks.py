@@ -71,6 +71,7 @@ class Task(ABC):
     """Whether a classifier's `score` is meant as a probability. Class weights and penalties spoil that."""
     pools: ClassVar[int | None] = 1
     """In how many pools of rows neighbours are sought; None for all."""
+    _on_vectors: list[float] | None = field(default=None, init=False, repr=False)
     _found_neighbours: dict[Split, Neighbours] = field(default_factory=dict, init=False, repr=False)
 
     def figures(
@@ -128,8 +129,9 @@ class Task(ABC):
         """What models are judged against. Attackers get the inputs, or each of the `views` of them.
 
         A method that has fitted such an attacker itself gives its `guesses`, and no other is trained.
+        Later methods take the figure that has been found.
         """
-        on_inputs = self._attacker_on_inputs(views) if guesses is None else self.privacy.by_counting(guesses)
+        on_inputs = self._attacker_on_inputs(views, guesses)
         on_labels = self._attacker_on_label()
         validation, test = (
             ReferenceFigures(
@@ -196,16 +198,15 @@ class Task(ABC):
     def _attacker_on_label(self) -> Sequence[float | None]:
         return None, None
 
-    def _attacker_on_inputs(self, views: Mapping[str, Floats] | None) -> list[float]:
-        if views is None:
-            return self._attacker_on_vectors
-        return [leak.accuracy for leak in self.privacy.leaks_of_views(views)]
-
-    @cached_property
-    def _attacker_on_vectors(self) -> list[float]:
-        """The same for every method's unpenalised trial."""
-        assert self.vectors
-        return self.privacy.on_inputs(self.vectors())
+    def _attacker_on_inputs(self, views: Mapping[str, Floats] | None, guesses: Ints | None) -> list[float]:
+        if views is not None:
+            return [leak.accuracy for leak in self.privacy.leaks_of_views(views)]
+        if guesses is not None:
+            self._on_vectors = self.privacy.by_counting(guesses)
+        elif self._on_vectors is None:
+            assert self.vectors
+            self._on_vectors = self.privacy.on_inputs(self.vectors())
+        return self._on_vectors
 
     def _neighbours(self, split: Split) -> Neighbours:
         from trainers.metrics.utility.embedding import Neighbours
