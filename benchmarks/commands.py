@@ -26,16 +26,20 @@ import pandas as pd
 import psutil
 import tomli_w
 import torch
+from lightgbm import LGBMClassifier
 
 import hpo
 from benchmarks.rows import drawn
-from benchmarks.serving import cost
+from benchmarks.serving import ROOT, compile_source, cost
 from benchmarks.subjects import INCOMES, OLDER, RICH
 from hpo.audit import Question, audit_explanation, audit_sample, check_sample
 
 ROLES = {"target": RICH, "sensitive": "SEX", "private": OLDER}
 DATA = {**ROLES, "drop": [*INCOMES[1:], "PWGTP", "WGTP"]}
-SEARCH = {"search": {"trials": 2}, "train": {"epochs": 1}}
+SEARCH = {"search": {"trials": 3}, "train": {"epochs": 1}}
+RULE = {"method": "postprocess", "alpha": 0.3, "beta": 0.3}
+FINDINGS = [RICH, {"column": "EDU", "at_least": 9}]
+LEAVES = {"num_leaves": [15, 31]}
 PEER = "pandas.read_csv"
 
 Step = tuple[str, str | None, Callable[[], object] | None]
@@ -57,8 +61,9 @@ def steps(table: pd.DataFrame) -> Iterator[Step]:
     yield "from_dataset", None, partial(hpo.from_dataset, dataset, name="dataset")
     yield "check", "check --study s.toml", partial(hpo.check, "s.toml")
     launch = partial(hpo.launch, "s.toml", name="t", workers=1)
-    yield "launch, two trials", "launch --study s.toml --workers 1", launch
-    yield "worker, a third trial", "worker --study s --trials 3", partial(hpo.work, "t", trials=3)
+    yield "launch, a trial of each method", "launch --study s.toml --workers 1", launch
+    yield "Study.enqueue", None, lambda: [hpo.Study(name).enqueue(**RULE) for name in "st"]
+    yield "worker, one more trial", "worker --study s", partial(hpo.work, "t")
     yield (
         "launch --on kubernetes --dry-run",
         "launch --study s.toml --on kubernetes --image fairfront:1 --dry-run",
@@ -71,21 +76,35 @@ def steps(table: pd.DataFrame) -> Iterator[Step]:
     yield "Study.results, .optuna", None, lambda: (study().results(), study().optuna.trials)
     yield "dashboard, to its first answer", "dashboard --port 0", None
     yield "report", "report --study s --out s.html", lambda: study().report("t.html")
-    yield from model_steps(table, "decision", trial=1)
+    yield from model_steps(table, "rule", trial=3)
+    yield from model_steps(table, "plain model", trial=2)
     yield from model_steps(table, "network", trial=0)
     yield "clean", "clean --study s", lambda: study().clean()
+    yield from own_steps(table)
     yield from decision_steps(table)
 
 
+def own_steps(table: pd.DataFrame) -> Iterator[Step]:
+    """Studies of the user's estimator, and of several findings."""
+    tuned = {"model": {"estimator": "lightgbm:LGBMClassifier"}, "search": {"trials": 4, "parameters": LEAVES}}
+    Path("own.toml").write_text(tomli_w.dumps({"data": {"path": "rows.csv", **DATA}, **tuned}))
+    tune = partial(hpo.tune, LGBMClassifier(), table, parameters=LEAVES, trials=4, **DATA)
+    yield "tune, four trials of reduction", "worker --study own.toml", tune
+    data = DATA | {"path": "rows.csv", "target": {"each": FINDINGS}}
+    Path("each.toml").write_text(tomli_w.dumps({"data": data, **SEARCH, "search": {"trials": 1}}))
+    yield "worker, two findings", "worker --study each.toml", partial(hpo.work, "each.toml", name="both")
+
+
 def model_steps(table: pd.DataFrame, kind: str, trial: int) -> Iterator[Step]:
-    export = partial(hpo.Study("t").export, f"t_{kind}", trial=trial)
-    yield f"export, {kind}", f"export --study s --trial {trial} --out {kind}", export
-    yield f"load, {kind}", None, partial(hpo.load, kind)
-    model = hpo.load(kind)
-    yield f"predict, {kind}", f"predict {kind} rows.csv --out {kind}.csv", partial(model.predict, table)
+    folder = kind.split()[0]
+    export = partial(hpo.Study("t").export, f"t_{folder}", trial=trial)
+    yield f"export, {kind}", f"export --study s --trial {trial} --out {folder}", export
+    yield f"load, {kind}", None, partial(hpo.load, folder)
+    model = hpo.load(folder)
+    yield f"predict, {kind}", f"predict {folder} rows.csv --out {folder}.csv", partial(model.predict, table)
     yield f"stream, {kind}", None, lambda: deque(model.stream("rows.csv"), 0)
     table[1:].to_csv("other.csv", index=False)  # Of the study's own table, only the test rows are scored.
-    yield f"evaluate, {kind}", f"evaluate {kind} other.csv", partial(model.evaluate, table[1:])
+    yield f"evaluate, {kind}", f"evaluate {folder} other.csv", partial(model.evaluate, table[1:])
 
 
 def decision_steps(table: pd.DataFrame) -> Iterator[Step]:
@@ -99,6 +118,12 @@ def decision_steps(table: pd.DataFrame) -> Iterator[Step]:
             f"measure decisions.csv {labels} --{output} {output}",
             partial(hpo.measure, table, **ROLES, **{output: output}),
         )
+    metrics = {"positive_rate": 0.4, "gap": "impact_ratio"}
+    yield (
+        "measure --positive-rate",
+        f"measure decisions.csv {labels} --score score --positive-rate 0.4 --gap impact_ratio",
+        partial(hpo.measure, table, **ROLES, score="score", metrics=metrics),
+    )
     question = Question(decision="prediction", sensitive="SEX")
     asked = "decisions.csv --decision prediction --sensitive SEX"
     yield "audit explanation", f"audit explanation {asked}", partial(audit_explanation, table, question)
@@ -155,6 +180,7 @@ if __name__ == "__main__":
     parser.add_argument("acs", type=Path)
     parser.add_argument("--rows", type=int, default=300_000)
     options = parser.parse_args()
+    compile_source(ROOT)
     simplefilter("ignore", UserWarning)
     others = pd.concat(pd.read_csv(file) for file in sorted(options.acs.glob("[nt]*.csv")))
     tables = pd.read_csv(options.acs / "ma2019.csv"), drawn(others, options.rows)

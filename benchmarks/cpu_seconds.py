@@ -1,58 +1,71 @@
-"""How soon the default search has a good front on Adult, and what a study of 60,000 census rows costs.
+"""What starting a command and a study of Adult cost, each beside its peer. All are whole processes.
 
-python -m benchmarks.cpu_seconds [--adult] [--acs FOLDER [--against CHECKOUT]]
+OMP_NUM_THREADS=1 python -m benchmarks.cpu_seconds [--against CHECKOUT]
 """
 
 import argparse
-import sys
-import tempfile
+import os
+from contextlib import chdir
 from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
 
-from benchmarks.studies import ADULT, SEEDS, seconds, spread, timed, volume
-from benchmarks.subjects import large_census
-from hpo.front.front import Front
+from benchmarks.peers import table_of
+from benchmarks.serving import ROOT, compile_source, cost
+from benchmarks.studies import SEEDS, context_of, spread
+from hpo.study.stored import StoredStudy
 
-GOOD = 0.825
-"""About the hypervolume at which a search of networks alone ends."""
-
-
-def first_good_front(study) -> float:
-    """The CPU-seconds after which the front stays good."""
-    trials = sorted(study.queue.trials(), key=lambda trial: trial.datetime_complete)
-    count = len(trials)
-    while volume(Front.of(trials[:count], study.definition), ADULT.scale) >= GOOD:
-        count -= 1
-    return seconds(study, trials[count : count + 1]) if count < len(trials) else float("inf")
+STARTS = 9
 
 
-def adult() -> None:
-    studies = [ADULT.run("search", seed, {}) for seed in SEEDS]
-    print(
-        f"Adult: hypervolume {spread([volume(study.front(), ADULT.scale) for study in studies])}, "
-        f"above {GOOD} after {spread(list(map(first_good_front, studies)), 1)} CPU-seconds "
-        f"of {spread(list(map(seconds, studies)), 0)}"
-    )
+def seconds(arguments: str, source: Path = ROOT) -> float:
+    os.environ["PYTHONPATH"] = str(source)  # A launcher's workers do not look in the current folder.
+    with chdir(source):
+        return cost(*arguments.split())[0]
 
 
-def census(folder: Path, checkout: Path | None) -> None:
-    subject = large_census(folder)
-    for variant, settings in ("alone", {"train.method": "postprocess"}), ("search", {}):
-        used = [seconds(subject.run(variant, seed, settings)) for seed in SEEDS]
-        print(f"60,000 rows, {settings or 'by default'}: {spread(used, 1)} CPU-seconds", flush=True)
-    if checkout:
-        with tempfile.TemporaryDirectory() as home:
-            command = [sys.executable, "-m", "hpo", "worker", "--study", subject.study]
-            clock = timed(command, cwd=checkout, env={"PYTHONPATH": str(checkout), "HPO_HOME": home})
-        print(f"60,000 rows, by the default of {checkout}: {clock[-1][1]:.0f} CPU-seconds")
+def launched(name: str, seed: int, more: str = "", source: Path = ROOT) -> float:
+    study = f"--study adult --name {name}{seed} --set search.seed={seed}"
+    return seconds(f"-m hpo launch --workers 1 {study} {more}", source)
+
+
+def show(what: str, pairs: list[tuple[float, float]]) -> None:
+    ours, theirs = zip(*pairs, strict=True)
+    ratios = [mine / peer for mine, peer in pairs]
+    print(f"{what}: {spread(ours, 1)} CPU-s; peer {spread(theirs, 1)}; ratio {spread(ratios, 2)}", flush=True)
+
+
+def rules_alone(table: Path) -> None:
+    pairs = []
+    for seed in SEEDS:
+        ours = launched("rules", seed, "--set train.method=postprocess")
+        table_of(context_of(StoredStudy.open(f"rules{seed}"))).to_csv(table, index=False)
+        pairs.append((ours, seconds(f"-m benchmarks.script {table}")))
+    show("postprocess alone, beside the script", pairs)
+
+
+def default_study(checkout: Path) -> None:
+    pairs = [(launched("default", seed), launched("other", seed, source=checkout)) for seed in SEEDS]
+    show(f"the default study, beside {checkout.name}", pairs)
+
+
+def starts(study: str) -> None:
+    for command in "--help", "status", f"front --study {study}":
+        pairs = [(seconds(f"-m hpo {command}"), cost("-c", "import pandas")[0]) for _ in range(STARTS)]
+        ours, theirs = map(median, zip(*pairs, strict=True))
+        ratio = median(mine / peer for mine, peer in pairs)
+        print(f"{command}: {ours:.2f} CPU-s; importing pandas {theirs:.2f}; ratio {ratio:.2f}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--adult", action="store_true")
-    parser.add_argument("--acs", type=Path)
-    parser.add_argument("--against", type=Path, help="another version's source, to time in the same run")
+    parser.add_argument("--against", type=Path, help="another version's source, to time its default study")
     options = parser.parse_args()
-    if options.adult:
-        adult()
-    if options.acs:
-        census(options.acs, options.against and options.against.resolve())
+    for source in {ROOT, options.against or ROOT}:
+        compile_source(source)
+    with TemporaryDirectory() as home:
+        os.environ["HPO_HOME"] = home
+        rules_alone(Path(home, "adult.csv"))
+        if options.against:
+            default_study(options.against.resolve())
+        starts("default0" if options.against else "rules0")

@@ -2,7 +2,7 @@
 
 Times are those of the clock, so leave the machine alone meanwhile.
 
-python -m benchmarks.gpu [--seeds N] [adult | checks | images | compiled ...]
+python -m benchmarks.gpu [--seeds N] [adult | default | checks | images | compiled ...]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -105,6 +106,20 @@ def adult(settings: dict[str, object], repeated: int, seeds: int) -> Iterator[Ro
     yield f"the plain script, from {repeated} trials", f"{plain:,.0f} s", ""
     yield "times as quick as the script", spread([plain / own for own in ours], 1), "30"
     yield "hypervolume", spread([volume(study.front(), ADULT.scale) for study in studies]), "as without it"
+
+
+def default(settings: dict[str, object]) -> Iterator[Row]:
+    """The default methods together. Only the networks and their attackers use the card."""
+    for name, where, environment in (
+        ("on", "on the card", {}),
+        ("off", "without it", {"CUDA_VISIBLE_DEVICES": "-1"}),
+    ):
+        study, seconds = launched(f"default_{name}", settings, **environment)
+        front, failed = study.front(), study.queue.counts().failed
+        trials = Counter(record.recipe.method for record in front.records) + Counter(failed=failed)
+        listed = ", ".join(f"{count} {method}" for method, count in trials.items())
+        yield f"the default study {where}", f"{seconds:.0f} s; {listed}", "no trial fails"
+        yield f"its hypervolume {where}", f"{volume(front, ADULT.scale):.3f}", "the same both ways"
 
 
 def plain_seconds(study: StoredStudy, repeated: int) -> float:
@@ -231,6 +246,7 @@ def rows(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         repeated, count, size, tests = 1, 600, 32, tests[:1]
     parts = {
         "adult": adult(table, repeated, options.seeds),
+        "default": default({"train.epochs": 1, "search.trials": 4} if options.tiny else {}),
         "checks": checks(table, tests),
         "images": images(folder, count, size, resnet),
         "compiled": compiled(folder, count, size, resnet),
@@ -240,7 +256,7 @@ def rows(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Row]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["adult", "checks", "images"])
+    parser.add_argument("parts", nargs="*", default=["adult", "default", "checks", "images"])
     parser.add_argument("--tiny", action="store_true", help="only try this script; it needs no GPU then")
     parser.add_argument("--seeds", type=int, default=1, help="of the study on Adult")
     options = parser.parse_args()

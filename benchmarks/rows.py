@@ -1,4 +1,6 @@
-"""What a million census rows cost beside 100,000: python -m benchmarks.rows ACS_FOLDER [--set KEY=VALUE]
+"""What the default study of a million census rows costs.
+
+python -m benchmarks.rows ACS_FOLDER [--rows 1000000] [options of hpo worker]
 
 The rows are drawn from NIST's excerpts of the American Community Survey, and each gets a density of its own,
 so that none is a copy. A run is one worker's whole process, from reading the file to the last attacker.
@@ -24,9 +26,6 @@ path = "rows.csv"
 target = { column = "PINCP", at_least = 50_000 }
 sensitive = "SEX"
 private = { column = "AGEP", at_least = 40 }
-
-[search]
-trials = 4
 """
 
 
@@ -56,13 +55,8 @@ def cost(study: Path, options: list[str]) -> tuple[float, float, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("acs", type=Path)
+    parser.add_argument("--rows", type=int, default=1_000_000)
     given, options = parser.parse_known_args()
-    times = []
-    for rows in 100_000, 1_000_000:
-        with tempfile.TemporaryDirectory() as home:
-            seconds, memory, expected = cost(write_study(given.acs, rows, Path(home)), options)
-        times.append(seconds)
-        print(
-            f"{rows:,} rows: {seconds:.0f} CPU-seconds, {memory:.2f} GB, expected {expected:.2f}", flush=True
-        )
-    print(f"{times[1] / times[0]:.1f} times as long")
+    with tempfile.TemporaryDirectory() as home:
+        seconds, memory, expected = cost(write_study(given.acs, given.rows, Path(home)), options)
+    print(f"{given.rows:,} rows: {seconds:.0f} CPU-seconds, {memory:.2f} GB, expected {expected:.2f}")

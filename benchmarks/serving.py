@@ -4,6 +4,7 @@ OMP_NUM_THREADS=1 python -m benchmarks.serving [predict | measure] [--rows 10000
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -21,6 +22,7 @@ import hpo
 from hpo.config.request import Request
 from trainers.data.load import load_samples
 
+ROOT = Path(__file__).parents[1]
 PREDICT = """
 import lightgbm, pandas
 score = lightgbm.Booster(model_file="peer.txt").predict(pandas.read_csv("rows.csv", dtype={words}))
@@ -38,6 +40,12 @@ import os, subprocess, sys
 usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
 print(usage[1], usage[2].ru_utime + usage[2].ru_stime, usage[2].ru_maxrss / 1024)
 """
+
+
+def compile_source(source: Path) -> None:
+    """As installing does, and has done for the peers."""
+    for package in "hpo", "trainers", "storage":
+        compileall.compile_dir(source / package, quiet=1)
 
 
 def cost(*arguments: str) -> tuple[float, float]:
@@ -100,6 +108,7 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--network", action="store_true")
     options = parser.parse_args()
+    compile_source(ROOT)
     with TemporaryDirectory() as folder, chdir(folder):
         os.environ["HPO_HOME"] = folder
         if options.part != "measure":
