@@ -1,6 +1,7 @@
 """A study's utility, gap and attacker, as linear functions of a rule's table."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -110,11 +111,27 @@ class Problem:
         """[rows, levels]: what each level would add to the rule's objective, given the row's true class.
 
         The attributes stay estimates: the true ones would add noise that no model of the inputs can follow.
+        For the same reason, the true class is averaged with its probabilities.
         """
-        known = np.eye(self.target.classes)[self.target.codes]
+        known = (np.eye(self.target.classes)[self.target.codes] + self.target.probabilities) / 2
         joint = self.joint.probabilities.reshape(len(known), -1, self.target.classes) + TINY
         joint = joint / joint.sum(1, keepdims=True) * known[:, None]
         return np.c_[known, joint.reshape(len(known), -1), self.private.probabilities] @ rule.coefficients
+
+    def difference(self, levels: Ints, rule: DecisionRule) -> Floats:
+        """[cells, levels]: the table of these `levels` of the rows, less the rule's.
+
+        It is what the probabilities expect. The labels would flatter a model that has memorised them.
+        """
+        unit, weights = np.eye(len(rule.decisions), dtype=np.float32), self.target.weights
+        moved = unit[levels] - unit[rule.levels(self.probabilities)]
+        return self.rows.lifts @ (moved * (weights / weights.sum())[:, None])
+
+    def allowing_for(self, difference: Floats) -> "Problem":
+        """The problem of teaching a model whose table has that `difference` from its rule's."""
+        problem = copy(self)
+        problem.rows = replace(self.rows, offset=difference)
+        return problem
 
     def _solve(self, reward: Floats, decisions: Ints, alpha: float, beta: float) -> Floats:
         levels = len(decisions)

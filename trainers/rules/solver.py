@@ -47,10 +47,14 @@ class CellRows:
     shares: Floats
     """[cells, rows]: a row's share of the cell's weight, by the labels."""
     weights: Floats
+    offset: Floats | float = 0.0
+    """What is added to a rule's table, for a model that follows the rule only in part."""
 
     def table(self, coefficients: Floats) -> Floats:
-        scores = self.lifts.T @ coefficients.astype(np.float32)
-        return self.shares @ np.eye(scores.shape[1], dtype=np.float32).take(scores.argmax(1), axis=0)
+        levels = (self.lifts.T @ coefficients.astype(np.float32)).argmax(1)
+        return (
+            self.shares @ np.eye(coefficients.shape[1], dtype=np.float32).take(levels, axis=0) + self.offset
+        )
 
 
 def solve(rows: CellRows, reward: Floats, penalties: Sequence[Penalty]) -> Floats:

@@ -26,6 +26,7 @@ from xgboost import XGBClassifier
 
 import hpo
 from tests.support.needs import ROOT
+from trainers.methods.reduction import trainer
 from trainers.methods.reduction.trainer import weighted_labels
 
 INPUTS = ["wage (net)", "hours", "job", "branch", "owns", "area"]
@@ -149,6 +150,25 @@ def test_an_export_is_fair_accurate_and_monotone_and_its_own_file_agrees(estimat
         assert ((native > about["threshold"]) == found.prediction).mean() > 0.995
         graph = onnx.load(out / "pipeline.onnx").graph
         assert sum(node.op_type.startswith("TreeEnsemble") for node in graph.node) == 1
+
+
+@pytest.mark.slow
+def test_the_rule_makes_up_for_a_model_that_cannot_follow_it(monkeypatch):
+    """One group lies on both sides of the other in `area`, which a linear model cannot use."""
+    frame = applicants(8000)
+    frame["area"] *= np.random.default_rng(0).choice([-1, 1], len(frame))
+    frame["proxy"] = (frame.group == "b") + np.random.default_rng(1).normal(0, 0.8, len(frame))
+    study = tune(LogisticRegression(), frame)
+    corrected = tried(study, alpha=1, multiplier_scale=1)
+    monkeypatch.setattr(trainer, "MISS", 2)
+    assert corrected.test_fairness_gap < 0.7 * tried(study, alpha=1, multiplier_scale=1).test_fairness_gap
+
+
+@pytest.mark.slow
+def test_a_forest_that_memorises_its_rows_is_not_taken_for_fair():
+    study = tune(RandomForestClassifier(20), applicants(8000), settings=PARITY | {"metrics.gap": "tpr"})
+    given, fair = study.front(everything=True).iloc[0], tried(study, alpha=1, multiplier_scale=1)
+    assert fair.test_fairness_gap < given.test_fairness_gap / 2
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Collection, Mapping
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ CLASS_WEIGHTS = {"class_weight": None, "scale_pos_weight": 1, "is_unbalance": Fa
 REFUSED = {"lightgbm": r'[][{}":,]', "xgboost": r"[][<]"}
 """Characters that a booster refuses in a column's name."""
 REHEARSED_ROWS = 2000
-TREES = 80
+TREES = 60
 
 
 def given_estimator(setup: Setup) -> Any:
@@ -55,7 +55,12 @@ def given_estimator(setup: Setup) -> Any:
         "max_cat_threshold": 8,
         "cat_smooth": 50.0,
     }
-    return LGBMClassifier(n_estimators=TREES, learning_rate=0.12, num_leaves=16, **caution)
+    return LGBMClassifier(n_estimators=TREES, learning_rate=0.16, num_leaves=16, **caution)
+
+
+class Fitted(NamedTuple):
+    estimator: Any
+    view: TableView
 
 
 class Estimator:
@@ -94,7 +99,7 @@ class Estimator:
                         f"was fitted with {name!r} as categories. Name it in data.categorical."
                     )
             for left_out in dict.fromkeys([(), tuple(optional)]):
-                self.fit(rows, codes[rows], self.samples.weight[rows], checked_on=rows, left_out=left_out)
+                self.convert(self.fit(rows, codes[rows], self.samples.weight[rows], left_out=left_out), rows)
         except UnusableModel as error:
             raise InputError(f"model.estimator: {self.name} {error}") from error
 
@@ -104,12 +109,11 @@ class Estimator:
         labels: Ints,
         weights: Floats,
         *,
-        checked_on: Ints,
         seed: int = 0,
         tuned: Mapping[str, Any] = {},
         left_out: Collection[str] = (),
         relabelled: bool = False,
-    ) -> Converted:
+    ) -> Fitted:
         """Where rows are `relabelled`, class weights would act on the wrong classes, and are taken off."""
         view = TableView(self.table, self._names, left_out)
         frame, estimator = view.frame(view.matrix(rows)), clone(self.given).set_params(**tuned)
@@ -136,11 +140,19 @@ class Estimator:
         keyword = _weight_keyword(estimator)
         with warnings.catch_warnings(action="ignore"):
             attempt("fails in fit", lambda: estimator.fit(frame, labels, **{keyword: weights}))
+        return Fitted(estimator, view)
+
+    def decisions(self, fitted: Fitted, rows: Ints) -> Ints:
+        frame = fitted.view.frame(fitted.view.matrix(rows))
+        with warnings.catch_warnings(action="ignore"):
+            shares = attempt("fails in predict_proba", lambda: fitted.estimator.predict_proba(frame))
+        return np.asarray(shares)[:, self.ranks].argmax(1)
+
+    def convert(self, fitted: Fitted, checked_on: Ints) -> Converted:
+        with warnings.catch_warnings(action="ignore"):
             if not self.name:
-                blur_cuts(estimator, self._blurred_cut)
-            return from_table(estimator, view, checked_on, "classification", self.classes).of_classes(
-                self.ranks
-            )
+                blur_cuts(fitted.estimator, self._blurred_cut)
+            return from_table(*fitted, checked_on, "classification", self.classes).of_classes(self.ranks)
 
     def departure(self, model: Converted, rows: Ints) -> float | None:
         """Of a refit from the fitted model that the user gave, on the `rows` that it was checked on."""

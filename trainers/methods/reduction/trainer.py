@@ -8,16 +8,19 @@ import numpy as np
 from trainers.context import Context
 from trainers.data.samples import Split
 from trainers.errors import UnusableModel
-from trainers.methods.reduction.estimator import Estimator
+from trainers.methods.reduction.estimator import Estimator, Fitted
 from trainers.metrics.results import Disclosure, References, Result
 from trainers.models.heads import FittedModel, classifier_checkpoint
 from trainers.protocols import Checkpoint, Monitor, Trainer
 from trainers.recipe import Recipe, input_key
 from trainers.rules.estimates import Estimates
+from trainers.rules.rule import DecisionRule
 from trainers.values import Floats, Ints, Outputs
 
 SLIGHT = 1e-3
 """The weight of a row that only keeps its class among the labels."""
+MISS = 0.03
+"""A second fit is worth its time if it is to move some cell's rate by more than this."""
 
 
 def weighted_labels(gains: Floats, seed: int) -> tuple[Ints, Ints, Floats]:
@@ -75,48 +78,63 @@ class ReductionTrainer(Trainer):
         return Estimator(self.context)
 
     def _checkpoint(self, recipe: Recipe) -> bytes:
-        estimator, problem, training = self._estimator, self.estimates.problem, self.estimates.training
-        left_out = [
-            name for name in self.context.table.columns if recipe.parameters.get(input_key(name)) is False
-        ]
-        rule = unpenalised = problem.decision(0, 0, recipe.threshold)
-        # An ordinary classifier of two classes serves any utility, by its threshold.
-        if relabelled := bool(recipe.alpha or recipe.beta or self._moves_classes(recipe)):
-            rule = problem.decision(recipe.alpha, recipe.beta, recipe.threshold)
-            gains = problem.gains(unpenalised)
-            gains += recipe.parameters.get("multiplier_scale", 1) * (problem.gains(rule) - gains)
-            places, labels, weights = weighted_labels(gains, recipe.seed)
-            rows, cut = training[places], 0.5
+        estimator, training = self._estimator, self.estimates.training
+        rule = self.estimates.problem.decision(recipe.alpha, recipe.beta, recipe.threshold)
+        # An ordinary classifier of two classes serves any utility, by its threshold. One of several classes
+        # is to weigh them as the utility does, except as it was given.
+        as_given = bool(estimator.name) and not self._is_tuned(recipe)
+        if relabelled := bool(recipe.alpha or recipe.beta or (estimator.classes > 2 and not as_given)):
+            (rule, fitted), cut = self._following(rule, recipe), 0.5
         else:
-            rows, labels, weights = training, self.samples.labels.codes[training], np.ones(len(training))
+            fitted = self._fit(recipe, training, self.samples.labels.codes[training], np.ones(len(training)))
             cut = (estimator.classes == 2 and not estimator.weighs_classes and rule.cut()) or recipe.threshold
-        model = estimator.fit(
-            rows,
-            labels,
-            weights * self.estimates.weights[rows] / self.estimates.weights[training].mean(),
-            checked_on=self.samples.rows(Split.VALIDATION),
-            seed=recipe.seed,
-            tuned=recipe.tuned(estimator.given.get_params()),
-            left_out=left_out,
-            relabelled=relabelled,
-        )
+        model = estimator.convert(fitted, self.samples.rows(Split.VALIDATION))
         threshold = None
         if estimator.classes == 2:
             threshold = self.task.operating_threshold(model.outputs[:, 1].clip(0, 1), cut)
         disclosure = self.estimates.disclosure(rule, model.columns).model_copy(update={"cut": None})
-        if estimator.name and not (relabelled or left_out):
+        if as_given and not (relabelled or fitted.view.left_out):
             departure = estimator.departure(model, self.samples.rows(Split.VALIDATION))
             disclosure = disclosure.model_copy(update={"departure": departure})
         return classifier_checkpoint(
             model, recipe.bottleneck, threshold, disclosure=disclosure.model_dump_json()
         )
 
-    def _moves_classes(self, recipe: Recipe) -> bool:
-        """Whether a model of several classes is to weigh them as the utility does. As given, it does not."""
-        estimator = self._estimator
-        given = estimator.given.get_params()
-        changed = any(given[name] != value for name, value in recipe.tuned(given).items())
-        return estimator.classes > 2 and (changed or not estimator.name)
+    def _following(self, rule: DecisionRule, recipe: Recipe) -> tuple[DecisionRule, Fitted]:
+        """A model that learns from the rule. If it misses the rule's rates, the rule makes up for that."""
+        problem, training = self.estimates.problem, self.estimates.training
+        unpenalised = problem.gains(problem.decision(0, 0, recipe.threshold))
+
+        def learnt(rule: DecisionRule) -> Fitted:
+            shift = recipe.parameters.get("multiplier_scale", 1) * (problem.gains(rule) - unpenalised)
+            places, labels, weights = weighted_labels(unpenalised + shift, recipe.seed)
+            return self._fit(recipe, training[places], labels, weights, relabelled=True)
+
+        fitted = learnt(rule)
+        missed = problem.difference(self._estimator.decisions(fitted, training), rule)
+        if np.abs(missed).max() > MISS / 2:
+            corrected = problem.allowing_for(missed).decision(recipe.alpha, recipe.beta, recipe.threshold)
+            if np.abs(problem.difference(corrected.levels(problem.probabilities), rule)).max() > MISS:
+                return corrected, learnt(corrected)
+        return rule, fitted
+
+    def _fit(
+        self, recipe: Recipe, rows: Ints, labels: Ints, weights: Floats, relabelled: bool = False
+    ) -> Fitted:
+        columns, known = self.context.table.columns, self.estimates.weights
+        return self._estimator.fit(
+            rows,
+            labels,
+            weights * known[rows] / known[self.estimates.training].mean(),
+            seed=recipe.seed,
+            tuned=recipe.tuned(self._estimator.given.get_params()),
+            left_out=[name for name in columns if recipe.parameters.get(input_key(name)) is False],
+            relabelled=relabelled,
+        )
+
+    def _is_tuned(self, recipe: Recipe) -> bool:
+        given = self._estimator.given.get_params()
+        return any(given[name] != value for name, value in recipe.tuned(given).items())
 
     def _outputs(self, model: FittedModel) -> Outputs:
         """Of every sample. Only attackers read the training rows', which take longest."""
