@@ -146,7 +146,7 @@ def images(folder: Path, count: int, size: int, settings: dict[str, object]) -> 
 
     # The baseline: its last trial again, with nothing to score.
     context, records, train = context_of(study), study.front().records, study.file.train
-    trainer = study.trainer("alternating", context)
+    trainer = study.trainers(context).of("alternating")
     with limit_threads(context.samples, beside_gpu=True):
         alone = [time.time()]
         trainer.fit([records[-1].recipe], lambda _: alone.append(time.time()))
@@ -171,7 +171,7 @@ def compiled(folder: Path, count: int, size: int, settings: dict[str, object]) -
     )
     workspace, ends = Workspace(), []
     study, samples = join(request.resolve(workspace.database), workspace, silent)
-    trainer = study.trainer("alternating", study.context(samples))
+    trainer = study.trainers(study.context(samples)).of("alternating")
     trainer.inputs.load()
 
     def monitor(epoch: Epoch) -> None:

@@ -84,7 +84,8 @@ def enqueued_query(study_id: int) -> Select:  # type: ignore[type-arg]
 
 
 Lease = Row[Any]
-Propose = Callable[[optuna.Study, int], optuna.Trial]
+Propose = Callable[[optuna.Study, int], optuna.Trial | None]
+"""None says that the next trial has to wait for one that is running."""
 
 
 class Ledger:
@@ -142,7 +143,8 @@ class Ledger:
             return
         proposed = sum(astuple(counts))
         for index in range(proposed, proposed + room - len(waiting)):
-            trial = propose(self.cache.study, index)
+            if (trial := propose(self.cache.study, index)) is None:
+                return
             row = {"proposal": index, "trial_id": id_of(trial), "worker": worker, "token": token}
             self.connection.execute(insert(leases).values(study_id=self._id, **row))
             if reason := trial.user_attrs.get(FAILURE):

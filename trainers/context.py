@@ -61,7 +61,12 @@ class Context:
     def portable(self) -> Context:
         """A copy to pickle, with which another process's CPU measures models that read `vectors`."""
         copy = Context(self.samples, self.setup, self.reader, self.cache, seed=self.seed, spare_core=True)
-        vars(copy)["vectors"] = self.vectors.portable()
+        return copy.having(vectors=self.vectors.portable())
+
+    def having(self, **parts: object) -> Context:
+        """A copy that is given these parts, and does not make them."""
+        copy = replace(self)
+        vars(copy).update(parts)
         return copy
 
     @cached_property

@@ -1,20 +1,19 @@
 """What a study file leaves open: first what follows from its settings, then what needs the data too."""
 
-import math
 from collections.abc import Collection
 from typing import TypeVar
 
 from trainers.data.samples import Samples, Split
 from trainers.errors import InputError
 from trainers.methods import BUILT_IN, method_named
+from trainers.methods.base import BATCH_SIZE, usual_epochs
 from trainers.metrics.settings import MetricSettings
 from trainers.recipe import Bottleneck
 from trainers.settings import Setup, TaskKind
 
 S = TypeVar("S", bound=Setup)
 
-STEPS = 600
-"""About how many steps a model on frozen inputs needs, however few its rows."""
+FINE_TUNING_EPOCHS = 8
 MATCHING_FPR: dict[TaskKind, float] = {"verification": 1e-3, "perturbation": 1e-2}
 """The tasks that are judged on pairs of faces, and the false positive rate that is usual for each."""
 NEEDS = {
@@ -39,8 +38,7 @@ def with_methods(setup: S, releases: Collection[Bottleneck] | None, *, grid: boo
     if not names:
         first, *others = usual_methods(setup, possible[0])
         able = (name for name in others if releases is None or any(map(BUILT_IN[name].releases, releases)))
-        # The others read frozen features, which whoever fine-tunes has found wanting.
-        names = (first,) if grid or setup.finetunes else (first, *able)
+        names = (first,) if grid else (first, *able)
     if grid and len(names) > 1:
         raise InputError("A grid varies α and β of one method. Name that one in train.method.")
 
@@ -83,7 +81,7 @@ def resolve_defaults(setup: S, samples: Samples) -> S:
         precision = "bf16" if setup.finetunes and _has_bf16() else "fp32"
     rows = len(samples.rows(Split.TRAIN))
     batch_size = setup.train.batch_size or _batch_size(setup, rows)
-    epochs = setup.train.epochs or _epochs(setup, max(1, rows // batch_size))
+    epochs = setup.train.epochs or (FINE_TUNING_EPOCHS if setup.finetunes else usual_epochs(rows, batch_size))
     decided = {"precision": precision, "batch_size": batch_size, "epochs": epochs}
     return setup.model_copy(update={"train": setup.train.model_copy(update=decided)})
 
@@ -112,15 +110,8 @@ def _pair_metrics(setup: Setup, *, grid: bool) -> MetricSettings:
 def _batch_size(setup: Setup, rows: int) -> int:
     """A fine-tune has few epochs, so each needs 64 steps or more."""
     if not setup.finetunes:
-        return 256
+        return BATCH_SIZE
     return next((size for size in (256, 128, 64) if rows >= 64 * size), 32)
-
-
-def _epochs(setup: Setup, steps: int) -> int:
-    """`steps` are those of one epoch."""
-    if setup.finetunes:
-        return 8
-    return min(200, max(6, math.ceil(STEPS / steps)))
 
 
 def _has_bf16() -> bool:

@@ -20,6 +20,8 @@ RESERVED = (
     "method",
     "seed",
     "own",
+    "backbone_trial",
+    "holds_out",
 )
 
 
@@ -104,7 +106,7 @@ class Release:
 class Recipe(Value):
     """A method, a seed, and a value for each parameter that the method declares.
 
-    `Recipe(method="m", seed=0, depth=3)` has `parameters == {"depth": 3}`, and so `depth == 3`. The four
+    `Recipe(method="m", seed=0, depth=3)` has `parameters == {"depth": 3}`, and so `depth == 3`. The
     properties are the parameters that mean the same in every method. One that a method lacks has no effect.
     """
 
@@ -149,3 +151,13 @@ class Recipe(Value):
     def threshold(self) -> float:
         """With two classes, the score above which the decision is positive."""
         return float(self.parameters.get("threshold", 0.5))
+
+    @property
+    def backbone_trial(self) -> int | None:
+        """The fine-tuned trial on whose features it is fitted."""
+        return self.parameters.get("backbone_trial")
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether it fine-tunes a backbone for other trials, and leaves them some of the training people."""
+        return bool(self.parameters.get("holds_out"))

@@ -96,7 +96,12 @@ class Definition(Value):
         """The names that a trial of this study is described by: the common ones first, in their order."""
         used = dict.fromkeys(name for space in self.methods.values() for name in space.parameters)
         common = [name for name in PARAMETERS if name in used or name in WEIGHTS]
-        return list(dict.fromkeys([*common, *used]))
+        return list(dict.fromkeys([*common, *used, *["backbone_trial"] * self.file.finetunes]))
+
+    @property
+    def heads(self) -> list[str]:
+        """The methods whose trials are fitted on the features of fine-tuned ones."""
+        return [name for name, space in self.methods.items() if space.on_backbone]
 
     @property
     def unprovable(self) -> str | None:

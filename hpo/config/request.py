@@ -116,6 +116,8 @@ class Request:
         if self.mode not in (None, origin.file.search.mode):
             anew += ["search.trials", *(f"search.{name}" for name in FIXED_IN_GRID)]
             anew += ["train.method"] * (len(origin.methods) > 1)
+        if origin.heads and (self.frozen or self.mode == "grid"):
+            anew += ["train.method", "search.finetunes"]
         for table, name in (key.split(".") for key in anew):
             tables[table].pop(name, None)
         return self._overridden(tables)

@@ -23,6 +23,7 @@ FIXED_IN_GRID: dict[str, Domain] = {
 }
 """The paper's protocol on the paper's model: only α and β vary."""
 PAPERS_GRID = 0, 0.01, 0.05, 0.1, 0.5, 1, 5, 10
+FEWEST_FINETUNES = 5
 FAMILIES = {
     "narrow": ("narrow 2", "narrow 4"),
     "code": ("code 1x4", "code 2x3", "code 4x3"),
@@ -92,6 +93,9 @@ class SearchSettings(Value):
     population: int | None = Field(default=None, ge=2)
     """By default sized to the budget. Never less than the number of workers that create the study."""
 
+    finetunes: int | None = Field(default=None, ge=2)
+    """How many trials fine-tune a backbone, the baseline too, where the others read their features."""
+
     alpha: Pair | None = None
     """On a log scale; exactly 0 is tried too."""
     beta: Pair | None = None
@@ -131,6 +135,10 @@ class SearchSettings(Value):
             else Range(given[0], given[1], log=name != "threshold")
             for name, given in stated.items()
         }
+
+    def usual_finetunes(self, workers: int) -> int:
+        """Two for each worker, so that the second can be bred from finished ones. Half the budget is left."""
+        return max(2, min(max(FEWEST_FINETUNES, 2 * workers), self.trials // 2))
 
     def grid_size(self, weights: int) -> int:
         """For a method that has so many of α and β. A budget above it is refused."""

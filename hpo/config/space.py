@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hpo.config.search import FIXED_IN_GRID, PARAMETERS, WEIGHTS, SearchSettings, unpenalised_value
+from hpo.config.search import FIXED_IN_GRID, PARAMETERS, RATES, WEIGHTS, SearchSettings, unpenalised_value
 from trainers.errors import InputError, nearest
 from trainers.methods import method_named
 from trainers.methods.base import Cost, Method
@@ -10,6 +10,7 @@ from trainers.methods.function import Function
 from trainers.ranges import Choice, Domain, Range, Scalar
 from trainers.recipe import Bottleneck, input_key, tuned_key
 from trainers.settings import Setup
+from trainers.transfer import frozen
 from trainers.values import Value
 
 
@@ -24,6 +25,8 @@ class MethodSpace(Value):
     cost: Cost
     function: bool = False
     """Whether the method is a user's function, whose checkpoints open without it."""
+    on_backbone: bool = False
+    """Whether its trials are heads, which read the features of the study's fine-tuned trials."""
     repairs_score: bool = False
     decides_by_estimates: bool = False
     plain: bool = False
@@ -96,6 +99,14 @@ def _tuned(
     return domains, given
 
 
+def heads_of(setup: Setup) -> list[str]:
+    """The methods that read fixed features, in a study whose other methods fine-tune a backbone."""
+    methods = {name: method_named(name) for name in setup.train.method if setup.finetunes}
+    heads = [name for name, method in methods.items() if not method.fine_tunes]
+    able = len(heads) < len(methods) and all(methods[name].cost(frozen(setup)) != "slow" for name in heads)
+    return heads if able else []
+
+
 def parameters_of(method: Method, setup: Setup) -> dict[str, Domain]:
     """Without the weight of an attribute that the study does not have."""
     absent = {"fairness": not setup.data.sensitive.parts, "privacy": not setup.data.private.parts}
@@ -104,8 +115,11 @@ def parameters_of(method: Method, setup: Setup) -> dict[str, Domain]:
 
 
 def _space(name: str, setup: Setup, search: SearchSettings) -> MethodSpace:
-    method = method_named(name)
+    method, on_backbone = method_named(name), name in heads_of(setup)
+    setup = frozen(setup) if on_backbone else setup
     parameters, stated = parameters_of(method, setup), search.domains
+    if on_backbone:  # Stated rates are the backbone's, and far too low for a head.
+        stated = {key: domain for key, domain in stated.items() if key not in RATES}
     if search.mode == "grid":
         releases_all = method.releases(Bottleneck())
         stated |= {key: fixed for key, fixed in FIXED_IN_GRID.items() if key != "bottleneck" or releases_all}
@@ -124,6 +138,7 @@ def _space(name: str, setup: Setup, search: SearchSettings) -> MethodSpace:
         given=given,
         aims=aims,
         function=isinstance(method, Function),
+        on_backbone=on_backbone,
         cost=method.cost(setup),
         repairs_score=method.repairs_score,
         decides_by_estimates=method.decides_by_estimates,

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from hpo.config.file import StudyFile
 from hpo.config.search import PARAMETERS
-from hpo.config.space import parameters_of
+from hpo.config.space import heads_of, parameters_of
 from trainers.errors import InputError
 from trainers.methods import method_named
 from trainers.ranges import Choice, Range
@@ -29,6 +29,8 @@ def refuse_unused(file: StudyFile, written: Iterable[str]) -> None:
         used = used - set(FINE_TUNING) | {"model.arcface"}
     else:
         used |= set(BACKBONE)
+    if heads_of(file):
+        used.add("search.finetunes")
     if file.data.text:
         used.add("model.text_encoder")
 

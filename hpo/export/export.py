@@ -98,7 +98,7 @@ def _write_model(
     from trainers.serving.pack import pack
 
     assert record.checkpoint
-    trainer = study.trainer(record.recipe.method, context)
+    trainer = study.trainers(context)(record.recipe)
     model = trainer.load(record.recipe, study.workspace.artifacts.get(record.checkpoint))
     names = utility_name(study.file), gap_name(study.file)
     manifest = pack(folder, context, model, trainer.inputs, record.result, names)
@@ -115,7 +115,7 @@ def _rehearse(
         raise InputError(f"The study {study.name!r} no longer holds its weights.")
     if study is current:
         # The export that is about to take its place proves the rest: the data, the backbone, the metrics.
-        trainer = study.trainer(record.recipe.method, study.context(samples(), progress))
+        trainer = study.trainers(study.context(samples(), progress))(record.recipe)
         trainer.load(record.recipe, study.workspace.artifacts.get(record.checkpoint))
         return
     with TemporaryDirectory() as folder:

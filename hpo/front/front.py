@@ -25,6 +25,8 @@ from trainers.values import Bools
 
 RATE_TOLERANCE = 0.03
 """How far a model's positive rate may lie from the baseline's, where the study fixes that rate."""
+WIDE_RELEASE = 8
+"""So many features can serve another task, and are a kind of release apart from two or four."""
 
 
 def nondominated(points: Sequence[Objectives]) -> Bools:
@@ -193,9 +195,10 @@ class Front:
         """
         if not (self.recommended and self.baseline):
             return ()
-        kinds: dict[str, list[Record]] = {}
+        kinds: dict[tuple[str, bool], list[Record]] = {}
         for record in filter(self.eligible, self.records):
-            kinds.setdefault(record.recipe.bottleneck.kind, []).append(record)
+            release = record.recipe.bottleneck
+            kinds.setdefault((release.kind, release.width >= WIDE_RELEASE), []).append(record)
         best = [
             compromise([r for r in kind if r in self.members] or kind, self.baseline, self.references)
             for kind in kinds.values()
@@ -244,7 +247,7 @@ class Front:
     def params(self, record: Record) -> dict[str, Any]:
         """The same names for every trial of the study. One that its method lacks is None."""
         method, values = record.recipe.method, dict.fromkeys(WEIGHTS, 0.0) | record.recipe.parameters
-        used = {*WEIGHTS, *self.definition.methods[method].parameters}
+        used = {*WEIGHTS, "backbone_trial", *self.definition.methods[method].parameters}
         return {name: values.get(name) if name in used else None for name in self.definition.parameters} | {
             "method": method
         }

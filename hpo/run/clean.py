@@ -11,7 +11,8 @@ def dominated(study: StoredStudy, keep: Collection[int] = ()) -> list[Record]:
     """The trials whose weights can go: all but the front, the baseline, those shown, and `keep`.
 
     Later trials can only push others off the front, so none of these can return to it. The guaranteed
-    model is always shown, and until there is one, the models that would be tested stay too.
+    model is always shown, and until there is one, the models that would be tested stay too. So does
+    the backbone of a model that stays, and every backbone while there are trials left to fit on one.
     """
     front = study.front()
     if unknown := set(keep) - {record.trial for record in front.records}:
@@ -19,14 +20,19 @@ def dominated(study: StoredStudy, keep: Collection[int] = ()) -> list[Record]:
     if not (front.baseline and front.members) or front.due:
         return []  # There is no front to judge by, or it will change once its trials are scored again.
     untested = () if front.guarantee else front.testing_order
-    kept = {*keep, *(record.trial for record in (front.baseline, *front.members, *front.shown, *untested))}
+    wanted = front.baseline, *front.members, *front.shown, *untested
+    kept: set[int | None] = {*keep, *(record.trial for record in wanted)}
+    kept |= {record.recipe.backbone_trial for record in front.records if record.trial in kept}
+    if study.queue.counts().finished < study.queue.budget:
+        kept |= {record.trial for record in front.records if record.recipe.holds_out}
     return [record for record in front.records if record.checkpoint and record.trial not in kept]
 
 
 def clean(study: StoredStudy, records: Collection[Record]) -> None:
     """Remove the weights of `records`, and the snapshots that dead workers left."""
     artifacts, trials = study.workspace.artifacts, study.queue.trials()
-    for record in records:
+    # Heads go first, so that a clean that is cut short leaves none without its backbone.
+    for record in sorted(records, key=lambda record: record.recipe.holds_out):
         if record.checkpoint:
             # With the wrong store named, the database would forget weights that nothing then frees.
             artifacts.expect(record.checkpoint)

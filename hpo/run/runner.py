@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,10 +16,12 @@ from hpo.run.claimed import ClaimedTrial, Snapshots
 from hpo.run.ranks import Ranks
 from hpo.run.schedule import Schedule
 from hpo.run.scoring import Scoring, Trained
-from storage import StorageError, TooManyFailures
+from hpo.study.trainers import Fitted, Trainers
+from storage import ArtifactError, StorageError, TooManyFailures, Unreachable
 from trainers.errors import Diverged, InputError, UnusableModel
 from trainers.plugins import refusing_exit
 from trainers.protocols import Checkpoint, Epoch, Trainer
+from trainers.recipe import Recipe
 from trainers.training.trainer import EpochTrainer
 from trainers.values import Progress, silent
 
@@ -40,7 +42,7 @@ class _Stopped(Exception):
 
 @dataclass
 class Runner:
-    trainers: Mapping[str, Trainer]
+    trainers: Trainers
     schedule: Schedule
     scoring: Scoring
     ranks: Ranks
@@ -56,10 +58,11 @@ class Runner:
         stacks = defaultdict(list)
         priority = partial(self.schedule.priority, scorers=self.scoring.processes > 0)
         for trial in sorted(batch, key=lambda trial: priority(trial.recipe.method)):
-            recipe = trial.recipe
-            stacks[recipe.method, self.trainers[recipe.method].stack_key(recipe)].append(trial)
-        for (method, _), stack in stacks.items():
-            self._run_stack(self.trainers[method], stack)
+            if trainer := self._trainer(trial):
+                recipe = trial.recipe
+                stacks[recipe.method, recipe.backbone_trial, trainer.stack_key(recipe)].append(trial)
+        for stack in stacks.values():
+            self._run_stack(self.trainers(stack[0].recipe), stack)
         self._record(DISCRETE_SCORING_SECONDS)
         self._report()
 
@@ -80,6 +83,18 @@ class Runner:
             if any(reason.rstrip(".") in str(error) for reason in self._refusals):
                 raise InputError(str(error)) from None
             raise
+
+    def _trainer(self, trial: ClaimedTrial) -> Trainer | None:
+        """A backbone whose weights are lost fails its heads, and the study goes on with the others."""
+        try:
+            with refusing_exit(f"Preparing {trial.recipe.method}"):
+                return self.trainers(trial.recipe)
+        except Unreachable:
+            raise
+        except ArtifactError as error:
+            log.warning("%s", error)
+            trial.fail(f"the weights of its backbone, trial {trial.recipe.backbone_trial}, are lost")
+            return None
 
     def _run_stack(self, trainer: Trainer, stack: list[ClaimedTrial]) -> None:
         try:
@@ -127,7 +142,7 @@ class Runner:
                 progress(doing, epoch.number, epochs)
                 self._record()
 
-        tell((recipes, snapshot))
+        tell((recipes, snapshot, self._backbones_for_ranks(trial.recipe)))
         try:
             progress(doing, 0, epochs)
             with refusing_exit(f"Training with {trial.recipe.method}"):
@@ -135,6 +150,12 @@ class Runner:
         finally:
             progress(doing, 0, 0)
             snapshots.wait()
+
+    def _backbones_for_ranks(self, recipe: Recipe) -> dict[int, Fitted]:
+        """The other ranks do not reach the database."""
+        if recipe.backbone_trial is None or self.ranks.accelerator.num_processes == 1:
+            return {}
+        return {recipe.backbone_trial: self.trainers.backbone(recipe.backbone_trial)}
 
     def _score(self, trainer: Trainer, trial: ClaimedTrial, checkpoint: Checkpoint | None) -> None:
         if checkpoint is None:
@@ -176,7 +197,7 @@ class Runner:
         return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
 
 
-def train_along(trainers: Mapping[str, Trainer], ranks: Ranks) -> None:
+def train_along(trainers: Trainers, ranks: Ranks) -> None:
     """What every rank but the first does, until that one leaves."""
 
     def follow(_: Epoch) -> None:
@@ -184,10 +205,11 @@ def train_along(trainers: Mapping[str, Trainer], ranks: Ranks) -> None:
             raise _Stopped
 
     while True:
-        recipes, snapshot = ranks.listen()
+        recipes, snapshot, backbones = ranks.listen()
+        trainers.backbone = backbones.__getitem__
         try:
             with suppress(_Stopped):
-                trainers[recipes[0].method].fit(recipes, follow, snapshot)
+                trainers(recipes[0]).fit(recipes, follow, snapshot)
         except _FATAL:
             raise
         except Exception as error:

@@ -69,13 +69,18 @@ class Schedule:
         return bool(machine.gpus) and self._costs - {"quick"} == {"stacked"}
 
     def scores_in_thread(self, context: Context) -> bool:
-        """Attackers mostly use the CPU, and a GPU with slow trials to train would wait for them."""
-        return "slow" in self._costs and not self.repeatable and context.device.type != "cpu"
+        """Attackers mostly use the CPU, and a GPU with slow trials to train would wait for them.
+
+        But where heads follow a backbone, its figures decide what the worker does next.
+        """
+        overlaps = "slow" in self._costs and not (self.repeatable or self._has_heads)
+        return overlaps and context.device.type != "cpu"
 
     def scorers(self, definition: Definition, context: Context, workers: int) -> int:
         """How many processes score this worker's stacks. None without a GPU, where more workers do better."""
         machine, metrics = Machine.this(), self.file.metrics
-        if self.repeatable or "stacked" not in self._costs or not machine.gpus or "WORLD_SIZE" in os.environ:
+        stacks = "stacked" in self._costs and not self._has_heads
+        if self.repeatable or not stacks or not machine.gpus or "WORLD_SIZE" in os.environ:
             return 0
         # Another process would find the class of such an object, without the user's settings.
         stacked = (method for method in self.methods if self.cost(method) == "stacked")
@@ -90,3 +95,7 @@ class Schedule:
     @property
     def _costs(self) -> set[Cost]:
         return {space.cost for space in self.methods.values()}
+
+    @property
+    def _has_heads(self) -> bool:
+        return any(space.on_backbone for space in self.methods.values())

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ import psutil
 from hpo.config.definition import Definition
 from hpo.front.records import TrialFigures, measured
 from hpo.run.claimed import ClaimedTrial
-from hpo.study.stored import trainer_of
+from hpo.study.trainers import Trainers
 from trainers.context import Context
 from trainers.plugins import refusing_exit
 from trainers.protocols import Checkpoint, Trainer
@@ -167,11 +167,10 @@ def _leave_with(worker: int, briefing: str) -> None:
 
 
 def _score_in_scorer(briefing: str, recipe: Recipe, checkpoint: bytes, unpenalised: bool) -> TrialFigures:
-    return _score(_trainers(briefing)(recipe.method), recipe, checkpoint, unpenalised)
+    return _score(_trainers(briefing)(recipe), recipe, checkpoint, unpenalised)
 
 
 @cache
-def _trainers(briefing: str) -> Callable[[str], Trainer]:
+def _trainers(briefing: str) -> Trainers:
     with Path(briefing).open("rb") as file:
-        definition, context = pickle.load(file)
-    return cache(partial(trainer_of, definition=definition, context=context))
+        return Trainers(*pickle.load(file))

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
 from hpo.config.request import Request
 from hpo.front.front import flat
@@ -19,13 +18,13 @@ from hpo.run.scoring import Scoring
 from hpo.search.propose import Proposer
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.rescore import rescore
-from hpo.study.stored import StoredStudy, trainer_of
+from hpo.study.stored import StoredStudy
+from hpo.study.trainers import Trainers
 from hpo.workspace import Workspace
 from storage import Claim, Queue
 from trainers.context import Context
 from trainers.data.samples import Samples, Split
 from trainers.plugins import refusing_exit
-from trainers.protocols import Trainer
 from trainers.values import Progress, silent
 
 LONGEST_PAUSE = 2.0
@@ -99,7 +98,7 @@ def serve(
     ):
         from hpo.run.runner import Runner  # It imports torch, as the scorers are doing now.
 
-        runner = Runner(_trainers(definition, context), schedule, scoring, ranks, progress, finished)
+        runner = Runner(_loaded(study.trainers(context)), schedule, scoring, ranks, progress, finished)
         if thread:
             # Scoring needs them. Computing them traces the backbone, which patches every thread's modules.
             with limit_threads(samples):
@@ -138,10 +137,10 @@ def _follow(ranks: Ranks, workspace: Workspace) -> None:
     from hpo.run.runner import train_along
 
     file, definition, reader = ranks.listen()
-    context = _on(ranks, Context(_samples(file, workspace, silent), file, reader, workspace.cache))
-    trainers = _trainers(definition, context)
-    with limit_threads(context.samples):
-        train_along(trainers, ranks)
+    samples = _samples(file, workspace, silent)
+    context = _on(ranks, Context(samples, file, reader, workspace.cache, seed=file.search.seed))
+    with limit_threads(samples):
+        train_along(_loaded(Trainers(definition, context)), ranks)
 
 
 def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Samples:
@@ -154,9 +153,10 @@ def _on(ranks: Ranks, context: Context) -> Context:
     return replace(context, make_accelerator=lambda: ranks.accelerator)
 
 
-def _trainers(definition: Definition, context: Context) -> dict[str, Trainer]:
-    with limit_threads(context.samples), refusing_exit("Preparing the methods"):
-        trainers = {name: trainer_of(name, definition, context) for name in definition.methods}
-        for trainer in trainers.values():
-            trainer.inputs.load()
+def _loaded(trainers: Trainers) -> Trainers:
+    """All workers compute the study's inputs together, before any of them holds a trial."""
+    with limit_threads(trainers.context.samples), refusing_exit("Preparing the methods"):
+        for name, space in trainers.definition.methods.items():
+            if not space.on_backbone:
+                trainers.of(name).inputs.load()
     return trainers

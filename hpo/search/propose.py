@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 from hpo.config.definition import Definition
 from hpo.config.search import WEIGHTS
 from hpo.front.records import RECIPE, UNPENALISED, is_unpenalised
+from hpo.search.backbones import Backbones
 from hpo.search.samplers import Selection, sampler
 from hpo.search.space import Params, Space
 from storage import FAILURE
@@ -21,6 +22,8 @@ from trainers.recipe import Recipe
 from trainers.values import derive_seed
 
 QUICK_OPENING = 32
+HEAD_OPENING = 6
+"""Of each method on a backbone: the trials that are spread over its space, before any is bred."""
 TUNING = 10
 """One trial in so many only tunes the user's model."""
 ATTEMPTS = 3
@@ -43,7 +46,8 @@ class Proposer:
             return None
         return max(self.definition.population, len(self.space.methods) + len(self._quick_opening) - finished)
 
-    def __call__(self, study: optuna.Study, index: int) -> optuna.Trial:
+    def __call__(self, study: optuna.Study, index: int) -> optuna.Trial | None:
+        """None where the next trial needs a backbone that is still in training."""
         trials = study.get_trials(deepcopy=False)
         unfailed = [trial for trial in trials if trial.state != TrialState.FAIL]
         seed = derive_seed(self.search.seed, "trial", index)
@@ -59,22 +63,34 @@ class Proposer:
         elif due:
             recipe = due[0]
             trial = self._ask(study, index, unfailed, self.space.params(recipe))
+        elif self.definition.heads:
+            return self._fine_tune_or_head(study, index, unfailed, seed)
         else:
             trial = self._ask(study, index, unfailed, self._opening(index))
             recipe = self.space.recipe(trial.params, seed)
-
-        trial.set_user_attr(RECIPE, recipe.model_dump(mode="json"))
-        trial.set_user_attr(UNPENALISED, bool(due))
-        return trial
+        return _with_recipe(trial, recipe, unpenalised=bool(due))
 
     def enqueued_recipe(self, stated: Params, seed: int = 0) -> Recipe:
         if self.search.mode == "grid":
             raise InputError("A grid runs its own cells, and no other trial can be enqueued.")
-        return self.space.enqueued(stated, seed)
+        searched = {name: value for name, value in stated.items() if name != "backbone_trial"}
+        recipe = self.space.enqueued(searched, seed)
+        if (backbone := stated.get("backbone_trial")) is None:
+            return recipe
+        if recipe.method not in self.definition.heads:
+            raise InputError(
+                f"{recipe.method!r} reads no fine-tuned trial's features. Leave backbone_trial out."
+            )
+        return recipe.model_copy(update={"backbone_trial": backbone})
 
-    def _enqueued(self, study: optuna.Study, waiting: FrozenTrial, seed: int) -> optuna.Trial:
+    def _enqueued(self, study: optuna.Study, waiting: FrozenTrial, seed: int) -> optuna.Trial | None:
         try:
             recipe = self.enqueued_recipe(waiting.system_attrs.get("fixed_params", {}), seed)
+            if self.definition.heads:
+                backbones = self._backbones(study)
+                if recipe.method in self.definition.heads and backbones.training and not backbones.offered:
+                    return None
+                recipe = backbones.placed(recipe)
         except InputError as error:
             trial = study.ask()
             trial.set_user_attr(FAILURE, f"it was enqueued in vain. {error}")
@@ -83,9 +99,41 @@ class Proposer:
             fallback = optuna.samplers.RandomSampler(seed)
             study.sampler = optuna.samplers.PartialFixedSampler(self.space.params(recipe), fallback)
             trial = study.ask(self.space.distributions)
-        trial.set_user_attr(RECIPE, recipe.model_dump(mode="json"))
-        trial.set_user_attr(UNPENALISED, False)
-        return trial
+        return _with_recipe(trial, recipe)
+
+    def _fine_tune_or_head(
+        self, study: optuna.Study, index: int, unfailed: list[FrozenTrial], seed: int
+    ) -> optuna.Trial | None:
+        backbones, heads = self._backbones(study), self.definition.heads
+        if backbones.head_is_due:
+            # The methods take turns, since each serves another kind of release.
+            turn, method = divmod(backbones.heads_proposed, len(heads))
+            opening = self.space.spread(HEAD_OPENING, derive_seed(self.search.seed, "heads"), [heads[method]])
+            fixed = opening[turn] if turn < HEAD_OPENING else {"method": heads[method]}
+        elif not backbones.fine_tune_is_due:
+            return None
+        elif not (backbones.training or backbones.offered):
+            plain = self.space.unpenalised(seed)[0]
+            return _with_recipe(
+                self._ask(study, index, unfailed, self.space.params(plain)), backbones.placed(plain)
+            )
+        else:
+            fixed = self._next_fine_tune(backbones, index)
+        trial = self._ask(study, index, unfailed, fixed)
+        return _with_recipe(trial, backbones.placed(self.space.recipe(trial.params, seed)))
+
+    def _next_fine_tune(self, backbones: Backbones, index: int) -> Params:
+        """They are spread over the space until one with an adversary is finished, and are then bred."""
+        methods = [name for name in self.definition.methods if name not in self.definition.heads]
+        if backbones.can_breed:
+            return {"method": methods[index % len(methods)]}
+        count = self.definition.population
+        opening = self.space.spread(count, derive_seed(self.search.seed, "opening"), methods)
+        return opening[backbones.fine_tunes_proposed % count]
+
+    def _backbones(self, study: optuna.Study) -> Backbones:
+        trials = study.get_trials(deepcopy=False)
+        return Backbones(self.definition, trials, Selection.of(trials, self.definition, self.guess))
 
     def _unpenalised_due(self, trials: Sequence[FrozenTrial], seed: int) -> list[Recipe]:
         """Of the methods that still lack an unpenalised trial."""
@@ -165,3 +213,9 @@ class Proposer:
         cell = next(cell for cell in product(*axes.values()) if cell not in taken)
         study.enqueue_trial(dict(zip(axes, cell, strict=True)))
         return study.ask({name: CategoricalDistribution(values) for name, values in axes.items()})
+
+
+def _with_recipe(trial: optuna.Trial, recipe: Recipe, *, unpenalised: bool = False) -> optuna.Trial:
+    trial.set_user_attr(RECIPE, recipe.model_dump(mode="json"))
+    trial.set_user_attr(UNPENALISED, unpenalised)
+    return trial

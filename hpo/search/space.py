@@ -42,10 +42,13 @@ class Space:
     def unpenalised(self, seed: int, failures: Mapping[str, int] = {}) -> list[Recipe]:
         """Each method's trial for utility alone, those with the most open kind of release first.
 
+        A head has none, since its baseline is the fine-tuned one.
         After each of a method's `failures`, its choices without a key in [search] take their next value.
         """
         recipes = []
         for method, space in self.methods.items():
+            if space.on_backbone:
+                continue
             choices = {
                 name: domain.values[failures.get(method, 0) % len(domain.values)]
                 for name, domain in space.parameters.items()
@@ -59,8 +62,8 @@ class Space:
         params: Params = {"method": recipe.method}
         for method, space in self.methods.items():
             values = recipe.parameters if method == recipe.method else space.unpenalised()
-            for name, value in values.items():
-                sampled, domain = self._encoded(method, name)
+            for name in space.parameters:
+                value, (sampled, domain) = values[name], self._encoded(method, name)
                 if isinstance(domain, Choice):
                     params[sampled] = value if value in domain.values else domain.values[0]
                 elif domain != space.parameters[name]:

@@ -1,7 +1,6 @@
 """Test a study's `[limits]` on its calibration rows. That is done once: a second try would add its risk."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 
 from hpo.config.definition import FORMAT, Definition
@@ -17,11 +16,11 @@ from trainers.values import Outputs, Progress
 def calibrate(study: StoredStudy, samples: Samples, progress: Progress) -> None:
     """Store the outcome with the study. If another process was first, its outcome stands."""
     context, calibration = study.context(samples, progress), Calibration(samples, study.file.metrics)
-    trainer_of = cache(lambda method: study.trainer(method, context))
+    trainer_of = study.trainers(context)
 
     def run(record: Record) -> Outputs:
         assert record.checkpoint
-        trainer = trainer_of(record.recipe.method)
+        trainer = trainer_of(record.recipe)
         model = trainer.load(record.recipe, study.workspace.artifacts.get(record.checkpoint))
         return model.run(trainer.inputs, calibration.rows)
 

@@ -1,7 +1,6 @@
 """Score again the checkpoints whose figures an earlier release measured, with weaker attackers."""
 
 import logging
-from functools import cache
 
 from hpo.front.records import EARLIER_RESULT, REFERENCES, RESULT, SCORING, measured
 from hpo.study.stored import StoredStudy
@@ -21,8 +20,7 @@ def rescore(study: StoredStudy, samples: Samples, progress: Progress) -> None:
         return
     with study.shared.alone("rescoring"):
         front, trials = study.front(), study.queue.trials()
-        context = study.context(samples, progress)
-        trainer_of = cache(lambda method: study.trainer(method, context))
+        trainer_of = study.trainers(study.context(samples, progress))
         for done, record in enumerate(due := front.due):
             progress("Scoring earlier trials again", done, len(due))
             assert record.checkpoint
@@ -35,7 +33,7 @@ def rescore(study: StoredStudy, samples: Samples, progress: Progress) -> None:
                 log.warning("Trial %d keeps its earlier figures. %s", record.trial, error)
                 continue
             before = trials[record.trial].user_attrs
-            trainer = trainer_of(record.recipe.method)
+            trainer = trainer_of(record.recipe)
             values, attrs = measured(trainer, record.recipe, checkpoint, baseline=REFERENCES in before)
             replaced = {key: before[key] for key in (SCORING, REFERENCES, EARLIER_RESULT) if key in before}
             attrs |= {EARLIER_RESULT: before[RESULT], SUPERSEDED: [*before.get(SUPERSEDED, ()), replaced]}

@@ -11,8 +11,10 @@ from hpo.config.file import StudyFile
 from hpo.config.request import Request
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee
+from hpo.front.records import Record
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.shared import Shared
+from hpo.study.trainers import Fitted, Trainers
 from hpo.workspace import Workspace
 from storage import Queue
 from trainers.context import Context
@@ -22,8 +24,7 @@ from trainers.defaults import usual_methods
 from trainers.errors import InputError, nearest
 from trainers.inputs.readers import fit_reader
 from trainers.methods import method_named
-from trainers.methods.function import Function
-from trainers.protocols import Trainer
+from trainers.transfer import for_heads
 from trainers.values import Progress, silent
 
 OBJECTIVES: dict[str, Literal["maximize", "minimize"]] = {
@@ -94,13 +95,16 @@ class StoredStudy:
         cache, seed = self.workspace.cache, self.file.search.seed
         return Context(samples, self.file, reader, cache, progress, self.shared, seed)
 
-    def trainer(self, method: str, context: Context) -> Trainer:
-        return trainer_of(method, self.definition, context)
+    def trainers(self, context: Context) -> Trainers:
+        return Trainers(self.definition, context, self.backbone)
 
-
-def trainer_of(name: str, definition: Definition, context: Context) -> Trainer:
-    """A user's function is not imported here, since only training needs it."""
-    return (Function(name) if definition.methods[name].function else method_named(name)).prepare(context)
+    def backbone(self, trial: int) -> Fitted:
+        record = Record.of(self.queue.trials()[trial], self.definition)
+        if record.checkpoint is None:
+            raise InputError(
+                f"`hpo clean` has removed the backbone of trial {trial}, which this model reads."
+            )
+        return Fitted(record.recipe, self.workspace.artifacts.get(record.checkpoint))
 
 
 def draft(file: StudyFile, samples: Samples, workspace: Workspace, workers: int = 1) -> Definition:
@@ -112,7 +116,7 @@ def draft(file: StudyFile, samples: Samples, workspace: Workspace, workers: int 
     for name in file.train.method:
         method = method_named(name)
         try:
-            method.check(context)
+            method.check(for_heads(context) if definition.methods[name].on_backbone else context)
         except InputError as error:
             # A default search goes on with its first method, unless the study is there to repair a score.
             usual = usual_methods(file, file.task)

@@ -35,7 +35,7 @@ def test_faults_cost_no_result_and_leave_nothing_running(
     assert {n: (stored[n].values, stored[n].user_attrs) for n in chaos.results} == chaos.results
 
     context = study.context(load_samples(study.file.data, study.workspace.cache))
-    trainers = {name: study.trainer(name, context) for name in study.definition.methods}
+    trainers = {name: study.trainers(context).of(name) for name in study.definition.methods}
     for record in records:
         checkpoint = study.workspace.artifacts.get(record.checkpoint)
         assert trainers[record.recipe.method].evaluate(record.recipe, checkpoint) == record.result

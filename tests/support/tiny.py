@@ -44,6 +44,7 @@ hidden = 16
 features = 4
 
 [train]
+method = "alternating"
 epochs = 4
 batch_size = 64
 precision = "fp32"

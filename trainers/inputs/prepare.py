@@ -42,12 +42,28 @@ def vectors(
         return Vectors(lambda: recogniser.embed(samples.images, cache, progress), width, device)
 
     from trainers.inputs.backbone import Backbone
-    from trainers.inputs.pixels import ImageCache
 
     backbone = Backbone(setup.model, samples.format)
-    images = ImageCache(samples.images, setup.model.image_size, cache, device, progress)
-    features = partial(images.features, backbone, from_pixels=setup.finetunes)
-    return Vectors(features, backbone.width, device, backbone, samples.rows(Split.TRAIN))
+    return features(samples, backbone, cache, device, progress, decoded=setup.finetunes)
+
+
+def features(
+    samples: Samples,
+    backbone: nn.Module,
+    cache: Path,
+    device: torch.device,
+    progress: Progress,
+    *,
+    decoded: bool,
+) -> Vectors:
+    """Of the samples' images. `decoded` says that the study keeps their pixels anyway."""
+    from trainers.inputs.backbone import Backbone
+    from trainers.inputs.pixels import ImageCache
+
+    assert isinstance(backbone, Backbone)
+    images = ImageCache(samples.images, backbone.size, cache, device, progress)
+    compute = partial(images.features, backbone, from_pixels=decoded)
+    return Vectors(compute, backbone.width, device, backbone, samples.rows(Split.TRAIN))
 
 
 def pixels(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from trainers.errors import InputError, nearest
-from trainers.methods.alternating import Alternating
+from trainers.methods.alternating import Alternating, FrozenAlternating
 from trainers.methods.base import Method
 from trainers.methods.debias import Debias
 from trainers.methods.function import Function
@@ -20,6 +20,7 @@ BUILT_IN: Mapping[str, Method] = {
     "reduction": Reduction(),
     "pass": Pass(),
     "matching": Matching(),
+    "frozen_alternating": FrozenAlternating(),
     "debias": Debias(),
     "san": San(),
 }

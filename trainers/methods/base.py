@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from trainers.errors import InputError
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain, Range
 from trainers.recipe import Bottleneck
@@ -20,6 +22,8 @@ RATE = Range(1e-3, 1e-2, log=True)
 RATE_SPREAD = 2
 """A fine-tune's rate is searched within this factor of the one that is found for its backbone."""
 THRESHOLD = Range(0.2, 0.85)
+STEPS, BATCH_SIZE = 600, 256
+"""About how many steps a model on fixed inputs needs, however few its rows, and the rows of each."""
 
 Cost = Literal["quick", "single", "stacked", "slow"]
 """What a trial takes, from which a study's schedule follows.
@@ -39,6 +43,8 @@ class Method(Protocol):
     """The keys and tables of a study file that it reads, besides [data], [metrics] and its parameters."""
     aims: Mapping[str, str] = {"alpha": "fairness", "beta": "privacy"}
     """What each weight pushes a model towards."""
+    fine_tunes: bool = False
+    """Whether it trains the backbone under `model.finetune`. Methods that do not can read its features."""
     repairs_score: bool = False
     """Whether it adjusts the model in `data.score`. Its unpenalised trial is then that model."""
     decides_by_estimates: bool = False
@@ -81,6 +87,19 @@ class Method(Protocol):
         """It should be quick, since an export calls it too: what only `fit` needs can wait until then."""
 
 
+def require_frozen(setup: Setup, method: str) -> None:
+    if setup.finetunes:
+        raise InputError(
+            f"The method {method!r} works on fixed features. Leave model.finetune out, or give it those of "
+            f'fine-tuned trials: train.method = ["alternating", "{method}"].'
+        )
+
+
+def usual_epochs(rows: int, batch_size: int) -> int:
+    """Of a model on fixed inputs."""
+    return min(200, max(6, math.ceil(STEPS / max(1, rows // batch_size))))
+
+
 class EpochMethod(Method):
     """One whose trainer is an `EpochTrainer`."""
 
@@ -88,7 +107,7 @@ class EpochMethod(Method):
         return "slow" if setup.reads_pixels else "stacked"
 
     def found_rates(self, setup: Setup, samples: Samples) -> Range | None:
-        if not setup.finetunes:
+        if not (setup.finetunes and self.fine_tunes):
             return None
         from trainers.training.rate import backbone_rate
 

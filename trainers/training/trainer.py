@@ -18,6 +18,7 @@ from trainers.plugins import is_plugin
 from trainers.protocols import Checkpoint, Epoch, Model, Monitor, Trainer
 from trainers.recipe import Recipe
 from trainers.training.loop import Stack, State, train
+from trainers.transfer import taken_apart
 from trainers.values import Ints, Outputs
 
 SNAPSHOT_FORMAT = 2
@@ -98,7 +99,9 @@ class EpochTrainer(Trainer):
         weights = safetensors.torch.load(checkpoint)
         model = self.model(recipe, weights)
         self._latest = None
-        outputs = model.run(self.inputs, self.rows)
+        # The features that its heads will read are cached on the way.
+        inputs, reader = taken_apart(model, self.context) if recipe.holds_out else (self.inputs, model)
+        outputs = reader.run(inputs, self.rows)
         if self.reads_pixels:
             self._latest = recipe, checkpoint, outputs
         result = self.task.evaluate(outputs, model.release, recipe.seed)

@@ -51,8 +51,8 @@ def test_two_ranks_end_with_equal_weights_and_the_figures_of_one_process(tmp_pat
     study = StoredStudy.open("pictures")
     assert study.queue.counts() == Counts(complete=2, failed=1)
     assert next(iter(study.queue.failures())).startswith("out of memory")
-    trainer = study.trainer(
-        "alternating", study.context(load_samples(study.file.data, study.workspace.cache))
+    trainer = study.trainers(study.context(load_samples(study.file.data, study.workspace.cache))).of(
+        "alternating"
     )
     for record in study.front().records:
         weights = safetensors.torch.load(study.workspace.artifacts.get(record.checkpoint))

@@ -219,6 +219,27 @@ def test_a_narrow_release_keeps_a_target_of_little_variance():
     assert (outputs(trainer, beta=20, bottleneck="narrow 4")["prediction"] == target).mean() > 0.9
 
 
+def test_beta_decides_whether_what_the_target_tells_is_hidden_too():
+    random = np.random.default_rng(0)
+    private, other, group = random.integers(2, size=(3, 4000))
+    target = np.where(random.random(4000) < 0.5, private, other)
+    x = np.c_[3 * target, 2 * private, np.zeros((4000, 6))] + random.normal(size=(4000, 8))
+    trainer = planted.trainer(x, planted.samples(target, group, private), "matching")
+    light, heavy = (outputs(trainer, beta=beta)["prediction"] for beta in (3, 200))
+    assert (light == target).mean() > 0.85
+    assert (heavy == private).mean() < 0.57 < 0.62 < (light == private).mean()
+
+
+def test_a_classifier_with_few_rows_for_its_features_keeps_the_target():
+    random = np.random.default_rng(0)
+    target, group, private = random.integers(2, size=(3, 500))
+    x = np.c_[8 * target, np.zeros((500, 255))] + random.normal(size=(500, 256)) * np.r_[3, [0.3] * 255]
+    trainer = planted.trainer(x, planted.samples(target, group, private), "matching")
+    held = trainer.samples.rows(Split.VALIDATION, Split.TEST)
+    decided = outputs(trainer, beta=0, bottleneck="narrow 8")["prediction"]
+    assert (decided == target)[held].mean() > ((x[:, 0] > 4) == target)[held].mean() - 0.03
+
+
 def test_row_weights_count():
     x, _, private = gaussians(rows=2000)
     weighted = replace(embedding(x, private).samples, weight=np.where(x[:, 0] > 0, 1.0, 1e-6))

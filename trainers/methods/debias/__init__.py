@@ -11,6 +11,7 @@ class Debias(EpochMethod):
     tasks = ("classification", "regression")
     default_for = ("regression",)
     settings = CLASSIFIER_SETTINGS
+    fine_tunes = True
     aims = {"alpha": "fairness"}
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:

@@ -1,8 +1,7 @@
 """Distribution matching: wide features in which the private attribute's classes look alike."""
 
 from trainers.context import Context
-from trainers.errors import InputError
-from trainers.methods.base import WEIGHT, Method
+from trainers.methods.base import WEIGHT, Method, require_frozen
 from trainers.protocols import Trainer
 from trainers.ranges import Choice, Domain, Range
 from trainers.recipe import Bottleneck
@@ -16,19 +15,21 @@ WIDTHS = {
 
 
 class Matching(Method):
-    tasks = "classification", "verification", "embedding"
-    default_for = "verification", "embedding"
+    tasks = default_for = "classification", "verification", "embedding"
     erases = True
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
         return {"alpha": WEIGHT, "beta": Range(2, 200, log=True), "bottleneck": WIDTHS[setup.task]}
 
+    def suits(self, setup: Setup) -> bool:
+        """For a classifier, it stands in for fine-tunes that would cost twenty times as much."""
+        return setup.finetunes or setup.data.identities or not setup.data.has_target
+
     def releases(self, bottleneck: Bottleneck) -> bool:
         return not bottleneck.discrete
 
     def check(self, context: Context) -> None:
-        if context.setup.finetunes:
-            raise InputError("The method 'matching' works on frozen features. Leave model.finetune out.")
+        require_frozen(context.setup, "matching")
 
     def prepare(self, context: Context) -> Trainer:
         from trainers.methods.matching.trainer import TRAINERS

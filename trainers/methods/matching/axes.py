@@ -31,15 +31,18 @@ def identity_axes(statistics: Statistics) -> Tensor:
     return principal_axes(statistics.guessed.total, statistics.differences, noise / noise.diagonal().mean())
 
 
-def target_axes(statistics: Statistics) -> Tensor:
-    """The discriminants of the labelled classes, and then the principal axes of what those leave."""
+def target_axes(statistics: Statistics, ridge: float) -> Tensor:
+    """The discriminants of the labelled classes, and then the principal axes of what those leave.
+
+    `ridge` is added to the usual one.
+    """
     total, targets = statistics.guessed.total, statistics.labelled
     axes = principal_axes(total, statistics.differences)
     count = min(len(targets.size), axes.shape[1]) - 1
     if count < 1:
         return axes
     between = targets.total - targets.within
-    leading = principal_axes(between, statistics.differences, ridged(total, TARGET_RIDGE))[:, :count]
+    leading = principal_axes(between, statistics.differences, ridged(total, TARGET_RIDGE + ridge))[:, :count]
     # Each gets the variance of the widest axis, so that matching the others does not drown it.
     leading = leading * (axes[:, 0] @ total @ axes[:, 0] / _variances(total, leading).clamp(min=1e-12)).sqrt()
     rest = principal_axes(total, torch.cat([statistics.differences, total @ leading], dim=1))

@@ -51,8 +51,11 @@ def common_classes(labels: Tensor, person: Tensor) -> Tensor:
     return codes
 
 
-def fit_guess(x: Tensor, labels: Tensor, person: Tensor, weight: Tensor) -> Guess:
-    """`labels` have been through `common_classes`. Every class is taken to be equally likely."""
+def fit_guess(x: Tensor, labels: Tensor, person: Tensor, weight: Tensor, ridge: float = 0) -> Guess:
+    """`labels` have been through `common_classes`. Every class is taken to be equally likely.
+
+    `ridge` is added to the usual one.
+    """
     if labels.max() < 1:
         return no_guess(x.shape[1])
     weights = members(labels, weight)
@@ -62,14 +65,15 @@ def fit_guess(x: Tensor, labels: Tensor, person: Tensor, weight: Tensor) -> Gues
     held = _held_out(labels, person)
     others = Moments.of(x, weights * ~held[:, None])
     prior = min(
-        PRIOR_ROWS, key=lambda prior: _loss(_gaussians(others, axes, prior).in_blocks(x[held]), labels[held])
+        PRIOR_ROWS,
+        key=lambda prior: _loss(_gaussians(others, axes, prior, ridge).in_blocks(x[held]), labels[held]),
     )
-    guess = _gaussians(classes, axes, prior)
+    guess = _gaussians(classes, axes, prior, ridge)
     return guess.scaled(MARGIN / _margin(guess.in_blocks(x)))
 
 
-def _gaussians(classes: Moments, axes: Tensor, prior: float) -> Guess:
-    covariance = ridged(classes.along(axes).shrunk(prior * axes.shape[1]).covariance, RIDGE)
+def _gaussians(classes: Moments, axes: Tensor, prior: float, ridge: float) -> Guess:
+    covariance = ridged(classes.along(axes).shrunk(prior * axes.shape[1]).covariance, RIDGE + ridge)
     whitening = axes @ power(covariance, -0.5)
     return Guess(whitening, classes.mean[:, None] @ whitening, -covariance.logdet() / 2)
 

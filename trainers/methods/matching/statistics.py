@@ -21,6 +21,9 @@ from trainers.methods.matching.moments import (
     within_people,
 )
 
+RIDGE = 3.0
+"""Times the features for each training row. With few rows, a guess would fit those and no others."""
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -34,27 +37,49 @@ class Statistics:
     """Of the classes of one more label, by which a task chooses its axes."""
 
     @classmethod
-    def fit(cls, inputs: Tensor, private: Tensor, labels: Tensor, person: Tensor, weight: Tensor) -> Self:
-        """`inputs` is overwritten, which saves a copy of every row. An unknown label is −1."""
+    def fit(
+        cls,
+        inputs: Tensor,
+        private: Tensor,
+        labels: Tensor,
+        person: Tensor,
+        weight: Tensor,
+        *,
+        for_classifier: bool = False,
+    ) -> Self:
+        """`inputs` is overwritten, which saves a copy of every row. An unknown label is −1.
+
+        `for_classifier`, the private classes are compared within each class of `labels`. What the target
+        itself tells of them costs accuracy to remove, and is left to the steps that β weighs against that.
+        """
         weights, private = weight * person_weights(person), common_classes(private, person)
         origin = weights @ inputs / weights.sum()
         x = F.normalize(inputs.sub_(origin), out=inputs)
 
-        guess = fit_guess(x, private, person, weights)
-        classes = members(private, weights)
-        class_means = classes.T @ x / classes.sum(0)[:, None]
+        kept = members(labels, torch.ones(len(x))) if for_classifier else x.new_zeros(len(x), 0)
+        kept -= weights @ kept / weights.sum()
+
+        def net_means(classes: Tensor) -> Tensor:
+            """Of the classes that weigh the rows so, less what their shares of the `kept` labels explain."""
+            sums = classes.T @ x - classes.T @ kept @ regress(x, kept, weights)
+            return sums / classes.sum(0).clamp(min=1e-12)[:, None]
+
+        guess = fit_guess(x, private, person, weights, RIDGE * x.shape[1] / len(x) * for_classifier)
+        class_means = net_means(members(private, weights))
         logits = guess.in_blocks(x)
         basis = memberships(logits)
-        means = regress(x, basis, weights)
+        means = regress(x, torch.cat([basis, kept], dim=1), weights)[: basis.shape[1]]
         F.normalize(x.addmm_(basis, means, alpha=-1), out=x)
 
         within = within_people(x, person)
         labelled = Moments.of(x, members(common_classes(labels, person), weights))
         _tame_outliers(x, weights)
+        shares = logits.softmax(-1) * weights[:, None]
+        guessed = Moments.of(x, shares)
         return cls(
             Centring(origin, guess, means),
             (class_means[1:] - class_means[:1]).T.double(),
-            Moments.of(x, logits.softmax(-1) * weights[:, None]),
+            guessed._replace(mean=net_means(shares).double()) if for_classifier else guessed,
             within,
             labelled,
         )

@@ -30,6 +30,8 @@ from trainers.values import Floats, Ints
 
 SAMPLE_ROWS = 16_384
 """About the most that a trial's few gradient steps read. The statistics cover every training row."""
+DISCRIMINANT_RIDGE = 10.0
+"""Times the features for each training row."""
 
 
 class Matched(Network):
@@ -44,6 +46,9 @@ class Matched(Network):
 
 
 class MatchingTrainer(Trainer):
+    keeps_target = False
+    """Whether the private classes are matched within each class of `labels`."""
+
     def __init__(self, context: Context) -> None:
         self.context, self.samples = context, context.samples
         self.inputs, self.task, self.rows = context.vectors, context.task, context.samples.rows(*Split)
@@ -162,7 +167,8 @@ class MatchingTrainer(Trainer):
                 torch.tensor(column[rows]) for column in (codes, self.labels, samples.person)
             )
             weight = torch.tensor(samples.weight[rows], dtype=torch.float32)
-            return Statistics.fit(self.vectors(rows), classes, labels, person, weight).to_bytes()
+            given = self.vectors(rows), classes, labels, person, weight
+            return Statistics.fit(*given, for_classifier=self.keeps_target).to_bytes()
 
         return Statistics.from_bytes(self.context.shared(f"matching-{guessed or 'plain'}", compute))
 
@@ -205,12 +211,18 @@ class VerificationTrainer(MatchingTrainer):
 
 
 class ClassificationTrainer(MatchingTrainer):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        # An earlier study goes on as its baseline was fitted.
+        self.keeps_target = context.samples.format >= 3
+
     @property
     def labels(self) -> Ints:
         return self.samples.labels.codes
 
     def axes(self, statistics: Statistics, width: int, alpha: float) -> Tensor:
-        return target_axes(statistics)
+        ridge = DISCRIMINANT_RIDGE * self.inputs.width / len(self._training)
+        return target_axes(statistics, ridge * self.keeps_target)
 
     def finish(self, eraser: Eraser, rows: Ints, recipe: Recipe) -> Matched:
         samples, metrics = self.samples, self.context.setup.metrics

@@ -1,0 +1,91 @@
+"""Fine-tune a backbone on most of the training people, and fit cheap models on its features of the others.
+
+A backbone memorises its own rows. On them it is too sure and has too small a gap, so probabilities,
+moments and penalties that were fitted there would not hold for new people.
+"""
+
+from copy import deepcopy
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from trainers.context import Context
+from trainers.data.samples import Labels, Samples, Split
+from trainers.protocols import Model
+from trainers.settings import Setup
+from trainers.values import Ints, derive_seed
+
+if TYPE_CHECKING:
+    from trainers.inputs.vectors import Vectors
+
+S = TypeVar("S", bound=Setup)
+
+HELD_OUT = 0.3
+"""The share of the training people who are kept from a backbone."""
+MOST_HELD_OUT = 20_000
+"""About the most rows, since more would teach a small model little."""
+
+
+def held_out_rows(samples: Samples, seed: int) -> Ints:
+    """The training rows of whole people, who are drawn evenly from each class and group."""
+    rows = samples.rows(Split.TRAIN)
+    share = min(HELD_OUT, MOST_HELD_OUT / len(rows))
+    labels = (
+        each for each in (samples.target, samples.sensitive, samples.private) if isinstance(each, Labels)
+    )
+    table = pd.DataFrame(np.column_stack([each.codes[rows] for each in labels]), samples.clusters[rows])
+    people = table[~table.index.duplicated()].sample(
+        frac=1, random_state=derive_seed(seed, "held out") % 2**32
+    )
+    people = people.index[np.lexsort(people.to_numpy().T)]
+    drawn = np.diff(np.round(share * np.arange(len(people) + 1))) > 0
+    return rows[np.isin(samples.clusters[rows], people[drawn])]
+
+
+def frozen(setup: S) -> S:
+    """As a head sees it."""
+    return setup.model_copy(update={"model": setup.model.model_copy(update={"finetune": False})})
+
+
+def for_backbone(context: Context) -> Context:
+    """Without the people who are held out."""
+    samples = _withheld(context.samples, held_out_rows(context.samples, context.seed))
+    return replace(context, samples=samples).having(
+        task=context.task, vectors=context.vectors, inputs=context.inputs
+    )
+
+
+def for_heads(context: Context) -> Context:
+    """With those people alone to train on, and nothing to fine-tune."""
+    training, held_out = context.samples.rows(Split.TRAIN), held_out_rows(context.samples, context.seed)
+    samples = _withheld(context.samples, np.setdiff1d(training, held_out))
+    return replace(context, samples=samples, setup=frozen(context.setup))
+
+
+def on_backbone(context: Context, model: Model, name: str) -> Context:
+    """For heads on the features of a fine-tuned `model`. What they share is kept under its `name`."""
+    heads = replace(for_heads(context), shared=lambda part, compute: context.shared(f"{name}-{part}", compute))
+    return heads.having(task=context.task, vectors=taken_apart(model, heads)[0])
+
+
+def taken_apart(model: Model, context: Context) -> tuple["Vectors", Model]:
+    """The cached features of a fine-tuned model's backbone, and the rest of the model, which reads them."""
+    from torch import nn
+
+    from trainers.inputs.prepare import features
+    from trainers.models.torch_model import TorchModel
+
+    assert isinstance(model, TorchModel)
+    rest = deepcopy(model.network)
+    backbone, rest.stem = rest.get_submodule("stem").cpu(), nn.Identity()
+    vectors = features(context.samples, backbone, context.cache, context.device, context.progress, decoded=True)
+    return vectors, TorchModel(rest, model.release)
+
+
+def _withheld(samples: Samples, rows: Ints) -> Samples:
+    """Attackers still learn from them."""
+    split = samples.split.copy()
+    split[rows] = Split.SPARE
+    return replace(samples, split=split)
