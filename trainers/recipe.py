@@ -101,6 +101,8 @@ class Release:
     """Whether it has few enough values for a certificate."""
     threshold: float | None = None
     """With two classes, the score above which the decision is positive."""
+    thresholds: tuple[float | None, ...] = ()
+    """In its place, that of each of several findings."""
 
 
 class Recipe(Value):

@@ -57,7 +57,7 @@ class Definition(Value):
     @classmethod
     def new(cls, file: StudyFile, samples: Samples, workers: int = 1) -> Self:
         methods, search = spaces_of(file, file.search), file.search
-        if not (isinstance(samples.target, Labels) and len(samples.target.classes) == 2):
+        if not (isinstance(samples.target, Labels) and 2 in samples.class_counts):
             if search.threshold and "search.threshold" in file.source:
                 raise InputError("search.threshold would be ignored: it needs two classes. Leave it out.")
             methods = {name: space.without("threshold") for name, space in methods.items()}

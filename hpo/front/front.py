@@ -145,19 +145,30 @@ class Front:
     def levels_down(self, record: Record) -> bool:
         """Only decisions and matches give people an outcome, and only groups can be levelled."""
         file, groups = self.definition.file, self.definition.data.sensitive.class_count
-        if not self.baseline or groups < 2 or file.task not in ("classification", "verification"):
+        if not self.baseline or groups < 2 or not (file.classifies or file.task == "verification"):
             return False
         return levels_down(record.result, self.baseline.result, file.metrics.confidence)
 
     def misses_rate(self, record: Record) -> bool:
         """A coarse code cannot be cut at `metrics.positive_rate`, and another rate closes gaps for free."""
+        return bool(self.missed_rates(record))
+
+    def missed_rates(self, record: Record) -> list[tuple[str | None, float, float]]:
+        """Where it does: the finding, its positive rate, and the baseline's."""
         metrics = self.definition.file.metrics
         if not (self.baseline and metrics.positive_rate):
-            return False
-        if (stated := metrics.stated_rate) is None:
-            return abs(positive_rate(record) - positive_rate(self.baseline)) > RATE_TOLERANCE
-        miss, unavoidable = (abs(positive_rate(each) - stated) for each in (record, self.baseline))
-        return miss > unavoidable + min(RATE_TOLERANCE, min(stated, 1 - stated) / 10)
+            return []
+
+        def misses(rate: float, usual: float) -> bool:
+            if (stated := metrics.stated_rate) is None:
+                return abs(rate - usual) > RATE_TOLERANCE
+            return abs(rate - stated) > abs(usual - stated) + min(
+                RATE_TOLERANCE, min(stated, 1 - stated) / 10
+            )
+
+        findings = self.definition.file.data.target.findings or (None,)
+        rates = ((name, positive_rate(record, name), positive_rate(self.baseline, name)) for name in findings)
+        return [(name, rate, usual) for name, rate, usual in rates if misses(rate, usual)]
 
     @cached_property
     def candidates(self) -> tuple[Record, ...]:
@@ -330,9 +341,10 @@ def is_users_model(record: Record, definition: Definition) -> bool:
     return repairs and record.unpenalised and definition.methods[record.recipe.method].repairs_score
 
 
-def positive_rate(record: Record) -> float:
+def positive_rate(record: Record, finding: str | None = None) -> float:
     """The share of validation rows that a classifier of two classes decides positive."""
-    return record.result.validation.extra[POSITIVE_RATE]
+    figures = record.result.validation
+    return next((each for each in figures.findings if each.name == finding), figures).extra[POSITIVE_RATE]
 
 
 def flat(row: dict[str, Any]) -> dict[str, Any]:
