@@ -66,7 +66,9 @@ def for_heads(context: Context) -> Context:
 
 def on_backbone(context: Context, model: Model, name: str) -> Context:
     """For heads on the features of a fine-tuned `model`. What they share is kept under its `name`."""
-    heads = replace(for_heads(context), shared=lambda part, compute: context.shared(f"{name}-{part}", compute))
+    heads = replace(
+        for_heads(context), shared=lambda part, compute: context.shared(f"{name}-{part}", compute)
+    )
     return heads.having(task=context.task, vectors=taken_apart(model, heads)[0])
 
 
@@ -80,7 +82,9 @@ def taken_apart(model: Model, context: Context) -> tuple["Vectors", Model]:
     assert isinstance(model, TorchModel)
     rest = deepcopy(model.network)
     backbone, rest.stem = rest.get_submodule("stem").cpu(), nn.Identity()
-    vectors = features(context.samples, backbone, context.cache, context.device, context.progress, decoded=True)
+    vectors = features(
+        context.samples, backbone, context.cache, context.device, context.progress, decoded=True
+    )
     return vectors, TorchModel(rest, model.release)
 
 
