@@ -81,7 +81,7 @@ def test_a_trial_is_the_same_alone_and_beside_one_that_diverges(bottleneck):
 def test_a_trial_is_the_same_alone_and_padded_among_other_bottlenecks_and_steps(classes, metrics):
     trainer = noisy_labels_trainer(2000, epochs=1, batch_size=128, classes=classes, metrics=metrics)
     # In 64 bits, since Adam magnifies the rounding of 32 until it would hide a small fault.
-    stack, trainer.inputs._tensor = trainer.stack, trainer.inputs._tensor.double()
+    stack, trainer.inputs.matrix = trainer.stack, trainer.inputs.matrix.astype(float)
     trainer.stack = lambda recipes: stack(recipes).double()
     recipes = [
         recipe(seed=seed, alpha=0.5, beta=0.5, lr=0.003, bottleneck=release, adversary_steps=1 + seed % 3)
@@ -93,6 +93,14 @@ def test_a_trial_is_the_same_alone_and_padded_among_other_bottlenecks_and_steps(
         (alone,) = trainer.best_epochs([one])
         assert padded.loss == pytest.approx(alone.loss, abs=1e-6)
         torch.testing.assert_close(padded.weights, alone.weights, atol=1e-6, rtol=0)
+
+
+def test_a_trial_without_alpha_is_the_same_where_no_fairness_adversary_trains():
+    trainer, one = noisy_labels_trainer(epochs=1), recipe(beta=0.5, lr=0.003)
+    (alone,), (stacked, _) = (trainer.best_epochs(stack) for stack in ([one], [one, recipe(alpha=1)]))
+    assert stacked.loss == pytest.approx(alone.loss, abs=2e-3)
+    first = "model.extractor.0.weight"
+    torch.testing.assert_close(stacked.weights[first], alone.weights[first], atol=1e-4, rtol=0)
 
 
 def test_starting_from_a_yielded_state_gives_what_going_on_gives():

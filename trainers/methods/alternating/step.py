@@ -36,6 +36,9 @@ def hidden_width(released: int) -> int:
 class Adversaries(nn.Module):
     """A guesses the sensitive attribute, and P the private one."""
 
+    needs_fairness = True
+    """Where α is 0 in every trial of a stack, A would train for nothing."""
+
     def __init__(self, width: int, labels: Supervision, generators: Generators) -> None:
         super().__init__()
         hidden = [hidden_width(width)] * 2
@@ -44,11 +47,11 @@ class Adversaries(nn.Module):
 
     def forward(self, released: Tensor, truths: Truths) -> tuple[Tensor, Tensor]:
         """Each trial's CE(A, sensitive) and CE(P, private)."""
+        privacy = soft_cross_entropy(self.privacy(released), truths.private)
+        if not self.needs_fairness:
+            return torch.zeros_like(privacy), privacy
         seen = torch.cat([released, truths.told.expand(len(released), -1, -1)], dim=-1)
-        return (
-            soft_cross_entropy(self.fairness(seen), truths.sensitive),
-            soft_cross_entropy(self.privacy(released), truths.private),
-        )
+        return soft_cross_entropy(self.fairness(seen), truths.sensitive), privacy
 
 
 class Networks(nn.Module):
@@ -81,6 +84,7 @@ class AlternatingStack(Stack):
         self.register_buffer("alpha", torch.tensor([recipe.alpha for recipe in recipes]))
         self.register_buffer("beta", torch.tensor([recipe.beta for recipe in recipes]))
         self.model_adam = model_adam
+        networks.adversaries.needs_fairness = any(recipe.alpha for recipe in recipes)
         self.adversary_adam = Adam(
             networks.adversaries.parameters(), [r.adversary_lr for r in recipes], accelerator
         )
