@@ -182,7 +182,7 @@ if __name__ == "__main__":
     parser.add_argument("--frozen", action="store_true", help="time frozen features, and fine-tune nothing")
     parser.add_argument("--targets", nargs="+", default=TARGETS)
     parser.add_argument("--precision", default="auto")
-    parser.add_argument("--plain-lr", type=float, default=4e-3, help="the plain script's learning rate")
+    parser.add_argument("--plain-lr", type=float, default=5e-3, help="the best of three on validation rows")
     options = parser.parse_args()
     torch.set_num_threads(1)
     if options.frozen:

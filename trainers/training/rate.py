@@ -2,36 +2,47 @@
 
 Adam moves each weight by about its learning rate, whatever the size of the gradient. How far that moves the
 features differs a hundredfold between networks, and the best rate differs with it. So the rate is measured:
-half a step at it changes the features of other images by two thirds of their spread.
+a fifth of a step at it changes the features of other images by three quarters of their spread.
 """
 
 from bisect import bisect_left
 from copy import deepcopy
+from functools import reduce
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from trainers.data.samples import Samples, Split
+from trainers.data.samples import Samples
 from trainers.inputs.backbone import Backbone
-from trainers.inputs.pixels import decode
 from trainers.nn.adam import EPSILON
 from trainers.settings import ModelSettings
 
 RATES = [*(float(f"{n}e{power}") for power in range(-7, -2) for n in (1, 1.5, 2, 3, 4, 5, 7)), 1e-2]
 """Far enough apart that a machine's rounding hardly ever changes the choice."""
-STEP, CHANGE = 1 / 2, 2 / 3
+STEP, CHANGE = 1 / 5, 3 / 4
 """Fitted to the best rates of short fine-tunes. After a whole step the change levels off, and tells less."""
 IMAGES = 16
 """For the step, and as many again to measure it."""
 
 
 def backbone_rate(settings: ModelSettings, samples: Samples) -> float:
-    """From training images, without their labels. It costs about three steps of 16 images on the CPU."""
-    rows = np.resize(np.random.default_rng(0).permutation(samples.rows(Split.TRAIN)), 2 * IMAGES)
-    paths = tuple(samples.images.paths[row] for row in rows)
-    pixels = torch.from_numpy(decode(paths, settings.image_size, samples.images.scale))
-    return found_rate(Backbone(settings, samples.format), *pixels.split(IMAGES))
+    """On the CPU, so that it is the same wherever a study is created. It costs three steps of 16 images."""
+    return found_rate(
+        Backbone(settings, samples.format), *clouds(2 * IMAGES, settings.image_size).split(IMAGES)
+    )
+
+
+def clouds(count: int, size: int) -> Tensor:
+    """Coloured noise with as much detail at each scale, as in photographs.
+
+    A study's own images would mislead. X-rays are grey and much alike, so their features have little spread,
+    and they would give a fifth of the rate at which they are best learnt.
+    """
+    generator, sides = torch.Generator().manual_seed(0), [2**n for n in range(1, size.bit_length() - 1)]
+    layers = (torch.randn(count, 3, side, side, generator=generator) for side in sides)
+    noise = reduce(torch.add, (F.interpolate(layer, size, mode="bicubic") for layer in layers))
+    return (128 + 60 * noise / noise.std()).clamp(0, 255).byte().permute(0, 2, 3, 1).contiguous()
 
 
 def found_rate(backbone: nn.Module, stepped_on: Tensor, measured_on: Tensor) -> float:
