@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 
 import optuna
 from optuna.distributions import CategoricalDistribution
@@ -12,16 +12,20 @@ from optuna.trial import FrozenTrial, TrialState
 
 from hpo.config.definition import Definition
 from hpo.config.search import WEIGHTS
-from hpo.front.records import RECIPE, UNPENALISED, is_unpenalised
+from hpo.front.front import Front
+from hpo.front.records import RECIPE, RESULT, UNPENALISED, is_unpenalised
 from hpo.search.backbones import Backbones
-from hpo.search.samplers import Selection, sampler
+from hpo.search.samplers import Selection, sampler, teachers
 from hpo.search.space import Params, Space
 from storage import FAILURE
 from trainers.errors import InputError
+from trainers.ranges import Range
 from trainers.recipe import Recipe
 from trainers.values import derive_seed
 
-QUICK_OPENING = 32
+QUICK_OPENING = 20
+LEARNING = 8
+"""After the opening, one trial in so many is a plain model that learns a good rule."""
 HEAD_OPENING = 6
 """Of each method on a backbone: the trials that are spread over its space, before any is bred."""
 TUNING = 10
@@ -66,7 +70,7 @@ class Proposer:
         elif self.definition.heads:
             return self._fine_tune_or_head(study, index, unfailed, seed)
         else:
-            trial = self._ask(study, index, unfailed, self._opening(index))
+            trial = self._ask(study, index, unfailed, self._opening(index) or self._learning(index, unfailed))
             recipe = self.space.recipe(trial.params, seed)
         return _with_recipe(trial, recipe, unpenalised=bool(due))
 
@@ -158,12 +162,44 @@ class Proposer:
         )
         return opening[place] if 0 <= place < len(opening) else None
 
+    def _learning(self, index: int, unfailed: list[FrozenTrial]) -> Params | None:
+        """A plain model of the recommended rule if it has none yet, or else of another of the fittest."""
+        if not (pairs := teachers(self.space.methods)) or (self.search.trials - 1 - index) % LEARNING:
+            return None
+        method, teacher = next(iter(pairs.items()))
+        complete = [trial for trial in unfailed if trial.state == TrialState.COMPLETE]
+        best = Front.of(
+            [trial for trial in complete if RESULT in trial.user_attrs], self.definition
+        ).recommended
+        rules = [trial for trial in complete if trial.params["method"] == teacher]
+        selection, start = Selection.of(unfailed, self.definition, self.guess), self.space.methods[method]
+        # The fewer are kept, the nearer they lie to the best compromise.
+        fittest = (trial for count in range(1, LEARNING) for trial in selection.parents(rules, count))
+        for trial in chain((trial for trial in rules if best and trial.number == best.trial), fittest):
+            rule = self.definition.recipe(trial.user_attrs[RECIPE])
+            weights = {name: rule.parameters[name] for name in start.unweighted()}
+            params = self.space.params(Recipe(method=method, seed=0, **start.unpenalised() | weights))
+            if (rule.alpha or rule.beta) and all(other.params != params for other in unfailed):
+                return params
+        return None
+
     @cached_property
     def _quick_opening(self) -> list[Params]:
-        """With the unpenalised trials, half of the budget."""
+        """With the unpenalised trials, half of the budget. The heaviest weights mark the front's corners."""
+        searched = [name for name in self._quick if name not in teachers(self.space.methods)]
         half = min(self.search.trials // 2, QUICK_OPENING)
-        count = max(half - len(self.space.methods), 0) if self._quick else 0
-        return self.space.spread(count, derive_seed(self.search.seed, "quick opening"), self._quick)
+        count, corners = max(half - len(self.space.methods), 0) if searched else 0, []
+        for name in searched:
+            space = self.space.methods[name]
+            domains = {weight: space.parameters[weight] for weight in space.weights}
+            heaviest = {
+                weight: domain.high for weight, domain in domains.items() if isinstance(domain, Range)
+            }
+            for weights in heaviest, *({weight: value} for weight, value in heaviest.items()):
+                corner = self.space.params(Recipe(method=name, seed=0, **space.unpenalised() | weights))
+                corners += [corner] * bool(weights and corner not in corners and len(corners) < count // 2)
+        seed = derive_seed(self.search.seed, "quick opening")
+        return corners + self.space.spread(count - len(corners), seed, searched)
 
     @cached_property
     def _slow_opening(self) -> list[Params]:
@@ -195,7 +231,9 @@ class Proposer:
     ) -> optuna.Trial:
         seed = derive_seed(self.search.seed, "sampler", index)
         selection = Selection.of(unfailed, self.definition, self.guess)
-        study.sampler = sampler(self.search.sampler, self.definition.population, seed, selection, self._quick)
+        study.sampler = sampler(
+            self.search.sampler, self.definition.population, seed, selection, self.space.methods
+        )
         if fixed is not None:
             study.enqueue_trial(fixed)
         trial = study.ask(self.space.distributions)

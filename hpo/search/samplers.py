@@ -1,18 +1,19 @@
 """Optuna's samplers, set up for budgets of tens of trials, and which trials are fit to be parents."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import moocore
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalChoiceType, CategoricalDistribution
+from optuna.distributions import BaseDistribution
 from optuna.samplers import nsgaii
 from optuna.trial import FrozenTrial, TrialState
 
 from hpo.config.definition import Definition
+from hpo.config.space import MethodSpace
 from hpo.front.pareto_testing import headroom
 from hpo.front.records import RESULT, Record, least_useful_utility, references_of
 from hpo.search.holes import fill_hole
@@ -29,7 +30,17 @@ FAR = 1000
 QUICK_SHARES = 3
 """How many times a quick method counts, when the next trial's method is drawn."""
 BRED = 0.15
-"""The share of a quick method's trials that are bred, since filling holes never leaves the known front."""
+"""The share of trials that are bred where holes are filled, since filling never leaves the known front."""
+
+
+def teachers(methods: Mapping[str, MethodSpace]) -> dict[str, str]:
+    """For each method of plain models that is not searched, the method whose best rules it learns.
+
+    A rule costs a tenth of a plain model, and shows as well which weights are good.
+    """
+    quick = {name: space for name, space in methods.items() if space.cost == "quick" and not space.given}
+    rules = [name for name, space in quick.items() if space.decides_by_estimates and not space.plain]
+    return {name: rules[0] for name, space in quick.items() if space.plain and rules}
 
 
 @dataclass(frozen=True)
@@ -109,18 +120,23 @@ class NSGAII(optuna.samplers.NSGAIISampler):
 
     Optuna's moves on only once a whole generation is complete, so workers would wait for the slowest trial.
     Of several methods, each breeds from its own trials, as often as it has members among the fittest.
-    A `quick` method's members count several times, since its trials cost so much less. Without limits, most
-    of its children lie midway between the two parents that have the widest hole between them.
+    A quick method's members count several times, since its trials cost so much less. Without limits, most
+    children of rules, and of the models that learn them, lie midway across the widest hole in their front.
     """
 
     def __init__(
-        self, selection: Selection, quick: Collection[str], *, population_size: int, **options: Any
+        self,
+        selection: Selection,
+        methods: Mapping[str, MethodSpace],
+        *,
+        population_size: int,
+        **options: Any,
     ) -> None:
         super().__init__(population_size=population_size, **options)
         self.selection, self.parents = selection, max(2, population_size // 2)
-        self.quick = quick
+        self.methods = methods
         self._random = np.random.default_rng(options["seed"])
-        self._method: CategoricalChoiceType = None
+        self._method: str | None = None
 
     def get_trial_generation(self, study: optuna.Study, trial: FrozenTrial) -> int:
         return 0
@@ -142,17 +158,12 @@ class NSGAII(optuna.samplers.NSGAIISampler):
     ) -> dict[str, Any]:
         earlier = [other.params.items() for other in study.get_trials(deepcopy=False)]
         chosen = {}
-        if isinstance(methods := search_space.get("method"), CategoricalDistribution):
-            complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-            fit = [trial.params["method"] for trial in self.selection.parents(complete, 2 * self.parents)]
-            names = (*methods.choices, *fit)
-            draws = [name for name in names for _ in range(QUICK_SHARES if name in self.quick else 1)]
+        if "method" in search_space:
             stated = trial.system_attrs.get("fixed_params", {}).get("method")
-            self._method = chosen["method"] = stated or draws[self._random.integers(len(draws))]
-        fills = (
-            self.selection.headroom is None and (self._method or next(iter(self.quick), None)) in self.quick
-        )
-        if fills and self._random.random() > BRED and (child := self._in_widest_hole(study)):
+            self._method = chosen["method"] = stated or self._drawn_method(study)
+        space = self.methods[self._method or next(iter(self.methods))]
+        fills = (space.cost == "quick" or space.plain) and not space.given and self.selection.headroom is None
+        if search_space and fills and self._random.random() > BRED and (child := self._in_widest_hole(study)):
             return child
         for _ in range(20):
             if not (child := super().sample_relative(study, trial, search_space)):
@@ -160,6 +171,14 @@ class NSGAII(optuna.samplers.NSGAIISampler):
             if not any((child | chosen).items() <= params for params in earlier):
                 return child | chosen
         return chosen  # Optuna then draws every other parameter at random.
+
+    def _drawn_method(self, study: optuna.Study) -> str:
+        complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        fit = [trial.params["method"] for trial in self.selection.parents(complete, 2 * self.parents)]
+        shares = {name: QUICK_SHARES if space.cost == "quick" else 1 for name, space in self.methods.items()}
+        shares |= dict.fromkeys(teachers(self.methods), 0)
+        draws = [name for name in (*self.methods, *fit) for _ in range(shares[name])]
+        return draws[self._random.integers(len(draws))]
 
     def _in_widest_hole(self, study: optuna.Study) -> dict[str, Any] | None:
         asked = [
@@ -173,7 +192,7 @@ class NSGAII(optuna.samplers.NSGAIISampler):
 
 
 def sampler(
-    name: str, population: int, seed: int, selection: Selection, quick: Collection[str] = ()
+    name: str, population: int, seed: int, selection: Selection, methods: Mapping[str, MethodSpace]
 ) -> optuna.samplers.BaseSampler:
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         genetic: dict[str, Any] = {
@@ -186,7 +205,7 @@ def sampler(
             case "nsga2":
                 # Optuna's usual mutation is so slight that a few generations never leave their parents.
                 mutation = nsgaii.PolynomialMutation(eta=1)
-                return NSGAII(selection, quick, mutation=mutation, mutation_prob=0.25, **genetic)
+                return NSGAII(selection, methods, mutation=mutation, mutation_prob=0.25, **genetic)
             case "nsga3":
                 return optuna.samplers.NSGAIIISampler(**genetic)
             case "tpe":

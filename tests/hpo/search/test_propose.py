@@ -10,6 +10,7 @@ from optuna.trial import TrialState
 from hpo.config.definition import Definition
 from hpo.config.request import Request
 from hpo.front.records import RECIPE, REFERENCES, UNPENALISED
+from hpo.search import samplers
 from hpo.search.propose import Proposer
 from tests.support.worked import samples
 from trainers.recipe import Recipe
@@ -136,18 +137,44 @@ def test_a_study_releases_nothing_that_its_file_rules_out():
 
 
 def test_the_default_search_begins_with_quick_trials():
-    study = search(38, methods=None)
+    study = search(26, methods=None)
     found = recipes(study)
     methods = [recipe.method for recipe in found]
-    assert methods[:3] + methods[32:] == ["alternating", "postprocess", "reduction", *["alternating"] * 6]
-    assert set(Counter(methods[3:32]).values()) == {14, 15}
-    assert "alternating" not in methods[3:32]
+    assert methods == ["alternating", "postprocess", "reduction", *["postprocess"] * 17, *["alternating"] * 6]
     assert [trial.number for trial in study.trials if trial.user_attrs[UNPENALISED]] == [0, 1, 2]
     assert (found[1].alpha, found[1].beta, found[1].threshold) == (0, 0, 0.5)
-    assert {recipe.bottleneck.kind for recipe in found[32:]} == {"none", "narrow", "code", "decision"}
+    corners = [(recipe.alpha, recipe.beta, recipe.threshold) for recipe in found[3:6]]
+    assert np.array(corners) == pytest.approx(np.array([[1, 2, 0.5], [1, 0, 0.5], [0, 2, 0.5]]))
+    assert {recipe.bottleneck.kind for recipe in found[20:]} == {"none", "narrow", "code", "decision"}
 
 
-@pytest.mark.parametrize("better", ["alternating", "postprocess", "reduction"])
+def test_plain_models_learn_rules_that_were_tried_and_each_once():
+    found = recipes(search(64, methods=None))
+    rules, plain = (
+        [(round(r.alpha, 9), round(r.beta, 9), r.threshold) for r in found if r.method == method]
+        for method in ("postprocess", "reduction")
+    )
+    assert len(plain) == len(set(plain)) == 6
+    assert set(plain) < set(rules)
+
+
+def test_filling_holes_beats_breeding(monkeypatch):
+    def saturating(recipe):
+        """As with rules, nothing changes past the weight that closes the gap or the leak."""
+        fair, private = min(recipe.alpha / 0.1, 1), min(recipe.beta / 0.5, 1)
+        utility = 0.9 - 0.1 * (fair**2 + private**2) - (recipe.threshold - 0.5) ** 2
+        return utility, 0.2 * (1 - fair), 0.7 - 0.2 * private
+
+    def volume():
+        values = [trial.values for trial in search(48, methods="postprocess", toy=saturating).trials]
+        return moocore.hypervolume(values, ref=[0.6, 0.2, 0.7], maximise=[True, False, False])
+
+    filled = volume()
+    monkeypatch.setattr(samplers, "BRED", 1)
+    assert filled > volume()
+
+
+@pytest.mark.parametrize("better", ["alternating", "postprocess"])
 def test_the_rest_goes_mostly_to_the_method_that_pays(better):
     def unequal(recipe):
         return np.add(toy(recipe), [0, 0, 0] if recipe.method == better else [-0.2, 0.2, 0.2]).tolist()
