@@ -152,7 +152,7 @@ def main():
     options = parser.parse_args()
     chosen = [ADULT] * options.adult
     chosen += [subjects.compas(options.compas)] if options.compas else []
-    chosen += subjects.census(options.acs) if options.acs else []
+    chosen += [*subjects.census(options.acs), subjects.poverty(options.acs)] if options.acs else []
     chosen += [replace(CELEBA, data=options.celeba)] if options.celeba else []
 
     ratios = {}
@@ -169,10 +169,7 @@ def main():
             f"{subject.name}: {ratios[subject.name]:.3f} times the script; by seed {ours / theirs}",
             flush=True,
         )
-    if held_out := [ratio for name, ratio in ratios.items() if name != ADULT.name]:
-        print(
-            f"Adult aside, {mean(held_out):.3f} times the script on average, and at least {min(held_out):.3f}"
-        )
+    print(f"{mean(ratios.values()):.3f} times the script on average, and at least {min(ratios.values()):.3f}")
 
 
 if __name__ == "__main__":

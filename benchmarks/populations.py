@@ -111,14 +111,17 @@ class Truth:
         )
         return np.vstack([self.costs(block.astype(np.float32) @ self.effects < 0) for block in rules])
 
-    def scaled(self, costs):
-        """0 is the best accuracy, no gap and no leak. 1 is guessing, and the best accuracy's gap and leak."""
+    @cached_property
+    def scale(self):
+        """From the best accuracy with no gap and no leak, to guessing with that accuracy's gap and leak."""
         error, gap, attacker = self.optimum[self.optimum[:, 0].argmin()]
-        best = np.array([error, 0, 0.5])
-        worst = np.array([min(self.base_rate, 1 - self.base_rate), max(gap, 0.15), attacker])
-        return ((costs - best) / (worst - best)).clip(0)
+        return np.array(
+            [[error, 0, 0.5], [min(self.base_rate, 1 - self.base_rate), max(gap, 0.15), attacker]]
+        )
 
     def share(self, costs):
         """The hypervolume of some models' `costs`, over that of the optimum."""
-        ours, best = (moocore.hypervolume(self.scaled(each), ref=[1, 1, 1]) for each in (costs, self.optimum))
-        return ours / best
+        best, worst = self.scale
+        scaled = (((each - best) / (worst - best)).clip(0) for each in (costs, self.optimum))
+        ours, most = (moocore.hypervolume(each, ref=[1, 1, 1]) for each in scaled)
+        return ours / most

@@ -1,6 +1,6 @@
 """The method `reduction`: a lender's search, and beside post-processing and ExponentiatedGradient.
 
-python -m benchmarks.reduction {lender,volume,peer} --acs FOLDER [--compas FILE]
+python -m benchmarks.reduction {lender,volume,peer} --acs FOLDER
 
 Every choice is made on validation rows, and every figure is of test rows. Run it with OMP_NUM_THREADS=1.
 """
@@ -81,10 +81,6 @@ def lender(options):
             )
 
 
-def held_out(options):
-    return [subjects.compas(options.compas), *subjects.census(options.acs), subjects.poverty(options.acs)]
-
-
 def study_of(subject, variant, seed, trials, settings):
     settings |= {"search.seed": seed, "data.seed": seed}
     name = f"{subject.name}_{variant}_{trials}_{seed}"
@@ -94,7 +90,7 @@ def study_of(subject, variant, seed, trials, settings):
 def hypervolumes(options):
     """Each method alone, with the same rows, budget, search and choice of at most 20 models."""
     ratios = []
-    for subject in held_out(options):
+    for subject in subjects.other_census(options.acs):
         found = []
         for seed in options.seeds:
             methods = "reduction", "postprocess"
@@ -159,7 +155,9 @@ def beside_peer(subject, estimator, seed, trials):
 def peer(options):
     for estimator in trees(), LogisticRegression(C=0.1):
         every = []
-        for subject in (each for each in held_out(options) if each.name != "education"):  # It has 3 classes.
+        for subject in subjects.other_census(options.acs):
+            if subject.name == "earnings":  # The peer takes two classes.
+                continue
             found = [
                 row for seed in options.seeds for row in beside_peer(subject, estimator, seed, options.trials)
             ]
@@ -181,7 +179,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--acs", type=Path, required=True)
-    parser.add_argument("--compas", type=Path)
     parser.add_argument("--trials", type=int, default=32, help="of each study, but for the lender's 64")
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     options = parser.parse_args()

@@ -1,4 +1,4 @@
-"""Tasks on which nothing was tuned, and a large one. Their tables are written to HPO_HOME."""
+"""The benchmarks' tasks. Their tables are written to HPO_HOME."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
+from benchmarks.populations import KINDS
 from benchmarks.studies import Subject
 from hpo.workspace import Workspace
 
@@ -44,6 +45,50 @@ def poverty(folder: Path) -> Subject:
         comfortable=(adults.POVPIP >= 300) * 1, hispanic=(adults.HISP != "c0") * 1
     )
     return _subject("poverty", table, "comfortable", "hispanic", "SEX", gap="demographic_parity")
+
+
+def other_census(folder: Path) -> list[Subject]:
+    """Five more, with other targets and groups, and mostly of the year before."""
+    nation, texas, massachusetts = (
+        _adults(*sorted(folder.glob(files))).drop(columns=INCOMES[1:])
+        for files in ("national2018.csv", "tx201?.csv", "ma201?.csv")
+    )
+    married = nation.drop(columns=["MSP", "RAC1P"]).assign(
+        married=(nation.MSP == "c1") * 1, white=(nation.RAC1P == "c1") * 1
+    )
+    handicaps = ["DREM", "DPHY", "DEYE", "DEAR"]
+    working = texas.drop(columns=["INDP", "INDP_CAT", "PINCP", *handicaps]).assign(
+        works=(texas.INDP != "cnan") * 1, disabled=(texas[handicaps] == 1).any(axis=1) * 1
+    )
+    schooled = massachusetts[massachusetts.AGEP >= 25]
+    schooled = schooled.drop(columns=["EDU", "RAC1P", "MSP"]).assign(
+        degree=(schooled.EDU >= 9) * 1,
+        race=schooled.RAC1P.map({"c1": "White", "c6": "Asian"}).fillna("Other"),
+        married=schooled.MSP.isin(["c1", "c2"]) * 1,
+    )
+    earning = massachusetts[massachusetts.PINCP > 100]
+    earning = earning.drop(columns=["PINCP", "OWN_RENT"]).assign(
+        band=np.array(["low", "middle", "high"])[np.digitize(earning.PINCP, [30_000, 80_000])],
+        owns=(earning.OWN_RENT == "c1") * 1,
+    )
+    housed = nation[nation.HOUSING_TYPE == "c1"]
+    renting = housed.drop(columns=["OWN_RENT", "HOUSING_TYPE", "AGEP", "HISP"]).assign(
+        rents=(housed.OWN_RENT == "c2") * 1,
+        age=np.array(["to 34", "to 49", "to 64", "older"])[np.digitize(housed.AGEP, [35, 50, 65])],
+        hispanic=(housed.HISP != "c0") * 1,
+    )
+    return [
+        _subject("marriage", married, "married", "white", "SEX"),
+        _subject("work", working, "works", "disabled", OLDER, utility="accuracy", gap="tpr"),
+        _subject("degree", schooled, "degree", "race", "married", gap="demographic_parity"),
+        _subject("earnings", earning, "band", "SEX", "owns"),
+        _subject("renting", renting, "rents", "age", "hispanic", gap="fpr"),
+    ]
+
+
+def population(kind: str, world: int, rows: int = 20_000) -> Subject:
+    table, _ = KINDS[kind](world, rows, seed=[world, 0])
+    return _subject(f"{kind}{world}", table, "y", "s", "p", utility="accuracy", gap="tpr")
 
 
 def large_census(folder: Path) -> Subject:
