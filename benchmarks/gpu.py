@@ -66,7 +66,7 @@ private = "p"
 split = "split"
 """
 SPLITS = ["train"] * 8 + ["validation", "test"]
-"""CelebA's shares. The epochs, the batch and the bottlenecks too are those of `celeba_age`."""
+"""CelebA's shares. The epochs and the batch too are those of `celeba_age`."""
 
 
 def checks(settings: dict[str, object], tests: list[str]) -> Iterator[Row]:

@@ -156,3 +156,15 @@ def test_the_population_fits_the_budget_and_the_workers(tmp_path, trials, worker
     assert (
         establish(Request(tiny_table(tmp_path), trials=trials), workers).definition.population == population
     )
+
+
+@pytest.mark.parametrize("preset", ["celeba_age", "chexpert", "eyepacs"])
+def test_a_classification_preset_searches_wide_heads_and_its_grid_is_the_papers(preset):
+    file = Request(preset).resolve()
+    spaces = spaces_of(file, file.search)
+    assert {"matching", "postprocess", "frozen_alternating"} <= {n for n in spaces if spaces[n].on_backbone}
+    assert "narrow 8" in spaces["matching"].parameters["bottleneck"].values
+
+    grid = Request(preset, mode="grid").resolve()
+    assert (grid.finetunes, grid.train.method, grid.search.trials) == (True, ("alternating",), 192)
+    assert spaces_of(grid, grid.search)["alternating"].parameters["bottleneck"].values == ("none",)
