@@ -110,6 +110,13 @@ def ratio_flags(figures: Figures) -> list[str]:
     return [f"{flag}: the reference group is at a disadvantage."] if above else []
 
 
+def guessed_findings(figures: Figures) -> list[str]:
+    """A mean hides a finding that the model has given up, and whose gap is then closed for free."""
+    names = [each.name for each in figures.findings if each.intervals["utility"][0] <= each.guess_utility]
+    flag = f"It is not clearly better than guessing in {', '.join(names)}, so a small gap there is no gain."
+    return [flag] if names else []
+
+
 def named_figures(heading: Sequence[str], figures: Mapping[str, float]) -> Table:
     return Table(heading, [[name, number(value)] for name, value in figures.items()])
 

@@ -76,7 +76,7 @@ def _utility_names(setup: Setup) -> Names:
     short, long, exact = names = _target_names(setup)
     if not setup.data.target.each:
         return names
-    return Names(f"mean {short}", f"mean {long}", f"{exact}, as the mean over the findings")
+    return Names(f"mean {short}", f"mean {long}", f"{exact} (the mean over the findings)")
 
 
 def _target_names(setup: Setup) -> Names:

@@ -28,7 +28,7 @@ from hpo.front.verdicts import Changed, changed_decisions
 from hpo.show.alternatives import departure, outcome, price_against_tuning
 from hpo.show.disclosure import disclosures, estimation_in_brief
 from trainers.data.checks.leakage import LEAKED_TARGET, LEAKED_TARGET_ADVICE
-from trainers.display import figure, missed_rate, ratio_flags
+from trainers.display import figure, guessed_findings, missed_rate, ratio_flags
 
 GROUPS_NAMED, GROUPS_CHANGED = 2, 4
 """The most that one sentence lists."""
@@ -56,15 +56,18 @@ def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
     if baseline and not is_useful(front, record):
         who = "This model" if is_useful(front, baseline.records[0]) else "The baseline"
         yield Caveat(f"{who} is little or no better than guessing, so a small gap or leak is no gain.")
-    if front.baseline and front.misses_rate(record):
+    else:
+        yield from map(Caveat, guessed_findings(record.result.test))
+    if missed := front.missed_rates(record):
+        finding, rate, usual = missed[0]
         yield Caveat(
-            f"Its gap is not comparable: it decides {positive_rate(record):.0%} of validation rows "
-            f"positive, and the baseline {positive_rate(front.baseline):.0%}."
+            f"Its gap is not comparable: it decides {rate:.0%} of validation rows "
+            f"positive{_in(finding)}, and the baseline {usual:.0%}."
         )
-    elif (stated := definition.file.metrics.stated_rate) and (
-        missed := missed_rate(positive_rate(record), stated)
-    ):
-        yield Caveat(missed)
+    elif stated := definition.file.metrics.stated_rate:
+        rates = (positive_rate(record, name) for name in definition.file.data.target.findings or (None,))
+        furthest = max(rates, key=lambda rate: abs(rate - stated))
+        yield from map(Caveat, filter(None, [missed_rate(furthest, stated)]))
     yield from map(Caveat, ratio_flags(record.result.test))
     if front.guarantee and front.guarantee.trial is None:
         yield Caveat("No model passed the test of the study’s limits.")

@@ -4,7 +4,7 @@ It returns whether the claim holds, or None where none was made. Each may fail 5
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tests.truth.oracle import Truth
 
@@ -60,6 +60,24 @@ def utility(said, truth):
 @claim
 def gap(said, truth):
     return _inside(said, truth, "fairness_gap")
+
+
+def _of_a_finding(said, truth, objective):
+    """Each finding's interval holds for it alone. The last one's stands for all."""
+    if not (said.figures and truth.findings):
+        return None
+    *_, figures = said.figures["findings"]
+    return _inside(replace(said, figures=figures), truth.findings[figures["name"]], objective)
+
+
+@claim
+def finding_utility(said, truth):
+    return _of_a_finding(said, truth, "utility")
+
+
+@claim
+def finding_gap(said, truth):
+    return _of_a_finding(said, truth, "fairness_gap")
 
 
 @claim

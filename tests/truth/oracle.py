@@ -25,8 +25,23 @@ class Truth:
     continuous: bool = False
 
     @cached_property
+    def findings(self):
+        """Where `outputs` has a `prediction_NAME` for each of several: their truths, where they are known."""
+        found = {}
+        for name in self.outputs.filter(regex="^prediction_").columns.str.removeprefix("prediction_"):
+            known = self.census[name].notna()
+            outputs = self.outputs.filter(regex=f"_{name}$").rename(
+                columns=lambda column: column.split("_")[0]
+            )
+            census = self.census.assign(repaid=self.census[name])
+            found[name] = replace(self, census=census[known], outputs=outputs[known])
+        return found
+
+    @cached_property
     def everyone(self):
-        labels = {name: self.census.get(f"_{name}", self.census[name]) for name in ("race", "ill")}
+        labels = {
+            name: self.census.get(f"_{name}", self.census[name]) for name in ("race", "ill", *self.findings)
+        }
         return replace(self, census=self.census.assign(**labels))
 
     @cached_property
@@ -35,11 +50,14 @@ class Truth:
 
     @cached_property
     def decision_alone(self):
-        decisions = self.outputs[["prediction"]].assign(z0=self.outputs["prediction"])
-        return replace(self, outputs=decisions, continuous=False)
+        decisions = self.outputs.filter(regex="^prediction")
+        released = {f"z{at}": decisions[name] for at, name in enumerate(decisions)}
+        return replace(self, outputs=decisions.assign(**released), continuous=False)
 
     @cached_property
     def utility(self):
+        if self.findings:
+            return np.mean([each.utility for each in self.findings.values()])
         if costs := self.metrics.get("costs"):
             error = self.outputs["prediction"] - self.census["repaid"]
             paid = error.map({1: costs["false_positive"], 0: 0, -1: costs["false_negative"]})
@@ -53,6 +71,8 @@ class Truth:
 
     @cached_property
     def fairness_gap(self):
+        if self.findings:
+            return max(each.fairness_gap for each in self.findings.values())
         weights = pd.DataFrame(
             {"all": self._row_weight, "approved": self._row_weight * self.outputs["prediction"]}
         )

@@ -3,6 +3,7 @@
 The labels are `repaid`, `race` (sensitive) and `ill` (private). `risk` is an existing model's score. The
 product never sees a column that starts with `_`: `_race` and `_ill` hold the labels of everyone where some
 are unknown, `_rows` is how many rows a person has, and `_balance` is the weight that `data.balanced` aims at.
+With several findings, each has a column in place of `repaid`, and one such as `risk_mass` in place of `risk`.
 """
 
 from collections.abc import Callable
@@ -36,6 +37,15 @@ class Population:
     measured: int = 800
     """How many people `measure` and `evaluate` are given."""
     studied: int = 4000
+    findings: tuple = ()
+
+    @property
+    def labels(self):
+        return LABELS | ({"target": {"each": self.findings}} if self.findings else {})
+
+    def each(self, column):
+        """The columns of that name, such as `risk`: one for each finding, or else just the one."""
+        return [f"{column}_{name}" for name in self.findings] or [column]
 
     @property
     def name(self):
@@ -48,7 +58,11 @@ class Population:
         sample, census = table[:sampled], table[sampled:]
         if self.visit:
             sample = self.visit(random, sample.loc[sample.index.repeat(sample["_rows"])])
-        sample, census = (part.assign(decision=(part["risk"] > 0.5) * 1) for part in (sample, census))
+        cut = dict(zip(self.each("decision"), self.each("risk"), strict=True))
+        sample, census = (
+            part.assign(**{decision: (part[risk] > 0.5) * 1 for decision, risk in cut.items()})
+            for part in (sample, census)
+        )
         return sample.filter(regex="^[^_]").reset_index(drop=True), census.reset_index(drop=True)
 
 
@@ -224,3 +238,29 @@ def memorised(random, count):
     forest = RandomForestClassifier(20, random_state=0).fit(inputs[:trained], table["repaid"][:trained])
     part = np.where(table.index < trained, "train", np.where(table.index % 2, "validation", "test"))
     return table.assign(risk=forest.predict_proba(inputs)[:, 1], part=part)
+
+
+FINDINGS = "effusion", "oedema", "mass", "nodule"
+
+
+@population(
+    findings=FINDINGS,
+    settings={"train.method": "alternating", "search.bottleneck": "decision"},
+    limits={"gap": 0.2, "attacker": 0.66},
+    studied=8000,
+)
+def several_findings(random, count):
+    """Two findings and their errors nearly always go together, and a third is rare. The gaps are about equal,
+    so that the worst is mostly the unluckiest. The label of the last is often left open where it is faint."""
+    race, ill = random.integers(2, size=(2, count))
+    table = pd.DataFrame({"race": race, "ill": ill, "rent": random.normal(3 * race).round(4)})
+    rates = np.outer([0.35, 0.12, 0.3], np.where(race, 1.6, 0.4))
+    (first, *others), noise = random.random((3, count)) < rates, random.normal(size=count)
+    twin = first ^ (random.random(count) < 0.03)
+    present = first, twin, *others
+    errors = noise, random.normal(noise, 0.2), *random.normal(size=(2, count))
+    for name, has, error in zip(FINDINGS, present, errors, strict=True):
+        sign = (2 * has - 1 + error + 0.4 * (race - 0.5) + 0.3 * (ill - 0.5)).round(4)
+        table = table.assign(**{name: has * 1, f"sign_{name}": sign, f"risk_{name}": expit(sign)})
+    left_open = (table["sign_nodule"].abs() < 0.7) & (random.random(count) < 0.7)
+    return table.assign(_nodule=table["nodule"], nodule=table["nodule"].mask(left_open))

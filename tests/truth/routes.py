@@ -10,7 +10,6 @@ import pandas as pd
 import hpo
 from tests.truth.claims import Said
 from tests.truth.oracle import Truth
-from tests.truth.populations import LABELS
 
 CENSUS = 40_000
 """People, drawn anew for each study. Runs that share a census share its error, and so get a larger one."""
@@ -70,12 +69,17 @@ def _with_limits(population):
 def _existing_model(population, released, sampled, counted):
     _, census = population.draw((0,), 0, counted)
     (column,) = released.values()
-    outputs = {"prediction": census["decision"], "score": census[column], "z0": census[column]}
+    sources = [*population.each("decision"), *population.each(column) * 2]
+    names = [*population.each("prediction"), *population.each("score")]
+    names += [f"z{at}" for at in range(len(sources) // 3)]
+    outputs = {name: census[source] for name, source in zip(names, sources, strict=True)}
     return Truth(census, pd.DataFrame(outputs), population.metrics, sampled)
 
 
 def _measure(population, sample, released):
-    columns = LABELS | population.data | released
+    columns = (
+        population.labels | population.data | {key: population.each(name) for key, name in released.items()}
+    )
     return hpo.measure(sample, **columns, metrics=population.metrics, unseen=True)
 
 
@@ -84,8 +88,12 @@ def _said(subject, found):
 
 
 def _study(population, name, sample, trials, settings):
-    table = sample.drop(columns=list({"risk", "decision"} - {population.data.get("score")}))
-    file = hpo.from_frame(table, name=f"{population.name}_{name}", **LABELS, **population.data)
+    table = sample.drop(
+        columns=list(
+            {*population.each("risk"), *population.each("decision")} - {population.data.get("score")}
+        )
+    )
+    file = hpo.from_frame(table, name=f"{population.name}_{name}", **population.labels, **population.data)
     metrics = {f"metrics.{key}": value for key, value in population.metrics.items()}
     return hpo.work(file, trials=trials, settings=settings | metrics)
 

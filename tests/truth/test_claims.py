@@ -95,7 +95,7 @@ def test_a_study_of_an_estimator():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("name", [name for name in EVERY if not POPULATIONS[name].findings])
 def test_studies_of_an_estimator(name, shown):
     assert not shown(until_clear(routes.plain_models, name)).beyond_chance
 

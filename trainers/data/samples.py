@@ -14,6 +14,8 @@ from trainers.data.settings import Attribute
 from trainers.values import Floats, Ints
 
 UNKNOWN = -1
+NO_FINDING = "findings are all unknown"
+"""Why a row is left out of a study of several findings."""
 JOINT = " & "
 """Between the names of combined attributes, and of their classes."""
 

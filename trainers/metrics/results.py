@@ -91,6 +91,7 @@ class FindingFigures(Value):
     unknown: int
     """The rows that are left out."""
     utility: float
+    guess_utility: float
     fairness_gap: float | None
     """None without a sensitive attribute."""
     intervals: dict[str, Interval]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainers.architectures import Predictor
-from trainers.inputs.vectors import Standardise
+from trainers.inputs.tensors import Standardise
 from trainers.models.findings import Findings
 from trainers.models.torch_model import Network
 from trainers.nn.stacked import BatchNorm, Generators, Linear, Stacked, mlp

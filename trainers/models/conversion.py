@@ -1,6 +1,6 @@
 """A fitted model, as an ONNX graph that is seen to compute the same."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import onnx
 
 from trainers.errors import Diverged, InputError, UnusableModel
 from trainers.inputs.table import TableView
-from trainers.models.graph import in_blocks, runner, to_onnx
+from trainers.models.graph import OPSET, in_blocks, runner, to_onnx
 from trainers.settings import TaskKind
 from trainers.values import Floats, Ints
 
@@ -24,7 +24,12 @@ FILE_ROWS = 256
 
 Predict = Callable[[Floats], Floats]
 
-_ESTIMATOR_METHODS = {"classification": "predict_proba", "regression": "predict", "verification": "transform"}
+_CLASSIFIERS = {"classification": "Softmax", "multilabel": "Sigmoid"}
+"""These tasks, and what turns their logits into probabilities."""
+_ESTIMATOR_METHODS = dict.fromkeys(_CLASSIFIERS, "predict_proba") | {
+    "regression": "predict",
+    "verification": "transform",
+}
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,41 @@ def from_table(
     return Converted(graph, outputs, view.read, files)
 
 
+def side_by_side(models: Sequence[Converted]) -> Converted:
+    """From a classifier of two classes for each finding, one that gives all their probabilities."""
+    if any(model.columns != models[0].columns for model in models):
+        raise UnusableModel("holds models that read different columns. Fit them all on the same ones.")
+    used = [(entry.domain, entry.version) for model in models for entry in model.graph.opset_import]
+    opsets = dict(sorted([*used, ("", OPSET)]))
+    make = onnx.helper
+    given, result = (
+        make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", None])
+        for name in ("inputs", "given")
+    )
+    whole = make.make_graph(
+        [], "findings", [given], [result], [onnx.numpy_helper.from_array(np.array([1]), "positive")]
+    )
+    for at, model in enumerate(models):
+        graph = onnx.compose.add_prefix(
+            onnx.version_converter.convert_version(model.graph, opsets[""]), f"{at}/"
+        ).graph
+        whole.node.append(make.make_node("Identity", ["inputs"], [graph.input[0].name]))
+        whole.node.extend(
+            [
+                *graph.node,
+                make.make_node("Gather", [graph.output[-1].name, "positive"], [f"finding {at}"], axis=1),
+            ]
+        )
+        whole.initializer.extend(graph.initializer)
+    whole.node.append(
+        make.make_node("Concat", [f"finding {at}" for at in range(len(models))], ["given"], axis=1)
+    )
+    joined = make.make_model_gen_version(
+        whole, opset_imports=[make.make_opsetid(*each) for each in opsets.items()]
+    )
+    return Converted(joined, np.column_stack([model.outputs[:, 1] for model in models]), models[0].columns)
+
+
 def _checked(
     graph: onnx.ModelProto,
     x: Floats,
@@ -118,14 +158,15 @@ def _checked(
     if not np.isfinite(expected).all():
         raise Diverged("the model's output is not finite on some rows")
     if predict:
-        tolerance = TOLERANCE * (1 if task == "classification" else expected.std())
+        tolerance = TOLERANCE * (1 if task in _CLASSIFIERS else expected.std())
         _require_agreement(
             given[compared], expected, lambda: predict(np.where(numbers, _nudged(x), x)), tolerance
         )
-    if task == "classification" and not _are_probabilities(given):
+    if task in _CLASSIFIERS and not _are_probabilities(given, task):
+        fault = "do not sum to 1" if task == "classification" else "above 1"
         raise UnusableModel(
-            "must give a probability of each class, but its outputs are negative or do not sum to 1. "
-            "If they are logits, end it with a Softmax."
+            f"must give {_needed(task)}, but its outputs are negative or {fault}. "
+            f"If they are logits, end it with a {_CLASSIFIERS[task]}."
         )
     return given
 
@@ -167,8 +208,8 @@ def _require_tensors(given: Any, rows: int, task: TaskKind, classes: int) -> Non
     import torch
 
     parts = list(given) if isinstance(given, tuple | list) else [given]
-    last = {"classification": "logits", "regression": "predictions"}.get(task, "vectors")
-    width = {"classification": classes, "regression": 1}.get(task)
+    last = "logits" if task in _CLASSIFIERS else "predictions" if task == "regression" else "vectors"
+    width = _width(task, classes)
     shapes = [list(part.shape) if isinstance(part, torch.Tensor) else None for part in parts]
     matrices = all(shape and len(shape) == 2 and shape[0] == rows and shape[1] for shape in shapes)
     if not (len(parts) in (1, 2) and matrices and width in (None, parts[-1].shape[1])):
@@ -180,8 +221,10 @@ def _require_tensors(given: Any, rows: int, task: TaskKind, classes: int) -> Non
             f"gives ({found}) for {rows} rows. It must give {last} of [rows, {width or 'width'}], "
             f"or the pair (features, {last if width else 'logits'}) with features of [rows, width]."
         )
-    if task == "classification" and _are_probabilities(parts[-1].float().numpy()):
-        raise UnusableModel("gives probabilities, where logits are expected. Leave out its Softmax.")
+    if task in _CLASSIFIERS and _are_probabilities(parts[-1].float().numpy(), task):
+        raise UnusableModel(
+            f"gives probabilities, where logits are expected. Leave out its {_CLASSIFIERS[task]}."
+        )
 
 
 def _predictor(estimator: Any, task: TaskKind) -> Callable[[Any], Floats]:
@@ -215,14 +258,24 @@ def attempt(failure: str, step: Callable[[], Any]) -> Any:
 
 
 def _needed(task: TaskKind) -> str:
-    return {"classification": "a probability of each class", "regression": "a number"}.get(task, "a vector")
+    if task in _CLASSIFIERS:
+        return f"a probability of each {'class' if task == 'classification' else 'finding'}"
+    return "a number" if task == "regression" else "a vector"
+
+
+def _width(task: TaskKind, classes: int) -> int | None:
+    """Of the output that a task needs. With several findings, `classes` counts those."""
+    return classes if task in _CLASSIFIERS else 1 if task == "regression" else None
 
 
 def _require_shape(given: Any, rows: int, task: TaskKind, classes: int) -> None:
-    width = {"classification": classes, "regression": 1}.get(task)
+    width = _width(task, classes)
     is_matrix = isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype == np.float32
     if not (is_matrix and given.shape == (rows, width or given.shape[1])):
-        raise UnusableModel(f"must give {_needed(task)} for each row, as float32 [rows, {width or 'width'}].")
+        other = " Or return a list with a classifier for each." * (task == "multilabel")
+        raise UnusableModel(
+            f"must give {_needed(task)} for each row, as float32 [rows, {width or 'width'}].{other}"
+        )
 
 
 def _require_agreement(
@@ -242,5 +295,6 @@ def _require_agreement(
         )
 
 
-def _are_probabilities(outputs: Floats) -> bool:
-    return bool(outputs.min() >= -1e-4 and np.allclose(outputs.sum(1), 1, atol=1e-3))
+def _are_probabilities(outputs: Floats, task: TaskKind) -> bool:
+    capped = outputs.max() <= 1 + 1e-3 if task == "multilabel" else np.allclose(outputs.sum(1), 1, atol=1e-3)
+    return bool(outputs.min() >= -1e-4 and capped)

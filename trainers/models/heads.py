@@ -26,6 +26,9 @@ from trainers.values import Ints, Outputs
 if TYPE_CHECKING:
     from torch import nn
 
+Threshold = float | list[float] | None
+"""There is one for two classes, and a list for several findings."""
+
 # What follows the user's model, in ONNX's own text. `given` is that model's output, [rows, width].
 _CLASSIFIER = "(int64[rows] prediction, float[rows] score, float[rows, ?] z, float[rows] probability)"
 # A forest's float32 votes can add up to a little more than 1.
@@ -37,6 +40,12 @@ _SHARES = """
 _BINARY = f"""{_SHARES}
     probability = Gather<axis = 1>(shares, one)
     positive = Greater(probability, threshold)
+    prediction = Cast<to = 7>(positive)
+"""
+_EACH = f"""(int64[rows, ?] prediction, float[rows, ?] score, float[rows, ?] z, float[rows, ?] probability) {{
+    {_SHARES}
+    probability = Identity(shares)
+    positive = Greater(probability, thresholds)
     prediction = Cast<to = 7>(positive)
 """
 _Z = re.compile(r"\bz\b")
@@ -61,6 +70,8 @@ _HEADS = {
         z = Hardmax(given)
         score = ReduceMax<keepdims = 0>(z, last)
     }}""",
+    "findings, none": f"{_EACH} score = Identity(probability) z = Identity(score) }}",
+    "findings, decision": f"{_EACH} score = Cast<to = 1>(positive) z = Identity(score) }}",
     "regression": """(float[rows] prediction, float[rows, 1] z) {
         z = Identity(given)
         prediction = Squeeze(z, last)
@@ -70,18 +81,19 @@ _HEADS = {
 
 
 def classifier_checkpoint(
-    model: Converted, bottleneck: Bottleneck, threshold: float | None, **noted: str
+    model: Converted, bottleneck: Bottleneck, threshold: Threshold, **noted: str
 ) -> bytes:
-    """There is a `threshold` if there are two classes."""
     releases = "the score"
     if bottleneck.kind == "decision":
         releases, model = "the decision alone", replace(model, features=0)
-    head = f"{'more' if threshold is None else 'two'} classes, {bottleneck.kind}"
-    return checkpoint(model, head, releases, threshold, **noted)
+    kind = (
+        "findings" if isinstance(threshold, list) else "more classes" if threshold is None else "two classes"
+    )
+    return checkpoint(model, f"{kind}, {bottleneck.kind}", releases, threshold, **noted)
 
 
 def checkpoint(
-    model: Converted, head: str, releases: str, threshold: float | None = None, **noted: str
+    model: Converted, head: str, releases: str, threshold: Threshold = None, **noted: str
 ) -> bytes:
     outputs, _, nodes = _HEADS[head].partition("{")
     graph, source = model.graph, "given"
@@ -90,7 +102,13 @@ def checkpoint(
         outputs, nodes = outputs.replace("[rows, 1] z", "[rows, ?] z"), _releasing_features(nodes, model)
         also = f" and {releases.removesuffix(' alone')}" * model.bypasses_features
         releases = Bottleneck().describe(model.features) + also
-    constants = {"one": "int = 1", "last": "ints = [1]", "threshold": f"float = {threshold or 0:.9e}"}
+    cuts = ", ".join(f"{cut:.9e}" for cut in np.atleast_1d(threshold or 0))
+    constants = {
+        "one": "int = 1",
+        "last": "ints = [1]",
+        "threshold": f"float = {cuts}",
+        "thresholds": f"floats = [{cuts}]",
+    }
     # onnxruntime warns of one that is not used.
     used = (
         f"{name} = Constant<value_{value}>()" for name, value in constants.items() if f" {name})" in nodes
@@ -138,10 +156,10 @@ class FittedModel(GraphModel):
         graph = onnx.load_from_string(content)
         self.noted = {entry.key: entry.value for entry in graph.metadata_props}
         graph.ClearField("metadata_props")
-        threshold = float(self.noted["threshold"]) if "threshold" in self.noted else None
-        super().__init__(
-            graph.SerializeToString(), Release(self.noted["releases"], bottleneck.discrete, threshold)
-        )
+        noted = json.loads(self.noted.get("threshold", "null"))
+        threshold, thresholds = (None, tuple(noted)) if isinstance(noted, list) else (noted, ())
+        release = Release(self.noted["releases"], bottleneck.discrete, threshold, thresholds)
+        super().__init__(graph.SerializeToString(), release)
         self.columns: list[str] = json.loads(self.noted.get("columns", "[]"))
         if self.columns:
             self._table = table()

@@ -39,6 +39,8 @@ class UsersNetwork(nn.Module):
         parts = [part.float() for part in ([given] if isinstance(given, Tensor) else given)]
         if self.task == "verification":
             return (parts[0],)  # Logits of the training identities say nothing of other people.
+        if self.task == "multilabel":
+            return *parts[:-1], parts[-1].sigmoid()
         return *parts[:-1], parts[-1] if self.task == "regression" else parts[-1].softmax(1)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from trainers.data.checks.population import attacked
 from trainers.data.samples import Samples, Split
 from trainers.data.settings import Attribute
-from trainers.display import as_html, in_brief, ratio_flags, tables_of
+from trainers.display import as_html, guessed_findings, in_brief, ratio_flags, tables_of
 from trainers.inputs.readers import TableReader
 from trainers.inputs.sparse import encoded
 from trainers.metrics.results import Figures
@@ -102,7 +102,7 @@ def evaluation(
         learning_rows=task.privacy.learning_rows,
         guess_utility=task.guess_utility(Split.TEST),
         chance=task.privacy.chance,
-        notes=(provenance, *ratio_flags(figures), *samples.notes),
+        notes=(provenance, *guessed_findings(figures), *ratio_flags(figures), *samples.notes),
         target=target.target_title,
         sensitive=sensitive.title,
         private=private.title,

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from trainers.data.samples import JOINT, UNKNOWN, Labels, Quantities, Samples
+from trainers.data.samples import JOINT, NO_FINDING, UNKNOWN, Labels, Quantities, Samples
 from trainers.data.settings import Attribute
 
-NO_FINDING = "findings are all unknown"
-"""Why a row is left out of a study of several findings."""
 _SOME = "of whom some finding is known"
 
 

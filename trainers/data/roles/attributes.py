@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from trainers.data import limits
-from trainers.data.checks.population import NO_FINDING
 from trainers.data.read.source import Source
 from trainers.data.read.tables.cells import Keys
 from trainers.data.read.words import without_missing
@@ -22,7 +21,7 @@ from trainers.data.roles.labels import (
     unlisted_rows,
 )
 from trainers.data.roles.weights_and_scores import weights_in
-from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples
+from trainers.data.samples import NO_FINDING, UNKNOWN, Labels, Quantities, Samples
 from trainers.data.settings import Attribute, DataSettings
 from trainers.errors import InputError, Problems
 from trainers.values import Bools

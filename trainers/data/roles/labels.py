@@ -194,7 +194,8 @@ def _as_they_are(column: pd.Series, keys: pd.Series) -> Labels:
 def _combined(parts: list[Labels]) -> Labels:
     stacked = np.stack([part.codes for part in parts], axis=1)
     known = (stacked != UNKNOWN).all(axis=1)
-    combinations, inverse = np.unique(stacked[known], axis=0, return_inverse=True)
+    inverse = pd.DataFrame(stacked[known]).groupby(list(range(len(parts)))).ngroup().to_numpy()
+    combinations = stacked[known][np.unique(inverse, return_index=True)[1]].tolist()
     codes = np.full(len(stacked), UNKNOWN)
     codes[known] = inverse
     classes = [

@@ -18,7 +18,7 @@ from trainers.settings import Setup
 
 
 class Alternating(EpochMethod):
-    tasks = default_for = ("classification",)
+    tasks = default_for = ("classification", "multilabel")
     settings = CLASSIFIER_SETTINGS
     fine_tunes = True
 

@@ -22,7 +22,7 @@ TAKEN = "method", "own", "bottleneck", "threshold"
 @dataclass(frozen=True)
 class Function(Method):
     name: str
-    tasks = ("classification", "regression", "verification")
+    tasks = ("classification", "multilabel", "regression", "verification")
     settings = ("search.parameters",)
 
     def parameters(self, setup: Setup) -> dict[str, Domain]:
@@ -46,7 +46,7 @@ class Function(Method):
                     f"{self.name} has a parameter {name!r} with no range. Give it a default such as "
                     "hpo.Range(0, 1) or hpo.Choice(2, 4, 8)."
                 )
-        if setup.task != "classification":
+        if not setup.classifies:
             return found
         found["bottleneck"] = Choice("none", "decision")
         return found if setup.metrics.sets_threshold else found | {"threshold": THRESHOLD}
@@ -59,6 +59,13 @@ class Function(Method):
 
     def releases(self, bottleneck: Bottleneck) -> bool:
         return bottleneck.kind in ("none", "decision")
+
+    def check(self, context: Context) -> None:
+        for finding in (finding for finding in context.samples.findings if len(finding.classes) > 2):
+            raise InputError(
+                f"For {self.name}, each finding must have two classes, and {finding.name!r} has "
+                f"{len(finding.classes)}. Cut it with at_least or one_of, or train with 'alternating'."
+            )
 
     def prepare(self, context: Context) -> Trainer:
         from trainers.methods.function.trainer import FunctionTrainer

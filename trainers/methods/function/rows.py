@@ -16,6 +16,7 @@ class Rows:
     x: Floats
     """[rows, width]: the encoded table, or a frozen backbone's features."""
     y: Ints | Floats
+    """[rows], or [rows, findings] if there are several."""
     sensitive: Ints
     private: Ints
     person: Ints

@@ -16,11 +16,12 @@ from trainers.inputs.table import TableView
 from trainers.methods.base import Method
 from trainers.methods.function.rows import Rows
 from trainers.models import heads
-from trainers.models.conversion import Converted, from_table, from_vectors
+from trainers.models.conversion import Converted, from_table, from_vectors, side_by_side
 from trainers.models.heads import FittedModel
 from trainers.plugins import resolve
 from trainers.protocols import Checkpoint, Monitor, Trainer
 from trainers.recipe import Recipe
+from trainers.settings import TaskKind
 from trainers.values import Ints
 
 
@@ -41,10 +42,13 @@ class FunctionTrainer(Trainer):
     def _checkpoint(self, recipe: Recipe) -> bytes:
         task, fitted = self.context.setup.task, self._call(recipe)
         try:
-            model = self._converted(fitted)
+            model = self._converted(fitted, task)
         except UnusableModel as error:
             raise UnusableModel(f"{self.name} returned a {type(fitted).__name__} that {error}") from error
         given, threshold = model.outputs, None
+        if task == "multilabel":
+            thresholds = self.task.operating_threshold(given.clip(0, 1), [recipe.threshold] * given.shape[1])
+            return heads.classifier_checkpoint(model, recipe.bottleneck, thresholds)
         if task != "classification":
             releases = "the prediction alone" if task == "regression" else f"{given.shape[1]} features"
             return heads.checkpoint(model, task, releases)
@@ -52,10 +56,16 @@ class FunctionTrainer(Trainer):
             threshold = self.task.operating_threshold(given[:, 1].clip(0, 1), recipe.threshold)
         return heads.classifier_checkpoint(model, recipe.bottleneck, threshold)
 
-    def _converted(self, model: Any) -> Converted:
+    def _converted(self, model: Any, task: TaskKind) -> Converted:
         """An estimator that knows its features by name was fitted on `rows.table`."""
-        samples, task = self.context.samples, self.context.setup.task
-        classes = len(samples.labels.classes) if task == "classification" else 0
+        samples = self.context.samples
+        classes = samples.class_counts[0] if task == "classification" else len(samples.findings)
+        if task == "multilabel" and isinstance(model, list | tuple):
+            if len(model) != classes:
+                raise UnusableModel(
+                    f"must hold a model for each of {classes} findings, but has {len(model)}."
+                )
+            return side_by_side([self._converted(each, "classification") for each in model])
         validation = samples.rows(Split.VALIDATION)
         if self.context.setup.data.has_images or not (names := self.context.table.fitted_on(model)):
             return from_vectors(model, self.context.vectors.matrix[validation], task, classes)
@@ -72,8 +82,10 @@ class FunctionTrainer(Trainer):
     def _call(self, recipe: Recipe) -> Any:
         function, samples = resolve(self.name, "method"), self.context.samples
         target, training = samples.target, samples.rows(Split.TRAIN)
+        y = target.codes if isinstance(target, Labels) else target.values
         columns: tuple[Any, ...] = (
-            *(self.context.vectors.matrix, target.codes if isinstance(target, Labels) else target.values),
+            self.context.vectors.matrix,
+            np.column_stack([finding.codes for finding in samples.findings]) if samples.findings else y,
             *(samples.sensitive.codes, samples.private.codes, samples.person, samples.weight),
         )
         searched = self.method.parameters(self.context.setup)

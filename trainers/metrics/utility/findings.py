@@ -104,6 +104,7 @@ class FindingsEvaluator:
             rows=len(each.rows),
             unknown=len(self.rows) - len(each.rows),
             utility=found.utility,
+            guess_utility=each.guess_utility(),
             fairness_gap=found.gap if has_gap else None,
             intervals={"utility": found.utility_interval}
             | ({"fairness_gap": found.gap_interval} if has_gap else {}),
