@@ -88,14 +88,14 @@ def take_share(workers: int | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def limit_threads(samples: Samples, *, beside_gpu: bool = False, needs_torch: bool = True) -> Iterator[None]:
+def limit_threads(samples: Samples, *, beside_gpu: bool = False) -> Iterator[None]:
     """Use no more threads than help on these samples. Enter it for each batch, as workers come and go."""
-    import scipy.linalg  # noqa: F401  # A library can only be limited once it is loaded.
+    import scipy.linalg  # noqa: F401  # Its BLAS, like torch, can only be limited once it is loaded.
     from threadpoolctl import threadpool_limits
 
     threads = min(thread_count(samples), BESIDE_GPU) if beside_gpu else thread_count(samples)
     with ExitStack() as limits:
-        if needs_torch or "torch" in sys.modules:
+        if "torch" in sys.modules:
             import torch
 
             limits.callback(torch.set_num_threads, torch.get_num_threads())

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy import Row, case, delete, func, insert, select, update
+from sqlalchemy import Row, TableClause, case, delete, func, insert, select, update
 
 from storage import tables
 from storage.artifacts import ATTRIBUTE, describe
@@ -163,9 +163,8 @@ class Queue:
 
         def finish(ledger: Ledger, lease: Lease) -> None:
             _annotate(ledger, lease.trial_id, attrs)
-            for name, artifact in (artifacts or {}).items():
-                ledger.cache.set_trial_system_attr(lease.trial_id, *describe(name, artifact))
-            ledger.cache.set_trial_system_attr(lease.trial_id, tables.RECORDED, True)
+            attached = dict(describe(name, artifact) for name, artifact in (artifacts or {}).items())
+            _annotate(ledger, lease.trial_id, attached | {tables.RECORDED: True}, optuna_system_attrs)
             ledger.cache.study.tell(lease.number, [float(value) for value in values])
 
         return self._holding(claim, finish, TrialState.COMPLETE)
@@ -314,14 +313,15 @@ class Queue:
         return self._link.with_retries(attempt, patience)
 
 
-def _annotate(ledger: Ledger, trial_id: int, attrs: Mapping[str, Any]) -> None:
-    """Set the user attributes of a trial that ends or has ended. Optuna would take two queries for each."""
-    user = tables.optuna_user_attrs
+def _annotate(
+    ledger: Ledger, trial_id: int, attrs: Mapping[str, Any], table: TableClause = tables.optuna_user_attrs
+) -> None:
+    """Set attributes of a trial that ends or has ended. Optuna would take two queries for each."""
     rows = [{"trial_id": trial_id, "key": key, "value_json": _to_json(value)} for key, value in attrs.items()]
     if rows:
-        which = user.c.trial_id == trial_id, user.c.key.in_(list(attrs))
-        ledger.connection.execute(delete(user).where(*which))
-        ledger.connection.execute(insert(user), rows)
+        which = table.c.trial_id == trial_id, table.c.key.in_(list(attrs))
+        ledger.connection.execute(delete(table).where(*which))
+        ledger.connection.execute(insert(table), rows)
 
 
 def _to_json(value: object) -> str:

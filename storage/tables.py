@@ -48,7 +48,9 @@ workers = Table(
 
 optuna_studies = table("studies", column("study_id"), column("study_name"))
 optuna_trials = table("trials", column("trial_id"), column("study_id"), column("number"), column("state"))
-optuna_system_attrs = table("trial_system_attributes", column("trial_id"), column("key"))
+optuna_system_attrs = table(
+    "trial_system_attributes", column("trial_id"), column("key"), column("value_json")
+)
 optuna_user_attrs = table("trial_user_attributes", column("trial_id"), column("key"), column("value_json"))
 optuna_values = table("trial_values", column("trial_id"), column("objective"), column("value"))
 optuna_study_attrs = table("study_system_attributes", column("study_id"), column("key"), column("value_json"))

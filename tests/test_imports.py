@@ -7,6 +7,7 @@ import sys
 from graphlib import TopologicalSorter
 
 import grimp
+import pytest
 
 import hpo
 from tests.support.needs import ROOT
@@ -66,6 +67,12 @@ def loaded_by(*arguments, home):
 
 def test_help_loads_no_library_of_numbers_or_databases(tmp_path):
     assert not loaded_by("--help", home=tmp_path) & {"numpy", "pydantic", "sqlalchemy"}
+
+
+@pytest.mark.slow
+def test_a_study_of_rules_alone_loads_no_torch(tmp_path):
+    study = "--study", "adult", "--trials", 4, "--set", "train.method=postprocess"
+    assert "torch" not in loaded_by("worker", *study, home=tmp_path)
 
 
 def test_every_public_name_is_found_and_listed():

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 from trainers.data.samples import Samples
 from trainers.inputs.readers import Reader, TableReader
+from trainers.inputs.sparse import encoded
 from trainers.inputs.table import RawTable
+from trainers.inputs.vectors import Vectors
 from trainers.protocols import Inputs
 from trainers.settings import Setup
 from trainers.tasks import Task, task_class
@@ -19,8 +21,6 @@ from trainers.values import Progress, silent
 if TYPE_CHECKING:
     import torch
     from accelerate import Accelerator
-
-    from trainers.inputs.vectors import Vectors
 
 Shared = Callable[[str, Callable[[], bytes]], bytes]
 """By name, bytes that are computed once for a study, kept with it, and the same for all its workers."""
@@ -83,6 +83,8 @@ class Context:
     @cached_property
     def vectors(self) -> Vectors:
         """One fixed vector a row: an encoded table, or a frozen backbone's or recogniser's features."""
+        if isinstance(self.reader, TableReader) and not (encoder := self.reader.encoder).texts:
+            return Vectors(lambda: encoded(encoder, self.samples.table), encoder.width, lambda: self.device)
         from trainers.inputs.prepare import vectors
 
         return vectors(self.samples, self.setup, self.reader, self.cache, self.device, self.progress)

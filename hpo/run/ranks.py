@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from hpo.machine import visible_gpus
 from storage import StorageError
 from trainers.errors import InputError, Unavailable
+from trainers.protocols import Trainer
 
 if TYPE_CHECKING:
     import torch
@@ -55,6 +56,14 @@ class Ranks:
     def device_name(self) -> str:
         """Such as "NVIDIA H100 80GB HBM3", or "CPU", as it is for methods that never ask for a device."""
         return _name_of(self.accelerator.device) if "accelerator" in vars(self) else "CPU"
+
+    def share(self, trainer: Trainer) -> bool:
+        """Whether other ranks take part in its training."""
+        if self._count == 1:
+            return False
+        from trainers.training.trainer import EpochTrainer
+
+        return isinstance(trainer, EpochTrainer)
 
     def tell(self, order: object) -> None:
         if self._count > 1:

@@ -2,14 +2,13 @@
 
 import gc
 import logging
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-
-import torch
 
 from hpo.front.records import DEVICE, EPOCH
 from hpo.run.claimed import ClaimedTrial, Snapshots
@@ -22,7 +21,6 @@ from trainers.errors import Diverged, InputError, UnusableModel
 from trainers.plugins import refusing_exit
 from trainers.protocols import Checkpoint, Epoch, Trainer
 from trainers.recipe import Recipe
-from trainers.training.trainer import EpochTrainer
 from trainers.values import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -32,8 +30,20 @@ BACKLOG = 3
 DISCRETE_SCORING_SECONDS = 0.1
 """In which a scorer measures a discrete release. Each that is recorded makes the next stack wider."""
 
-# No fault of the trial: these end the worker, and its trials are tried again.
-_FATAL = InputError, StorageError, torch.AcceleratorError
+
+def _fatal() -> tuple[type[Exception], ...]:
+    """No fault of the trial: these end the worker, and its trials are tried again.
+
+    Here and below, torch counts only if a method has imported it, which rules never do.
+    """
+    torch = sys.modules.get("torch")
+    return InputError, StorageError, *([torch.AcceleratorError] if torch else [])
+
+
+def _out_of_memory(error: Exception) -> bool:
+    torch = sys.modules.get("torch")
+    kinds = MemoryError, *([torch.OutOfMemoryError] if torch else [])
+    return isinstance(error, kinds) or "can't allocate memory" in str(error)
 
 
 class _Stopped(Exception):
@@ -105,10 +115,10 @@ class Runner:
             if not self.schedule.methods[stack[0].recipe.method].varies:
                 raise  # Every trial of the method would return the same.
             self._refusals.add(reason := str(error))
-        except _FATAL:
+        except _fatal():
             raise
         except Exception as error:
-            if isinstance(trainer, EpochTrainer):
+            if self.ranks.share(trainer):
                 self.ranks.regroup(error)
             reason = self._reason(stack[0], error)
         else:
@@ -117,7 +127,8 @@ class Runner:
             return
         # Outside the handler, whose traceback would keep the failed model in memory.
         gc.collect()
-        torch.cuda.empty_cache()
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
         if len(stack) == 1:
             stack[0].fail(reason)
             return
@@ -130,7 +141,7 @@ class Runner:
         slow, epochs = self.schedule.cost(trial.recipe.method) == "slow", self.schedule.file.train.epochs
         snapshots, snapshot = Snapshots(trial), trial.snapshot() if slow else None
         progress, doing = self.progress if slow else silent, f"Epochs of trial {trial.number}"
-        tell = self.ranks.tell if isinstance(trainer, EpochTrainer) else lambda order: None
+        tell = self.ranks.tell if self.ranks.share(trainer) else lambda order: None
 
         def monitor(epoch: Epoch) -> None:
             goes_on = snapshots.wait()
@@ -172,7 +183,7 @@ class Runner:
         for (trial, checkpoint, _), scored in self.scoring.scored(seconds):
             try:
                 values, attrs = scored.result()
-            except _FATAL:
+            except _fatal():
                 raise
             except Exception as error:
                 trial.fail(self._reason(trial, error))
@@ -191,7 +202,7 @@ class Runner:
             if "lr" in self.schedule.methods[trial.recipe.method].parameters:
                 return f"it diverged ({error}); lower search.lr"
             return f"{trial.recipe.method} gave NaN or infinity ({error})"
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        if _out_of_memory(error):
             return "out of memory; use fewer workers, or a new study with a lower train.batch_size"
         log.info("An unexpected error in a trial:", exc_info=error)
         return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
@@ -210,7 +221,7 @@ def train_along(trainers: Trainers, ranks: Ranks) -> None:
         try:
             with suppress(_Stopped):
                 trainers(recipes[0]).fit(recipes, follow, snapshot)
-        except _FATAL:
+        except _fatal():
             raise
         except Exception as error:
             ranks.regroup(error)

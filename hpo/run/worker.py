@@ -13,6 +13,7 @@ from hpo.front.front import flat
 from hpo.machine import limit_threads
 from hpo.run.claimed import ClaimedTrial
 from hpo.run.ranks import Ranks
+from hpo.run.runner import Runner, train_along
 from hpo.run.schedule import Schedule
 from hpo.run.scoring import Scoring
 from hpo.search.propose import Proposer
@@ -96,8 +97,6 @@ def serve(
         queue.attending(),
         closing(Scoring(definition, context, thread=thread, processes=processes)) as scoring,
     ):
-        from hpo.run.runner import Runner  # It imports torch, as the scorers are doing now.
-
         runner = Runner(_loaded(study.trainers(context)), schedule, scoring, ranks, progress, finished)
         if thread:
             # Scoring needs them. Computing them traces the backbone, which patches every thread's modules.
@@ -134,13 +133,12 @@ def batches(
 
 def _follow(ranks: Ranks, workspace: Workspace) -> None:
     """On every rank but the first. It ends by exiting."""
-    from hpo.run.runner import train_along
-
     file, definition, reader = ranks.listen()
     samples = _samples(file, workspace, silent)
     context = _on(ranks, Context(samples, file, reader, workspace.cache, seed=file.search.seed))
+    trainers = _loaded(Trainers(definition, context))
     with limit_threads(samples):
-        train_along(_loaded(Trainers(definition, context)), ranks)
+        train_along(trainers, ranks)
 
 
 def _samples(file: StudyFile, workspace: Workspace, progress: Progress) -> Samples:
@@ -155,8 +153,9 @@ def _on(ranks: Ranks, context: Context) -> Context:
 
 def _loaded(trainers: Trainers) -> Trainers:
     """All workers compute the study's inputs together, before any of them holds a trial."""
-    with limit_threads(trainers.context.samples), refusing_exit("Preparing the methods"):
-        for name, space in trainers.definition.methods.items():
-            if not space.on_backbone:
-                trainers.of(name).inputs.load()
+    names = [name for name, space in trainers.definition.methods.items() if not space.on_backbone]
+    with refusing_exit("Preparing the methods"):
+        for inputs in [trainers.of(name).inputs for name in names]:
+            with limit_threads(trainers.context.samples):  # Of the libraries that the methods have loaded.
+                inputs.load()
     return trainers

@@ -28,7 +28,7 @@ class Chaos:
         # Forked from one process that has imported torch, a new worker starts in no time.
         self.context = multiprocessing.get_context("forkserver")
         self.context.set_forkserver_preload(
-            ["hpo.api", "hpo.cli.app", "hpo.run.worker", "hpo.run.runner", "trainers.data.load"]
+            ["hpo.api", "hpo.cli.app", "hpo.run.worker", "trainers.training.trainer", "trainers.data.load"]
         )
         self.workers = [self._start() for _ in range(workers)]
         self.ended, self.frozen, self.done = [], [], Counter()

@@ -45,7 +45,7 @@ def context(inputs, rows, *, metrics=None, data=None, cpu=True, **train):
         train={"epochs": 3, "batch_size": 64, "precision": "fp32"} | train,
     )
     made = Context(rows, setup, None, None, make_accelerator=lambda: Accelerator(cpu=cpu))
-    vars(made)["vectors"] = Vectors(lambda: inputs.astype(np.float32), inputs.shape[1], made.device)
+    vars(made)["vectors"] = Vectors(lambda: inputs.astype(np.float32), inputs.shape[1], lambda: made.device)
     return made
 
 

@@ -9,7 +9,6 @@ from torch import nn
 
 from trainers.data.samples import Samples, Split
 from trainers.inputs.readers import Reader, TableReader
-from trainers.inputs.sparse import encoded
 from trainers.inputs.vectors import Vectors
 from trainers.protocols import Inputs
 from trainers.settings import Setup
@@ -21,7 +20,8 @@ from trainers.values import Floats, Progress
 def vectors(
     samples: Samples, setup: Setup, reader: Reader, cache: Path, device: torch.device, progress: Progress
 ) -> Vectors:
-    if isinstance(reader, TableReader) and reader.encoder.texts:
+    """Of text or images, which pass through a network."""
+    if isinstance(reader, TableReader):
 
         def with_text() -> Floats:
             from trainers.inputs.hub import TextNetwork
@@ -31,15 +31,13 @@ def vectors(
                 matrix[:, place] = network.embed(column.values(samples.table), cache, device, progress)
             return matrix
 
-        return Vectors(with_text, reader.encoder.width, device)
-    if isinstance(reader, TableReader):
-        return Vectors(lambda: encoded(reader.encoder, samples.table), reader.encoder.width, device)
+        return Vectors(with_text, reader.encoder.width, lambda: device)
     if setup.matches_faces:
         from trainers.inputs.recogniser import Recogniser, aligned
 
         recogniser = Recogniser(setup.model.arcface, device)
         width = recogniser(aligned(samples.images, range(1))).shape[1]
-        return Vectors(lambda: recogniser.embed(samples.images, cache, progress), width, device)
+        return Vectors(lambda: recogniser.embed(samples.images, cache, progress), width, lambda: device)
 
     from trainers.inputs.backbone import Backbone
 
@@ -63,7 +61,7 @@ def features(
     assert isinstance(backbone, Backbone)
     images = ImageCache(samples.images, backbone.size, cache, device, progress)
     compute = partial(images.features, backbone, from_pixels=decoded)
-    return Vectors(compute, backbone.width, device, backbone, samples.rows(Split.TRAIN))
+    return Vectors(compute, backbone.width, lambda: device, backbone, samples.rows(Split.TRAIN))
 
 
 def pixels(

@@ -8,23 +8,24 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor, nn
-
-from trainers.inputs.tensors import Standardise as Standardise
 from trainers.protocols import Inputs
 from trainers.values import Floats, Ints
 
 if TYPE_CHECKING:
+    import torch
+    from torch import Tensor, nn
+
     from trainers.inputs.tensors import Tensors
     from trainers.nn.stacked import Generators
 
 
 @dataclass
 class Vectors(Inputs):
+    """torch is imported only once a network reads them."""
+
     compute: Callable[[], Floats]
     width: int
-    device: torch.device
+    find_device: Callable[[], torch.device]
     frozen: nn.Module | None = None
     standardised_on: Ints | None = None
     """The rows on which a model's first layer is fitted, if the vectors' scales differ."""
@@ -33,6 +34,10 @@ class Vectors(Inputs):
     def matrix(self) -> Floats:
         """Read it by rows, `matrix[rows]`: of a large table, it is `SparseRows`."""
         return self.compute()
+
+    @cached_property
+    def device(self) -> torch.device:
+        return self.find_device()
 
     @cached_property
     def _tensors(self) -> Tensors:
@@ -45,9 +50,11 @@ class Vectors(Inputs):
 
     def portable(self) -> Vectors:
         """The computed vectors, on the CPU. Of a backbone, they keep only that there was one."""
-        frozen = None if self.frozen is None else nn.Identity()
+        import torch
+
+        frozen = None if self.frozen is None else torch.nn.Identity()
         compute = partial(_as_given, self.matrix)
-        return Vectors(compute, self.width, torch.device("cpu"), frozen, self.standardised_on)
+        return Vectors(compute, self.width, partial(torch.device, "cpu"), frozen, self.standardised_on)
 
     def stem(self) -> nn.Module:
         return deepcopy(self._tensors.stem)

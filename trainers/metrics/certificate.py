@@ -110,7 +110,8 @@ def certify(
     people = Rates.of(0 * shares, private, shares, units)
     # A person with rows in several classes moves all their recalls at once (Cauchy and Schwarz).
     overlap = np.bincount(private, shares * np.bincount(units, shares)[units]) * people.size
-    within = [held[:, label::classes].T @ held[:, label::classes] for label in range(classes)]
+    products = held.T @ held
+    within = [products[label::classes, label::classes] for label in range(classes)]
 
     def recalls(rates: Floats, trials: Floats) -> Recalls:
         # A person counts once at most, even if their rows disagree.

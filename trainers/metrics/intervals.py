@@ -73,7 +73,8 @@ class Means:
         error = share * (values - value[cells])
         influence = np.bincount(cells * BLOCKS + block_of(units), error, len(value) * BLOCKS).astype(float)
         row_size = 1 / np.bincount(cells, share**2)
-        unit, distinct = pd.factorize(units)
+        # Mostly each row is a unit of its own, in order, and that is quicker to see than to hash.
+        unit, distinct = (units, units) if (units[1:] > units[:-1]).all() else pd.factorize(units)
         if len(distinct) == len(units):
             covariance = np.diag(np.bincount(cells, error**2).astype(float))
         else:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from trainers.data.samples import Split
 from trainers.metrics import paired
@@ -76,12 +77,12 @@ class LeakScorer:
             weighted = max(
                 self.chance, *(float(np.average(hits, weights=self.cell_weights)) for hits in tried)
             )
-        low, high = self._interval(accuracy, tried)
+        recalls = [self._recalls(hits) for hits in tried]
+        low, high = self._interval(accuracy, recalls)
         if codes is not None:
             # A trained attacker falls short of the best one, for whom the certificate answers.
             high = max(high, certify_rows(self.samples, self.rows, codes[self.rows]).bound(self.risk / 2))
-        strongest = max(tried, key=lambda hits: self.shares @ hits)
-        influence = paired.of_mean(Rates.of(strongest * 1.0, self.cells, self.shares, self.units))
+        influence = paired.of_mean(recalls[np.argmax([self.shares @ hits for hits in tried])])
         return Leak(accuracy, (low, high), accuracies, max(tpr, LOW_FPR), weighted, influence=influence)
 
     def curve(self, rows: Sequence[int], scores: Sequence[Floats]) -> AttackerCurve:
@@ -94,7 +95,7 @@ class LeakScorer:
             gain.value[0] > doublings * max(LEAST_GAIN, np.sqrt(gain.covariance[0, 0]))
             for doublings, gain in enumerate(gains, 1)
         )
-        leaks = self._interval(float(self.shares @ last), [last])[0] > self.chance
+        leaks = self._interval(float(self.shares @ last), [self._recalls(last)])[0] > self.chance
         return AttackerCurve(
             rows=tuple(rows),
             accuracies=tuple(float(np.clip(self.shares @ right, self.chance, 1)) for right in hits),
@@ -108,8 +109,10 @@ class LeakScorer:
         ways = [scored, -scored] if self.trained and not name.endswith(UNSEEN) else [scored]
         return [(way, way.argmax(1) == self.labels) for way in ways]
 
-    def _interval(self, accuracy: float, tried: list[Bools]) -> Interval:
-        recalls = [Rates.of(hits * 1.0, self.cells, self.shares, self.units) for hits in tried]
+    def _recalls(self, hits: Bools) -> Rates:
+        return Rates.of(hits * 1.0, self.cells, self.shares, self.units)
+
+    def _interval(self, accuracy: float, recalls: list[Rates]) -> Interval:
         limits = [mean_interval(rates, self.risk / 2) for rates in recalls]
         # An attacker who was unlucky enough to score under chance keeps its whole margin.
         high = max(
@@ -133,6 +136,6 @@ def tpr_at(fpr: float, scores: Floats, positive: Bools, weights: Floats) -> floa
     """Read off the ROC curve. Among rows of equal score, the attacker picks at random."""
     if positive.all():
         return fpr
-    level = np.unique(-scores, return_inverse=True)[1] + 1
+    level = pd.factorize(-scores, sort=True, use_na_sentinel=False)[0] + 1
     true, false = (np.bincount(level, weights * members).cumsum() for members in (positive, ~positive))
     return float(np.interp(fpr, false / false[-1], true / true[-1]))
