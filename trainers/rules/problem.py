@@ -127,16 +127,23 @@ class Problem:
         moved = unit[levels] - unit[rule.levels(self.probabilities)]
         return self.rows.lifts @ (moved * (weights / weights.sum())[:, None])
 
+    def size(self, difference: Floats, alpha: float, beta: float) -> float:
+        """The most by which it moves the gap or the attacker, if that has a weight."""
+        penalties = self._penalties(np.arange(difference.shape[1]), alpha, beta)
+        return max((each(difference) / each.weight for each in penalties if each.weight), default=0)
+
     def allowing_for(self, difference: Floats) -> "Problem":
         """The problem of teaching a model whose table has that `difference` from its rule's."""
         problem = copy(self)
         problem.rows = replace(self.rows, offset=difference)
         return problem
 
+    def _penalties(self, decisions: Ints, alpha: float, beta: float) -> list[Penalty]:
+        leaks = [Penalty(beta, self._advantages(level)) for level in np.eye(len(decisions))]
+        return [Penalty(alpha, self._differences(decisions)), *leaks]
+
     def _solve(self, reward: Floats, decisions: Ints, alpha: float, beta: float) -> Floats:
-        levels = len(decisions)
-        penalties = [Penalty(alpha, self._differences(decisions))]
-        penalties += [Penalty(beta, self._advantages(level)) for level in np.eye(levels)]
+        levels, penalties = len(decisions), self._penalties(decisions, alpha, beta)
         if self.metrics.fixes_rate:
             # Missing the rate, on either side, costs more than it could gain.
             among, wanted = self._operating_point

@@ -142,11 +142,12 @@ class Estimator:
             attempt("fails in fit", lambda: estimator.fit(frame, labels, **{keyword: weights}))
         return Fitted(estimator, view)
 
-    def decisions(self, fitted: Fitted, rows: Ints) -> Ints:
+    def scores(self, fitted: Fitted, rows: Ints) -> Floats:
+        """[rows, classes]"""
         frame = fitted.view.frame(fitted.view.matrix(rows))
         with warnings.catch_warnings(action="ignore"):
             shares = attempt("fails in predict_proba", lambda: fitted.estimator.predict_proba(frame))
-        return np.asarray(shares)[:, self.ranks].argmax(1)
+        return np.asarray(shares)[:, self.ranks]
 
     def convert(self, fitted: Fitted, checked_on: Ints) -> Converted:
         with warnings.catch_warnings(action="ignore"):

@@ -20,7 +20,7 @@ from trainers.values import Floats, Ints, Outputs
 SLIGHT = 1e-3
 """The weight of a row that only keeps its class among the labels."""
 MISS = 0.03
-"""A second fit is worth its time if it is to move some cell's rate by more than this."""
+"""A second fit is worth its time if it is to move the gap or the attacker by more than this."""
 
 
 def weighted_labels(gains: Floats, seed: int) -> tuple[Ints, Ints, Floats]:
@@ -110,11 +110,20 @@ class ReductionTrainer(Trainer):
             places, labels, weights = weighted_labels(unpenalised + shift, recipe.seed)
             return self._fit(recipe, training[places], labels, weights, relabelled=True)
 
-        fitted = learnt(rule)
-        missed = problem.difference(self._estimator.decisions(fitted, training), rule)
-        if np.abs(missed).max() > MISS / 2:
-            corrected = problem.allowing_for(missed).decision(recipe.alpha, recipe.beta, recipe.threshold)
-            if np.abs(problem.difference(corrected.levels(problem.probabilities), rule)).max() > MISS:
+        fitted, weights = learnt(rule), (recipe.alpha, recipe.beta)
+        scores = self._estimator.scores(fitted, training)
+        if problem.metrics.fixes_rate:  # The model's cut will be set to that rate too.
+            decided = (
+                scores[:, 1] > np.quantile(scores[:, 1], 1 - rule.levels(problem.probabilities).mean())
+            ) * 1
+        else:
+            decided = scores.argmax(1)
+        if problem.size(missed := problem.difference(decided, rule), *weights) > MISS:
+            corrected = problem.allowing_for(missed).decision(*weights, recipe.threshold)
+            if (
+                problem.size(problem.difference(corrected.levels(problem.probabilities), rule), *weights)
+                > MISS
+            ):
                 return corrected, learnt(corrected)
         return rule, fitted
 
