@@ -7,14 +7,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-YOUNG_OBJECTS = 20_000
-"""Between two runs of the garbage collector. At Python's default, it takes a fifth of the time of imports."""
+GARBAGE_THRESHOLDS = 20_000, 100
+"""At Python's own, collecting garbage takes a fifth of the time of imports, which leave hardly any."""
 
 
 def set_up() -> None:
     if threads := fixed_threads():
         os.environ["OMP_NUM_THREADS"] = threads
-    gc.set_threshold(YOUNG_OBJECTS)
+    gc.set_threshold(*GARBAGE_THRESHOLDS)
     atexit.register(gc.freeze)  # Python would search all that is loaded for garbage, only to exit.
 
 

@@ -6,10 +6,10 @@ from copy import copy, deepcopy
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, distribution_to_json
 from optuna.storages import RDBStorage, _CachedStorage
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, insert, select
 
 from storage import tables
 
@@ -22,6 +22,7 @@ _STATES = (
     .where(_trial.study_id == bindparam("study"), _trial.trial_id > bindparam("after"))
     .order_by(_trial.trial_id)
 )
+_ADD_PARAM = insert(tables.optuna_params)
 
 
 def id_of(trial: FrozenTrial | optuna.Trial) -> int:
@@ -70,7 +71,11 @@ class TrialCache(_CachedStorage):
     def set_trial_param(
         self, trial_id: int, param_name: str, param_value_internal: float, distribution: BaseDistribution
     ) -> None:
-        super().set_trial_param(trial_id, param_name, param_value_internal, distribution)
+        """Optuna would first read the trial and an earlier distribution, and a study's never change."""
+        row = trial_id, param_name, float(param_value_internal), distribution_to_json(distribution)
+        with self._backend.scoped_session() as session:
+            session.execute(_ADD_PARAM, dict(zip(tables.optuna_params.c.keys(), row, strict=True)))
+            session.commit()
         value = distribution.to_external_repr(param_value_internal)
         self._note(trial_id, param_name, params=value, distributions=distribution)
 

@@ -52,6 +52,9 @@ optuna_system_attrs = table(
     "trial_system_attributes", column("trial_id"), column("key"), column("value_json")
 )
 optuna_user_attrs = table("trial_user_attributes", column("trial_id"), column("key"), column("value_json"))
+optuna_params = table(
+    "trial_params", *map(column, ("trial_id", "param_name", "param_value", "distribution_json"))
+)
 optuna_values = table("trial_values", column("trial_id"), column("objective"), column("value"))
 optuna_study_attrs = table("study_system_attributes", column("study_id"), column("key"), column("value_json"))
 
