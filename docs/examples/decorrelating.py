@@ -27,6 +27,6 @@ def decorrelate(rows: hpo.Rows, beta, lr, width=hpo.Choice(8, 16)):
         features, logits = network(x[batch])
         covariance = features.T @ (classes[batch] - classes[batch].mean(0)) / len(batch)
         adam.zero_grad()
-        (F.cross_entropy(logits, y[batch]) + beta * covariance.norm()).backward()
+        (F.cross_entropy(logits, y[batch]) + beta * covariance.square().sum()).backward()
         adam.step()
     return network
