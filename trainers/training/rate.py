@@ -1,11 +1,11 @@
 """The learning rate that suits a backbone.
 
-Adam moves each weight by about its learning rate, whatever the size of the gradient. How far that moves the
-features differs a hundredfold between networks, and the best rate differs with it. So the rate is measured:
-a fifth of a step at it changes the features of other images by three quarters of their spread.
+Adam moves each weight by about its learning rate, whatever the size of the gradient. So two things limit the
+rate, and each differs widely between networks: how large the weights are, and how far a step moves the
+features. The first mostly limits a network with batch norms, and the second a transformer.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from copy import deepcopy
 from functools import reduce
 
@@ -20,8 +20,9 @@ from trainers.settings import ModelSettings
 
 RATES = [*(float(f"{n}e{power}") for power in range(-7, -2) for n in (1, 1.5, 2, 3, 4, 5, 7)), 1e-2]
 """Far enough apart that a machine's rounding hardly ever changes the choice."""
+SHARE_OF_WEIGHTS = 1 / 30
 STEP, CHANGE = 1 / 5, 3 / 4
-"""Fitted to the best rates of short fine-tunes. After a whole step the change levels off, and tells less."""
+"""All fitted to the best rates of short fine-tunes. After a whole step, the change has levelled off."""
 IMAGES = 16
 """For the step, and as many again to measure it."""
 
@@ -46,10 +47,15 @@ def clouds(count: int, size: int) -> Tensor:
 
 
 def found_rate(backbone: nn.Module, stepped_on: Tensor, measured_on: Tensor) -> float:
-    """The least of `RATES` at which a `STEP` of Adam's changes the features by `CHANGE`, or the greatest."""
+    """The least of `RATES` at which a `STEP` of Adam's moves the features by `CHANGE` times their spread.
+
+    It is at most a share of the mean size of the weights.
+    """
     backbone = deepcopy(backbone).train()
     if not (weights := [weight for weight in backbone.parameters() if weight.requires_grad]):
         return RATES[-1]
+    size = sum(float(weight.detach().abs().sum()) for weight in weights) / sum(map(torch.numel, weights))
+    highest = max(0, bisect_right(RATES, SHARE_OF_WEIGHTS * size) - 1)
 
     def features(images: Tensor) -> Tensor:
         with torch.random.fork_rng(devices=[]):
@@ -69,4 +75,4 @@ def found_rate(backbone: nn.Module, stepped_on: Tensor, measured_on: Tensor) -> 
                 weight.copy_(first - STEP * rate * gradient / (gradient.abs() + EPSILON))
             return not (features(measured_on) - before).norm() < allowed  # NaN is too far as well
 
-        return RATES[bisect_left(RATES, True, hi=len(RATES) - 1, key=reaches)]
+        return RATES[bisect_left(RATES, True, hi=highest, key=reaches)]

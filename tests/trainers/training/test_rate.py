@@ -20,11 +20,11 @@ from trainers.training.rate import RATES, backbone_rate, found_rate
 X = torch.randn(2, 16, 40, generator=torch.Generator().manual_seed(0))
 
 
-def network(scale, dropout=0.0):
+def network(scale):
     """Its norm undoes the scale, so weights that are ten times as large need steps ten times as long."""
     torch.manual_seed(0)
     norm = nn.BatchNorm1d(30, eps=1e-20, affine=False)
-    layers = nn.Linear(40, 30, bias=False), norm, nn.ReLU(), nn.Dropout(dropout)
+    layers = nn.Linear(40, 30, bias=False), norm, nn.ReLU()
     layers[0].weight.data *= scale
     return nn.Sequential(*layers)
 
@@ -36,17 +36,35 @@ def study(tmp_path_factory):
     return path, load_samples(Request(path).resolve().data, path.parent / "cache")
 
 
-def test_the_rate_follows_the_scale_of_the_weights():
-    rates = [found_rate(network(scale), *X) for scale in (1e-2, 1e-3, 1e-4)]
-    assert rates == pytest.approx([rates[0], rates[0] / 10, rates[0] / 100])
+class Amplified(nn.Linear):
+    """Its weights are 1, and what it learns counts `gain` times."""
+
+    def __init__(self, gain):
+        super().__init__(40, 30, bias=False)
+        self.gain = gain
+        nn.init.ones_(self.weight)
+
+    def forward(self, x):
+        return x[:, :30] + self.gain * x @ (self.weight - 1).T
+
+
+def test_the_rate_falls_as_the_features_grow_more_sensitive():
+    """A step of r on 40 weights moves a feature by r · gain · √40. A fifth of it is 3/4 at 0.6 / gain."""
+    rates = [found_rate(Amplified(gain), *X) for gain in (1e2, 1e3, 1e4)]
+    assert rates == pytest.approx([7e-3, 7e-4, 7e-5], rel=0.3)
+
+
+def test_the_rate_is_a_small_share_of_the_weights():
+    """Their mean size is scale / (2 · √40), and a thirtieth of that is 0.0026 · scale."""
+    assert [found_rate(network(scale), *X) for scale in (1, 0.1, 0.01)] == [2e-3, 2e-4, 2e-5]
 
 
 def test_dropout_is_no_change_of_the_features_and_nothing_is_disturbed():
-    dropping = network(1e-2, dropout=0.5).eval()
+    dropping = nn.Sequential(Amplified(1e3), nn.Dropout(0.5)).eval()
     weights, random = dropping[0].weight.clone(), torch.get_rng_state()
     rate = found_rate(dropping, *X)
     assert torch.get_rng_state().equal(random)
-    assert rate == pytest.approx(found_rate(network(1e-2), *X), rel=0.5)
+    assert rate == pytest.approx(found_rate(Amplified(1e3), *X), rel=0.5)
     assert dropping[0].weight.equal(weights)
     assert not dropping.training
 
