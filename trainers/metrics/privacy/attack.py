@@ -108,6 +108,7 @@ class Attack:
         learners = self._learners(released, seed, built_in=True)
         scores = self._learn(learners)
         curve, with_fewer = self._learning_curve(learners, scores)
+        del learners  # Its views of the release would be a worker's peak of memory, beside the keys.
         keys, (*validation, test) = keys_of(released), self.scorers
         leaks = [scorer.leak(scores | self._look_up(keys, scores, scorer), None) for scorer in validation]
         if looked_up := self._look_up(keys, scores, test):

@@ -23,7 +23,7 @@ MOST_AXES = 512
 """The leading principal axes that the smooth nonlinear attackers see."""
 WIDE = 16
 BLOCK, COMPUTED_ROWS = 2**13, 2**10
-KEPT_VALUES = 2**24
+KEPT_VALUES = 2**23
 """A view of the features that has more is computed again for each fold."""
 ROWS_A_FEATURE = 150
 """With fewer, most learners overfit before they find a faint trace, and cautious ones are tried too."""
@@ -55,6 +55,7 @@ class Learners:
     ) -> None:
         self.count, self.classes = len(released), folds[0].classes
         self.most = min(MOST_ROWS, MOST_VALUES // released.shape[1])
+        self._release_freed_memory()
         used = np.zeros(self.count, bool)
         for fold in folds:
             used[fold.at_most(self.most).known] = used[fold.guess] = True
@@ -78,13 +79,18 @@ class Learners:
         # With very few people, a fold may know one class only. Its rows are then guessed blindly.
         fold_sets = [[fold for fold in fold_set if len(fold.present) > 1] for fold_set in fold_sets]
         folds = [fold.at_most(self.most).within(self.rows) for fold_set in fold_sets for fold in fold_set]
-        if self.count > MOST_ROWS:
-            _release_freed_memory()
+        self._release_freed_memory()
         found = iter(self.families[family](folds) if folds else ())
         return [
             gather(fold_set, [next(found) for _ in fold_set], (self.count, self.classes))
             for fold_set in fold_sets
         ]
+
+    def _release_freed_memory(self) -> None:
+        """Attackers are a worker's peak, and glibc keeps what earlier work has freed between live blocks."""
+        large = self.count > MOST_ROWS
+        if large and sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+            libc.malloc_trim(0)
 
 
 def ensemble(members: Sequence[Floats], splits: Sequence[Ints]) -> Floats:
@@ -192,12 +198,6 @@ class _Computed:
     def kept_if_small(self) -> Floats:
         rows, width = self.shape
         return self[np.arange(rows)] if rows * width <= KEPT_VALUES else cast(Floats, self)
-
-
-def _release_freed_memory() -> None:
-    """Attackers are a worker's peak, and glibc keeps what earlier work has freed between live blocks."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
 
 
 def _each(attacker: Callable[[Fold], Floats]) -> Learner:
