@@ -12,7 +12,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -71,6 +70,8 @@ def text_of(path: Path) -> Iterator[IO[str]]:
 
 def _encoding_of(path: Path) -> str:
     """Told from the first block that is not ASCII."""
+    import charset_normalizer
+
     sample = b""
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
         while block := opened.handle.read(BLOCK) + opened.handle.readline(BLOCK):

@@ -1,4 +1,4 @@
-"""Formats that know their columns' types, read by pandas and its neighbours."""
+"""Formats that know their columns' types, read by pandas and its neighbours, each imported for its format."""
 
 import io
 import re
@@ -8,9 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.feather
-import pyarrow.orc
-import pyarrow.parquet as pq
 
 from trainers.data.read.tables.cells import fold, holds_numbers, spell
 from trainers.data.read.tables.delimited import text_of
@@ -44,6 +41,8 @@ def sheet_of(frame: pd.DataFrame, source: str) -> Sheet:
 
 def parquet_parts(path: Path) -> Iterator[Sheet]:
     """Some rows of one file at a time, indexed by their positions in it."""
+    import pyarrow.parquet as pq
+
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
         if not file.metadata.num_rows:
             raise InputError(f"{path.name} has no rows.")
@@ -55,11 +54,21 @@ def parquet_parts(path: Path) -> Iterator[Sheet]:
 
 
 def _parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet as pq
+
     return pq.read_table(path).to_pandas(types_mapper=_EXACT.get)
+
+
+def _orc(path: Path) -> pd.DataFrame:
+    import pyarrow.orc
+
+    return _frame(pyarrow.orc.read_table(path), path)
 
 
 def _arrow(path: Path) -> pd.DataFrame:
     """Arrow's file format, which Feather is, or its stream format, which Hugging Face saves."""
+    import pyarrow.feather
+
     with path.open("rb") as file:
         is_file = file.read(6).startswith((b"ARROW1", b"FEA1"))
         file.seek(0)
@@ -131,7 +140,7 @@ FRAME_READERS: Mapping[str, Callable[[Path], pd.DataFrame]] = {
     **dict.fromkeys(PARQUET, _parquet),
     **dict.fromkeys((".feather", ".arrow", ".arrows"), _arrow),
     **dict.fromkeys(JSON, read_json),
-    ".orc": lambda path: _frame(pyarrow.orc.read_table(path), path),
+    ".orc": _orc,
     ".dta": _stata,
     ".sas7bdat": lambda path: pd.read_sas(path, format="sas7bdat", encoding="infer"),
     ".xpt": _sas_transport,

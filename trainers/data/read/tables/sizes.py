@@ -7,7 +7,6 @@ from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pandas.io.common import get_handle
 
 from trainers.data import limits
@@ -70,6 +69,8 @@ def check_workbook(path: Path) -> None:
 
 def check_parquet(path: Path, *, in_parts: bool = False) -> None:
     """Of a file, or of a folder of them. A table that is read `in_parts` may have any number of rows."""
+    import pyarrow.parquet as pq
+
     files = [Path(name) for name in pq.ParquetDataset(path).files] if path.is_dir() else [path]
     packed, rows, cells, text = sum(file.stat().st_size for file in files), 0, 0, 0
     for file in files:
