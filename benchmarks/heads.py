@@ -54,8 +54,9 @@ def features(study: StoredStudy, celeba: Path) -> None:
     place = "on the front" if record in found.members else "shown" if record in found.shown else "not shown"
     test = record.result.test
     print(
-        f"{study.name}: trial {record.trial} ({place}), {record.result.releases}, accuracy {test.utility:.3f} "
-        f"against {found.baseline.result.test.utility:.3f}, attacker {test.attacker_accuracy:.3f}"
+        f"{study.name}: trial {record.trial} ({place}), {record.result.releases}, accuracy "
+        f"{test.utility:.3f} against {found.baseline.result.test.utility:.3f}, "
+        f"attacker {test.attacker_accuracy:.3f}"
     )
     trainer, samples = study.trainers(context)(record.recipe), context.samples
     model = trainer.load(record.recipe, study.workspace.artifacts.get(record.checkpoint))

@@ -1,11 +1,11 @@
 """Roughly how long a study will take on this machine."""
 
 import timeit
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 
 from hpo.config.file import StudyFile
+from hpo.config.space import MethodSpace
 from trainers.data.samples import Images, Samples, Split
-from trainers.methods import method_named
 
 START = 15.0
 STEP = 0.002
@@ -14,17 +14,21 @@ ATTACK, ATTACK_ROW = 1.0, 2e-5
 """Seconds of one core for a trial's attackers: at the least, and for each row."""
 QUICK = 0.05
 """What a trial of a quick method costs beside that. Such methods get half of a search."""
+HEAD = 4
+"""The same for a trial on a backbone's features, whose releases are wide and slow to attack."""
 DECODE = 0.002
 BACKWARD = 3
 """How many times longer a backbone takes to learn from an image than to read it."""
 
 
-def expected_seconds(file: StudyFile, samples: Samples, methods: Iterable[str], workers: int) -> float:
+def expected_seconds(
+    file: StudyFile, samples: Samples, methods: Mapping[str, MethodSpace], workers: int
+) -> float:
     """For a settled study's whole budget, with nothing cached. `methods` are those that it searches."""
     epochs = file.train.epochs
     training, validation = len(samples.rows(Split.TRAIN)), len(samples.rows(Split.VALIDATION))
     trial = STEP * epochs * training / file.train.batch_size + ATTACK + ATTACK_ROW * len(samples)
-    quick = [method_named(name).cost(file) == "quick" for name in methods]
+    quick = [space.cost == "quick" for space in methods.values()]
     if any(quick):
         trial = QUICK * trial if all(quick) else (1 + QUICK) * trial / 2
     once = START
@@ -32,7 +36,13 @@ def expected_seconds(file: StudyFile, samples: Samples, methods: Iterable[str], 
         image = _recogniser_seconds(file, samples.inputs) if file.matches_faces else _backbone_seconds(file)
         once += len(samples) * (image + DECODE)
         if file.reads_pixels:
-            trial += image * (epochs * (BACKWARD * training + validation) + len(samples))
+            slow = file.search.trials
+            if any(space.on_backbone for space in methods.values()):
+                slow, trial = (
+                    min(slow, file.search.finetunes or file.search.usual_finetunes(workers)),
+                    HEAD * trial,
+                )
+            once += slow / workers * image * (epochs * (BACKWARD * training + validation) + len(samples))
     return once + trial * file.search.trials / workers
 
 

@@ -43,6 +43,29 @@ def rank():
 debug_launcher(rank, num_processes=2)
 """
 
+HEADS = """
+import os, sys, torch
+from accelerate import debug_launcher
+from hpo.cli.app import main
+from trainers.methods import base
+
+def rank():
+    base.STEPS = 30  # At each, the ranks wait for each other.
+    if torch.distributed.get_rank() > 0:
+        os.environ["HPO_STORAGE"] = "no URL, so that any use of the database fails"
+    methods = 'train.method=["alternating", "frozen_alternating"]'
+    main(["worker", "--study", sys.argv[1], "--trials", "3", "--set", methods, "--set", "search.seed=5"])
+
+debug_launcher(rank, num_processes=2)
+"""
+
+
+def test_a_rank_that_cannot_reach_the_database_is_given_the_backbone_of_a_head(tmp_path):
+    subprocess.run([sys.executable, "-c", HEADS, tiny_images(tmp_path)], cwd=ROOT, check=True, timeout=600)
+    *_, head = StoredStudy.open("pictures").front().records
+    assert (head.trial, head.recipe.backbone_trial) == (2, 1)
+    assert head.result.test.utility > 0.6
+
 
 def test_two_ranks_end_with_equal_weights_and_the_figures_of_one_process(tmp_path):
     command = [sys.executable, "-c", TWO_RANKS, tiny_images(tmp_path), tmp_path]
