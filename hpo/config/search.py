@@ -23,7 +23,8 @@ FIXED_IN_GRID: dict[str, Domain] = {
 }
 """The paper's protocol on the paper's model: only α and β vary."""
 PAPERS_GRID = 0, 0.01, 0.05, 0.1, 0.5, 1, 5, 10
-FEWEST_FINETUNES = 5
+UNBRED_FINETUNES = 4
+"""The baseline, its recipe again for heads, and two with adversaries, which are the first parents."""
 FAMILIES = {
     "narrow": ("narrow 2", "narrow 4"),
     "code": ("code 1x4", "code 2x3", "code 4x3"),
@@ -137,8 +138,8 @@ class SearchSettings(Value):
         }
 
     def usual_finetunes(self, workers: int) -> int:
-        """Two for each worker, so that the second can be bred from finished ones. Half the budget is left."""
-        return max(2, min(max(FEWEST_FINETUNES, 2 * workers), self.trials // 2))
+        """Each worker gets one of the first, and one that can be bred from those. Half the budget is left."""
+        return max(2, min(max(UNBRED_FINETUNES, workers) + workers, self.trials // 2))
 
     def grid_size(self, weights: int) -> int:
         """For a method that has so many of α and β. A budget above it is refused."""

@@ -16,10 +16,15 @@ from optuna.trial import FrozenTrial, TrialState
 from hpo.config.definition import Definition
 from hpo.front.records import CHECKPOINT, RECIPE
 from hpo.search.samplers import Selection
+from hpo.search.space import Params, Space
 from storage import artifact_of
 from trainers.errors import InputError
-from trainers.recipe import Recipe
+from trainers.ranges import Choice, Range
+from trainers.recipe import Bottleneck, Recipe
+from trainers.values import derive_seed
 
+OPENING = 4
+"""Of each method's heads, so many are spread over its space before any is bred."""
 FAILURES = 3
 """Of its heads in a row, after which a backbone gets no more."""
 FITTEST = 4
@@ -31,6 +36,7 @@ class Backbones:
     """Where such a search stands."""
 
     definition: Definition
+    space: Space
     trials: Sequence[FrozenTrial]
     selection: Selection
 
@@ -44,18 +50,11 @@ class Backbones:
         """Those that have not failed."""
         return [recipe for _, recipe in self._unfailed if recipe.backbone_trial is not None]
 
-    @property
-    def heads_proposed(self) -> int:
-        return sum(recipe.backbone_trial is not None for recipe in self._recipes.values())
-
-    @property
-    def fine_tunes_proposed(self) -> int:
-        return len(self._recipes) - self.heads_proposed
-
-    @property
-    def can_breed(self) -> bool:
-        finished = (self._recipes[trial.number] for trial in self._finished)
-        return any(recipe.alpha or recipe.beta for recipe in finished)
+    @cached_property
+    def without_adversary(self) -> list[int]:
+        """The fine-tunes with α = β = 0. Their children would only repeat them."""
+        recipes = ((trial.number, self._recipes[trial.number]) for trial in self.fine_tunes)
+        return [number for number, recipe in recipes if not (recipe.alpha or recipe.beta)]
 
     @cached_property
     def offered(self) -> list[int]:
@@ -71,14 +70,13 @@ class Backbones:
         """Whether a backbone is on its way."""
         return any(recipe.holds_out and not trial.state.is_finished() for trial, recipe in self._unfailed)
 
-    @property
-    def head_is_due(self) -> bool:
-        earned = len(self.heads) < self._share * len(self._finished)
-        return bool(self.offered) and (earned or not (self.training or self.fine_tune_is_due))
-
-    @property
-    def fine_tune_is_due(self) -> bool:
-        return len(self.fine_tunes) < self._planned or not (self.offered or self.training)
+    def next_params(self) -> Params | None:
+        """All of the next trial's, or only its method if it is to be bred. None if it has to wait."""
+        fine_tune_is_due = len(self.fine_tunes) < self._planned or not (self.offered or self.training)
+        head_is_earned = len(self.heads) < self._share * len(self._finished)
+        if self.offered and (head_is_earned or not (self.training or fine_tune_is_due)):
+            return self._next_head()
+        return self._next_fine_tune() if fine_tune_is_due else None
 
     def placed(self, recipe: Recipe) -> Recipe:
         """A head with its backbone, or a fine-tune that holds people out for its heads."""
@@ -96,6 +94,41 @@ class Backbones:
                 f"backbone_trial cannot be {recipe.backbone_trial!r}. These offer features: {offered}."
             )
         return recipe
+
+    def _next_fine_tune(self) -> Params:
+        """First the baseline's recipe. The others are spread over the space until two can be parents."""
+        if not (self.training or self.offered):
+            return self.space.params(self.space.unpenalised(0)[0])
+        methods = [name for name in self.definition.methods if name not in self.definition.heads]
+        count = sum(recipe.backbone_trial is None for recipe in self._recipes.values())
+        if sum(trial.number not in self.without_adversary for trial in self._finished) >= 2:
+            return {"method": methods[count % len(methods)]}
+        return self._spread(self.definition.population, methods)[count % self.definition.population]
+
+    def _next_head(self) -> Params:
+        """The methods take turns, since each serves another kind of release. A quick one takes two."""
+        methods = self.definition.methods
+        turns = [
+            *self.definition.heads,
+            *(name for name in self.definition.heads if methods[name].cost == "quick"),
+        ]
+        proposed = [recipe.method for recipe in self._recipes.values() if recipe.backbone_trial is not None]
+        method = turns[len(proposed) % len(turns)]
+        opening = [self._for_privacy(method), *self._spread(OPENING, [method])]
+        return opening[place] if (place := proposed.count(method)) < len(opening) else {"method": method}
+
+    def _for_privacy(self, method: str) -> Params:
+        """A middling β, no α, and the method's least release: a corner that few random points come near."""
+        space = self.definition.methods[method]
+        values = space.unpenalised()
+        if isinstance(beta := space.parameters.get("beta"), Range):
+            values["beta"] = beta.at(0.5)
+        if isinstance(releases := space.parameters.get("bottleneck"), Choice):
+            values["bottleneck"] = max(releases.values, key=lambda one: Bottleneck.parse(one).closedness)
+        return self.space.params(Recipe(method=method, seed=0, **values))
+
+    def _spread(self, count: int, methods: Sequence[str]) -> list[Params]:
+        return self.space.spread(count, derive_seed(self.definition.file.search.seed, "opening"), methods)
 
     def _choose(self, method: str, seed: int) -> int:
         """A useful backbone that has had few heads, or else that of one of the method's fittest."""

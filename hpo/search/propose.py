@@ -2,7 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, product
 
@@ -26,8 +27,6 @@ from trainers.values import derive_seed
 QUICK_OPENING = 20
 LEARNING = 8
 """After the opening, one trial in so many is a plain model that learns a good rule."""
-HEAD_OPENING = 6
-"""Of each method on a backbone: the trials that are spread over its space, before any is bred."""
 TUNING = 10
 """One trial in so many only tunes the user's model."""
 ATTEMPTS = 3
@@ -68,7 +67,11 @@ class Proposer:
             recipe = due[0]
             trial = self._ask(study, index, unfailed, self.space.params(recipe))
         elif self.definition.heads:
-            return self._fine_tune_or_head(study, index, unfailed, seed)
+            backbones = self._backbones(study)
+            if (fixed := backbones.next_params()) is None:
+                return None
+            trial = self._ask(study, index, unfailed, fixed, barred=backbones.without_adversary)
+            recipe = backbones.placed(self.space.recipe(trial.params, seed))
         else:
             trial = self._ask(study, index, unfailed, self._opening(index) or self._learning(index, unfailed))
             recipe = self.space.recipe(trial.params, seed)
@@ -105,39 +108,11 @@ class Proposer:
             trial = study.ask(self.space.distributions)
         return _with_recipe(trial, recipe)
 
-    def _fine_tune_or_head(
-        self, study: optuna.Study, index: int, unfailed: list[FrozenTrial], seed: int
-    ) -> optuna.Trial | None:
-        backbones, heads = self._backbones(study), self.definition.heads
-        if backbones.head_is_due:
-            # The methods take turns, since each serves another kind of release.
-            turn, method = divmod(backbones.heads_proposed, len(heads))
-            opening = self.space.spread(HEAD_OPENING, derive_seed(self.search.seed, "heads"), [heads[method]])
-            fixed = opening[turn] if turn < HEAD_OPENING else {"method": heads[method]}
-        elif not backbones.fine_tune_is_due:
-            return None
-        elif not (backbones.training or backbones.offered):
-            plain = self.space.unpenalised(seed)[0]
-            return _with_recipe(
-                self._ask(study, index, unfailed, self.space.params(plain)), backbones.placed(plain)
-            )
-        else:
-            fixed = self._next_fine_tune(backbones, index)
-        trial = self._ask(study, index, unfailed, fixed)
-        return _with_recipe(trial, backbones.placed(self.space.recipe(trial.params, seed)))
-
-    def _next_fine_tune(self, backbones: Backbones, index: int) -> Params:
-        """They are spread over the space until one with an adversary is finished, and are then bred."""
-        methods = [name for name in self.definition.methods if name not in self.definition.heads]
-        if backbones.can_breed:
-            return {"method": methods[index % len(methods)]}
-        count = self.definition.population
-        opening = self.space.spread(count, derive_seed(self.search.seed, "opening"), methods)
-        return opening[backbones.fine_tunes_proposed % count]
-
     def _backbones(self, study: optuna.Study) -> Backbones:
         trials = study.get_trials(deepcopy=False)
-        return Backbones(self.definition, trials, Selection.of(trials, self.definition, self.guess))
+        return Backbones(
+            self.definition, self.space, trials, Selection.of(trials, self.definition, self.guess)
+        )
 
     def _unpenalised_due(self, trials: Sequence[FrozenTrial], seed: int) -> list[Recipe]:
         """Of the methods that still lack an unpenalised trial."""
@@ -227,10 +202,15 @@ class Proposer:
         ]
 
     def _ask(
-        self, study: optuna.Study, index: int, unfailed: list[FrozenTrial], fixed: Params | None
+        self,
+        study: optuna.Study,
+        index: int,
+        unfailed: list[FrozenTrial],
+        fixed: Params | None,
+        barred: Collection[int] = (),
     ) -> optuna.Trial:
         seed = derive_seed(self.search.seed, "sampler", index)
-        selection = Selection.of(unfailed, self.definition, self.guess)
+        selection = replace(Selection.of(unfailed, self.definition, self.guess), barred=barred)
         study.sampler = sampler(
             self.search.sampler, self.definition.population, seed, selection, self.space.methods
         )

@@ -1,7 +1,7 @@
 """Optuna's samplers, set up for budgets of tens of trials, and which trials are fit to be parents."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -51,6 +51,8 @@ class Selection:
     """What is had without a model. Hypervolume is measured from there at the least."""
     headroom: Mapping[int, float] | None = None
     """By trial, in a study with limits."""
+    barred: Collection[int] = ()
+    """The trials that may be no parents."""
 
     @classmethod
     def of(cls, trials: Sequence[FrozenTrial], definition: Definition, guess: float | None = None) -> Self:
@@ -84,6 +86,7 @@ class Selection:
 
         That is where the guaranteed model will lie. The safest trials would only breed needless caution.
         """
+        trials = [trial for trial in trials if trial.number not in self.barred]
         if self.headroom is None:
             return [trials[place] for place in self.fittest([trial.values for trial in trials], count)]
         if not (useful := [trial for trial in trials if trial.values[0] >= self.least_utility]):

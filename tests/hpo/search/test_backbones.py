@@ -82,7 +82,9 @@ def test_a_few_trials_fine_tune_and_every_backbone_gets_heads_of_every_method():
     assert (baseline.holds_out, plain.holds_out, plain.alpha, plain.beta) == (False, True, 0, 0)
     assert plain.lr == baseline.lr
     assert all(recipe.holds_out for recipe in adversarial)
-    assert any(recipe.alpha and recipe.beta for recipe in adversarial)
+    assert all(recipe.alpha or recipe.beta for recipe in adversarial)
+    first = recipes(study)[3]
+    assert (first.method, first.alpha, str(first.bottleneck)) == ("matching", 0, "narrow 2")
     pairs = {(recipe.backbone_trial, recipe.method) for recipe in recipes(study).values()}
     methods = "postprocess", "matching", "frozen_alternating"
     assert pairs - {(None, "alternating")} == {(number, m) for number in list(tuned)[1:] for m in methods}
@@ -93,9 +95,9 @@ def test_workers_stay_busy_and_some_fine_tunes_are_bred(workers):
     study, busy = search(workers)
     tuned = fine_tunes(study)
     assert list(tuned)[:workers] == list(range(workers))
-    assert len(tuned) == max(5, 2 * workers)
+    assert len(tuned) == {2: 6, 3: 7, 8: 16}[workers]
     assert set(heads(study)) == set(tuned) - {0}
-    assert busy > (0.85 if workers == 8 else 0.8)
+    assert busy > (0.75 if workers == 3 else 0.85)  # Three do not share seven fine-tunes evenly.
     bred = [n for n in tuned if set(study.trials[n].system_attrs["fixed_params"]) == {"method"}]
     assert bred
 

@@ -18,7 +18,7 @@ from trainers.methods.matching.guess import common_classes
 from trainers.methods.matching.head import LogisticHead, fit_head
 from trainers.methods.matching.lift import Lift, fit_lifts
 from trainers.methods.matching.moments import BLOCK
-from trainers.methods.matching.residual import fit_residual
+from trainers.methods.matching.residual import CONCENTRATION, WITHIN_CLASSES, fit_residual
 from trainers.methods.matching.statistics import Statistics
 from trainers.methods.matching.transport import fit_transport
 from trainers.metrics.results import Disclosure, Result
@@ -153,7 +153,7 @@ class MatchingTrainer(Trainer):
             x, shares = statistics.centring(self.vectors(rows))
             z, person = transport(x, shares), torch.tensor(self.samples.person[rows])
             given = shares, self.common(self.samples.private.codes, rows), person, recipe.beta, recipe.seed
-            residual = fit_residual(z, *given)
+            residual = fit_residual(z, *given, WITHIN_CLASSES if self.keeps_target else CONCENTRATION)
             flow = fit_flow(residual(z, shares) if residual else z, *given)
         return self.finish(Eraser(statistics.centring, transport, residual, flow), rows, recipe)
 
