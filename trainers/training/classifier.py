@@ -70,7 +70,7 @@ class ClassifierTrainer(EpochTrainer):
             return Adam(model.parameters(), rates, accelerator)
         steps = train.epochs * max(1, len(self.training) // train.batch_size)
         head = *model.extractor.parameters(), *model.classifier.parameters()
-        factors = dict.fromkeys(head, max(1.0, HEAD_RATE / rates[0]))
+        factors: dict[torch.Tensor, float] = dict.fromkeys(head, max(1.0, HEAD_RATE / rates[0]))
         return Adam(model.parameters(), rates, accelerator, warm_up=round(WARM_UP * steps), factors=factors)
 
     def model(self, recipe: Recipe, weights: Weights) -> TorchModel:
