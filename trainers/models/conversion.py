@@ -26,6 +26,8 @@ Predict = Callable[[Floats], Floats]
 
 _CLASSIFIERS = {"classification": "Softmax", "multilabel": "Sigmoid"}
 """These tasks, and what turns their logits into probabilities."""
+_LINEAR = "Add", "BatchNormalization", "Flatten", "Gemm", "Identity", "MatMul", "Mul", "Reshape", "Sub"
+"""Operators that are linear in one input, if their others are constant."""
 _ESTIMATOR_METHODS = dict.fromkeys(_CLASSIFIERS, "predict_proba") | {
     "regression": "predict",
     "verification": "transform",
@@ -48,16 +50,26 @@ class Converted:
     """How many it releases in its first output, if it has such an output."""
 
     @property
-    def bypasses_features(self) -> bool:
-        """Whether the inputs reach the last output another way, so that it may tell more than they do."""
+    def outdoes_features(self) -> bool:
+        """Whether the last output may tell an attacker more than the features do.
+
+        It cannot if it is a linear function of them, which attackers learn. A deeper head may decode what
+        they would never find.
+        """
         graph = self.graph.graph
-        reached = {given.name for given in graph.input}
-        for node in graph.node:
+        other, linear = {given.name for given in graph.input}, set[str]()
+        for node in (node for node in graph.node if node.op_type != "Shape"):
+            read = [name for name in node.input if name in linear]
+            ends = node.op_type in ("Softmax", "Sigmoid") and graph.output[-1].name in node.output
             # A branch or a loop reads values without naming them among its inputs.
             hides = any(attribute.HasField("g") for attribute in node.attribute)
-            if hides or (node.op_type != "Shape" and not reached.isdisjoint(node.input)):
-                reached |= set(node.output) - {graph.output[0].name}
-        return graph.output[-1].name in reached
+            if graph.output[0].name in node.output:
+                linear |= set(node.output)
+            elif hides or other & set(node.input) or len(read) > (ends or node.op_type in _LINEAR):
+                other |= set(node.output)
+            elif read:
+                linear |= set(node.output)
+        return graph.output[-1].name in other
 
     def of_classes(self, ranks: Ints) -> "Converted":
         """With its probabilities in the study's order of the classes."""

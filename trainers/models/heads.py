@@ -100,7 +100,7 @@ def checkpoint(
     if model.features:
         graph, source = _joined(graph), "joined"
         outputs, nodes = outputs.replace("[rows, 1] z", "[rows, ?] z"), _releasing_features(nodes, model)
-        also = f" and {releases.removesuffix(' alone')}" * model.bypasses_features
+        also = f" and {releases.removesuffix(' alone')}" * model.outdoes_features
         releases = Bottleneck().describe(model.features) + also
     cuts = ", ".join(f"{cut:.9e}" for cut in np.atleast_1d(threshold or 0))
     constants = {
@@ -139,8 +139,8 @@ def _joined(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _releasing_features(nodes: str, model: Converted) -> str:
-    """An export gives out the score too. Unless that follows from the features, attackers must see both."""
-    released = "features, scores" if model.bypasses_features else "features"
+    """An export gives out the score too. Unless that is linear in the features, attackers must see both."""
+    released = "features, scores" if model.outdoes_features else "features"
     return f"""
         widths = Constant<value_ints = [{model.features}, {model.outputs.shape[1]}]>()
         features, given = Split<axis = 1>(joined, widths)

@@ -109,9 +109,18 @@ def bypassing(x, features, head):
     return features, head(features) + (x[:, :1] > 0) * torch.arange(head.out_features)
 
 
-@pytest.mark.parametrize("pick", [honest, bypassing])
+def decoding(x, features, head):
+    """A head such as this can compute a parity, which no attacker learns."""
+    return features, head(features * features.flip(1))
+
+
+def deep(x, features, head):
+    return features, head(features.relu())
+
+
+@pytest.mark.parametrize("pick", [honest, bypassing, decoding, deep])
 @pytest.mark.parametrize("outputs", [1, 2, 3])
-def test_attackers_get_a_networks_features_and_any_score_that_does_not_follow_from_them(pick, outputs):
+def test_attackers_get_a_networks_features_and_any_score_that_is_not_linear_in_them(pick, outputs):
     network = Giving(pick, outputs)
     features, logits = (part.detach() for part in network(torch.tensor(X)))
     if outputs == 1:
