@@ -103,11 +103,15 @@ def ratio_flags(figures: Figures) -> list[str]:
     ratios = {
         group.title: group.extra[IMPACT_RATIO] for group in figures.groups if IMPACT_RATIO in group.extra
     }
-    if len(ratios) < len(figures.groups):
-        return ["Nobody in the reference group gets the favourable outcome, so no group has a ratio to it."]
+    without = dict.fromkeys(group.finding for group in figures.groups if IMPACT_RATIO not in group.extra)
+    flags = [
+        f"Nobody in the reference group gets the favourable outcome{f' in {finding}' if finding else ''}, "
+        "so no group has a ratio to it."
+        for finding in without
+    ]
     above = [f"{name} ({figure(ratio)})" for name, ratio in ratios.items() if ratio > HIGHEST_RATIO]
     flag = f"The impact ratio is above {HIGHEST_RATIO} for {', '.join(above)}"
-    return [f"{flag}: the reference group is at a disadvantage."] if above else []
+    return flags + [f"{flag}: the reference group is at a disadvantage."] * bool(above)
 
 
 def guessed_findings(figures: Figures) -> list[str]:

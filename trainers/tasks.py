@@ -19,7 +19,7 @@ from trainers.metrics.certificate import Certificate
 from trainers.metrics.paired import pack_weights
 from trainers.metrics.privacy.evaluator import PrivacyEvaluator
 from trainers.metrics.privacy.folds import held_out
-from trainers.metrics.privacy.leak import Leak
+from trainers.metrics.privacy.leak import ROWS_A_CODE, Leak
 from trainers.metrics.results import (
     Figures,
     GroupFigures,
@@ -377,8 +377,16 @@ class Multilabel(Classification):
         return found
 
     def _sweep(self, baseline: Outputs) -> tuple[SweepPoint, ...]:
-        """The findings move together, which they cannot where each has a threshold of its own."""
-        return () if self.metrics.sets_threshold else super()._sweep(baseline)
+        """The findings move together, which they cannot where each has a threshold of its own.
+
+        A sweep's attacker only counts, and would find too little among more patterns than the rows can teach.
+        """
+        counted = self.privacy.learning_rows >= ROWS_A_CODE * 2 ** len(self.samples.findings)
+        return super()._sweep(baseline) if counted and not self.metrics.sets_threshold else ()
+
+    def _attacker_on_label(self) -> list[float]:
+        labels = np.column_stack([finding.codes for finding in self.samples.findings]).astype(np.float32)
+        return [leak.accuracy for leak in self.privacy.leaks(labels, discrete=True)]
 
 
 class Regression(Task):

@@ -1,4 +1,5 @@
 from dataclasses import asdict, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,11 @@ from tests.support import planted
 from tests.support.findings import GAPS, UTILITIES, assert_agree
 from trainers.data.roles.labels import findings_from
 from trainers.data.settings import Attribute
+from trainers.display import ratio_flags
 from trainers.metrics import paired
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility.findings import FindingsEvaluator
+from trainers.tasks import Multilabel
 
 
 def evaluator(truths, groups, *, weight=None, person=None, **metrics):
@@ -106,3 +109,26 @@ def test_the_worst_of_many_findings_shows_no_gap_that_is_not_there():
             any(each.intervals["fairness_gap"][0] > 0 for each in first.findings),
         )
     assert errors[:3].max() <= binom.isf(0.01, runs, 0.05) < errors[3]
+
+
+@pytest.mark.slow
+def test_many_findings_are_not_attacked_by_counting_alone():
+    random = np.random.default_rng(0)
+    private, groups = random.integers(2, size=(2, 2500))
+    truths = (random.random((2500, 14)) < np.where(private, 0.6, 0.35)[:, None]) * 1
+    each = [planted.labels(f"y{at}", codes) for at, codes in enumerate(truths.T)]
+    target = findings_from(each, Attribute(each=[one.name for one in each]))
+    task = Multilabel(replace(planted.samples(groups, groups, private), target=target), MetricSettings())
+    outputs = {"prediction": truths, "probability": truths * 1.0}
+    references = task.references(outputs, guesses=groups)
+    assert references.test.attacker_on_label > balanced_accuracy_score(private, truths.sum(1) >= 7) - 0.05
+    assert not references.sweep
+
+
+def test_a_finding_without_a_ratio_hides_no_other_findings_flag():
+    groups, truths = np.arange(400) % 2, np.tile(np.arange(400)[:, None] // 2 % 2, 2)
+    decided = np.c_[groups, groups | (np.arange(400) % 4 == 0)]
+    found = evaluator(truths, groups, gap="impact_ratio", reference="s0").measure(decided)
+    nobody, above = ratio_flags(SimpleNamespace(impact_ratio=0, groups=found.groups))
+    assert "outcome in y0" in nobody
+    assert "“s1” in y1 (2.0" in above
