@@ -50,6 +50,8 @@ class Context:
     shared: Shared = _unshared
     seed: int = 0
     """Of the study, for what its trials share."""
+    name: str = ""
+    """Of the study, for what it keeps apart in the cache."""
     spare_core: bool = False
     """Whether the attackers may use one beyond their threads."""
     make_accelerator: Callable[[], Accelerator] = field(default=_accelerator, repr=False)

@@ -4,8 +4,10 @@ A backbone memorises its own rows. On them it is too sure and has too small a ga
 moments and penalties that were fitted there would not hold for new people.
 """
 
+import shutil
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -14,6 +16,7 @@ import pandas as pd
 from trainers.context import Context
 from trainers.data.samples import Labels, Samples, Split
 from trainers.protocols import Model
+from trainers.recipe import Recipe
 from trainers.settings import Setup
 from trainers.values import Ints, derive_seed
 
@@ -28,10 +31,14 @@ MOST_HELD_OUT = 20_000
 """About the most rows, since more would teach a small model little."""
 
 
+def held_out_share(training_rows: int) -> float:
+    return min(HELD_OUT, MOST_HELD_OUT / training_rows)
+
+
 def held_out_rows(samples: Samples, seed: int) -> Ints:
     """The training rows of whole people, who are drawn evenly from each class and group."""
     rows = samples.rows(Split.TRAIN)
-    share = min(HELD_OUT, MOST_HELD_OUT / len(rows))
+    share = held_out_share(len(rows))
     labels = (
         each for each in (samples.target, samples.sensitive, samples.private) if isinstance(each, Labels)
     )
@@ -64,15 +71,15 @@ def for_heads(context: Context) -> Context:
     return replace(context, samples=samples, setup=frozen(context.setup))
 
 
-def on_backbone(context: Context, model: Model, name: str) -> Context:
+def on_backbone(context: Context, recipe: Recipe, model: Model, name: str) -> Context:
     """For heads on the features of a fine-tuned `model`. What they share is kept under its `name`."""
     heads = replace(
         for_heads(context), shared=lambda part, compute: context.shared(f"{name}-{part}", compute)
     )
-    return heads.having(task=context.task, vectors=taken_apart(model, heads)[0])
+    return heads.having(task=context.task, vectors=taken_apart(recipe, model, heads)[0])
 
 
-def taken_apart(model: Model, context: Context) -> tuple["Vectors", Model]:
+def taken_apart(recipe: Recipe, model: Model, context: Context) -> tuple["Vectors", Model]:
     """The cached features of a fine-tuned model's backbone, and the rest of the model, which reads them."""
     from torch import nn
 
@@ -82,10 +89,18 @@ def taken_apart(model: Model, context: Context) -> tuple["Vectors", Model]:
     assert isinstance(model, TorchModel)
     rest = deepcopy(model.network)
     backbone, rest.stem = rest.get_submodule("stem").cpu(), nn.Identity()
-    vectors = features(
-        context.samples, backbone, context.cache, context.device, context.progress, decoded=True
-    )
+    given = context.samples, backbone, context.cache, context.device, context.progress
+    vectors = features(*given, decoded=True, folder=_folder(context.cache, context.name, recipe))
     return vectors, TorchModel(rest, model.release)
+
+
+def forget_features(cache: Path, study: str, recipe: Recipe) -> None:
+    """Those of the backbone that was fine-tuned with this recipe's seed."""
+    shutil.rmtree(_folder(cache, study, recipe), ignore_errors=True)
+
+
+def _folder(cache: Path, study: str, recipe: Recipe) -> Path:
+    return cache / "fine-tuned" / f"{derive_seed(study)}-{recipe.seed}"
 
 
 def _withheld(samples: Samples, rows: Ints) -> Samples:

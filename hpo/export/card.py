@@ -32,6 +32,7 @@ from trainers.inputs.readers import TableReader
 from trainers.metrics.results import Figures, Objectives
 from trainers.serving.manifest import FORMAT, Manifest
 from trainers.settings import public_name
+from trainers.transfer import held_out_share
 
 if TYPE_CHECKING:
     from hpo.export.check import Reproduced
@@ -203,6 +204,7 @@ class Card:
             cuts_score=record.recipe.bottleneck.kind != "decision"
             and (method.plain or not method.decides_by_estimates),
             method=method,
+            held_out=held_out_share(definition.data.splits[0].rows),
             columns=[column.name for column in reader.encoder.columns]
             if isinstance(reader, TableReader) and reader.encoder.raw
             else definition.data.columns,

@@ -11,6 +11,7 @@ from trainers.errors import Diverged
 from trainers.metrics.results import Objectives
 from trainers.protocols import Checkpoint, Trainer
 from trainers.recipe import Recipe
+from trainers.transfer import forget_features
 from trainers.values import derive_seed
 
 
@@ -22,6 +23,7 @@ def retrain(study: StoredStudy, context: Context, recipe: Recipe, seeds: int) ->
     for trainer, stack in _stacks(study, context, recipes):
         for reseeded, checkpoint in zip(stack, trainer.fit(stack) if trainer else [None], strict=True):
             found.append(_measured(trainer, reseeded, checkpoint))
+            forget_features(context.cache, context.name, reseeded)
             context.progress("Training other seeds", len(found), seeds)
     return found
 

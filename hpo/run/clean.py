@@ -5,6 +5,7 @@ from collections.abc import Collection
 from hpo.front.records import Record
 from hpo.study.stored import StoredStudy
 from trainers.errors import InputError
+from trainers.transfer import forget_features
 
 
 def dominated(study: StoredStudy, keep: Collection[int] = ()) -> list[Record]:
@@ -29,7 +30,7 @@ def dominated(study: StoredStudy, keep: Collection[int] = ()) -> list[Record]:
 
 
 def clean(study: StoredStudy, records: Collection[Record]) -> None:
-    """Remove the weights of `records`, and the snapshots that dead workers left."""
+    """Remove the weights and cached features of `records`, and the snapshots that dead workers left."""
     artifacts, trials = study.workspace.artifacts, study.queue.trials()
     # Heads go first, so that a clean that is cut short leaves none without its backbone.
     for record in sorted(records, key=lambda record: record.recipe.holds_out):
@@ -38,5 +39,6 @@ def clean(study: StoredStudy, records: Collection[Record]) -> None:
             artifacts.expect(record.checkpoint)
             study.queue.detach(trials[record.trial], record.checkpoint)
             artifacts.remove(record.checkpoint)
+            forget_features(study.workspace.cache, study.name, record.recipe)
     for snapshot in study.queue.spent_checkpoints():
         artifacts.remove(snapshot)

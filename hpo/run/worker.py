@@ -135,7 +135,9 @@ def _follow(ranks: Ranks, workspace: Workspace) -> None:
     """On every rank but the first. It ends by exiting."""
     file, definition, reader = ranks.listen()
     samples = _samples(file, workspace, silent)
-    context = _on(ranks, Context(samples, file, reader, workspace.cache, seed=file.search.seed))
+    context = _on(
+        ranks, Context(samples, file, reader, workspace.cache, seed=file.search.seed, name=file.name)
+    )
     trainers = _loaded(Trainers(definition, context))
     with limit_threads(samples):
         train_along(trainers, ranks)

@@ -46,7 +46,7 @@ def _columns(front: Front, records: Sequence[Record], bounds: dict[int, float], 
     columns: Columns = {"trial": [str(record.trial) for record in records]}
     if len(front.definition.methods) > 1 or not compact:
         columns["method"] = [record.recipe.method.rpartition(":")[2] for record in records]
-    columns["on"] = [str(record.recipe.backbone_trial or "") for record in records]
+    columns["on"] = ["" if (on := record.recipe.backbone_trial) is None else str(on) for record in records]
     for weight in front.weights:
         columns[weight.symbol] = [_weight(weight.of(record.recipe)) for record in records]
     columns["output"] = [

@@ -93,7 +93,7 @@ class StoredStudy:
     def context(self, samples: Samples, progress: Progress = silent) -> Context:
         reader = self.definition.reader or fit_reader(samples, self.file)
         cache, seed = self.workspace.cache, self.file.search.seed
-        return Context(samples, self.file, reader, cache, progress, self.shared, seed)
+        return Context(samples, self.file, reader, cache, progress, self.shared, seed, self.name)
 
     def trainers(self, context: Context) -> Trainers:
         return Trainers(self.definition, context, self.backbone)

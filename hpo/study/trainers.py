@@ -52,7 +52,9 @@ class Trainers:
 
     def _on_backbone(self, trial: int) -> Callable[[str], Trainer]:
         recipe, checkpoint = self.backbone(trial)
-        context = transfer.on_backbone(self.context, self(recipe).load(recipe, checkpoint), f"trial-{trial}")
+        context = transfer.on_backbone(
+            self.context, recipe, self(recipe).load(recipe, checkpoint), f"trial-{trial}"
+        )
         return lru_cache(lambda method: self._prepared(method, context))
 
     def _prepared(self, name: str, context: Context) -> Trainer:

@@ -12,6 +12,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import hpo
 from hpo.config.request import Request
+from hpo.run.clean import clean
 from hpo.study.stored import StoredStudy
 from tests.support import command, tiny
 from trainers.data.load import load_samples
@@ -71,7 +72,10 @@ def test_each_head_is_fitted_on_other_people_and_exported_as_one_graph_with_its_
         gap = equalized_odds_difference(target, decided, sensitive_features=groups)
         assert gap == pytest.approx(row["test"]["fairness_gap"])
         assert row["test"]["utility"] > 0.8
-        assert "fine-tuned in trial 1" in (out / "model_card.md").read_text()
+        card = (out / "model_card.md").read_text()
+        assert "fine-tuned in trial 1" in card
+        assert "30% were kept from the backbone" in card
+        assert not any(wrong in card for wrong in ("of 4 was kept", "\\`", "front--all"))
 
 
 def test_clean_keeps_the_backbone_of_a_kept_head_and_other_seeds_fine_tune_again(tmp_path, monkeypatch):
@@ -83,8 +87,12 @@ def test_clean_keeps_the_backbone_of_a_kept_head_and_other_seeds_fine_tune_again
     monkeypatch.setattr(Stack, "__init__", lambda s, *given: sizes.append(len(given[2])) or begin(s, *given))
     card = study.export(tmp_path / "model", trial=2, seeds=1)
     assert len(sizes) == 1
+    opened, _ = stored(study)
+    assert len(list((cached := opened.workspace.cache / "fine-tuned").iterdir())) == 1
     assert card.other_seeds[0].utility > 0.8
     assert len(pd.DataFrame(hpo.load(tmp_path / "model").predict(tmp_path / "7.png"))) == 1
+    clean(opened, opened.front().records[1:])
+    assert not list(cached.iterdir())
 
 
 def test_a_study_goes_on_when_a_backbone_is_lost(tmp_path):

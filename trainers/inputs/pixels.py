@@ -57,7 +57,9 @@ class ImageCache:
             progress=self.progress,
         )
 
-    def features(self, backbone: Backbone, *, from_pixels: bool = False) -> Floats:
+    def features(
+        self, backbone: Backbone, *, from_pixels: bool = False, folder: Path | None = None
+    ) -> Floats:
         """`from_pixels` suits a study that needs those anyway: it decodes no image twice."""
         network, pixels = cache(lambda: for_inference(backbone.frozen(), self.device)), cache(self.pixels)
 
@@ -68,7 +70,7 @@ class ImageCache:
             return torch.cat([network()(send(block, self.device)) for block in blocks]).cpu().numpy()
 
         return cached_rows(
-            self.folder,
+            folder or self.folder,
             ["features", VERSION, self.images.digest, self.size, backbone.digest()],
             len(self.images.paths),
             compute,

@@ -53,14 +53,18 @@ def features(
     progress: Progress,
     *,
     decoded: bool,
+    folder: Path | None = None,
 ) -> Vectors:
-    """Of the samples' images. `decoded` says that the study keeps their pixels anyway."""
+    """Of the samples' images. `decoded` says that the study keeps their pixels anyway.
+
+    They are kept in the `folder`, or else beside the pixels.
+    """
     from trainers.inputs.backbone import Backbone
     from trainers.inputs.pixels import ImageCache
 
     assert isinstance(backbone, Backbone)
     images = ImageCache(samples.images, backbone.size, cache, device, progress)
-    compute = partial(images.features, backbone, from_pixels=decoded)
+    compute = partial(images.features, backbone, from_pixels=decoded, folder=folder)
     return Vectors(compute, backbone.width, lambda: device, backbone, samples.rows(Split.TRAIN))
 
 

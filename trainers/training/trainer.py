@@ -100,7 +100,9 @@ class EpochTrainer(Trainer):
         model = self.model(recipe, weights)
         self._latest = None
         # The features that its heads will read are cached on the way.
-        inputs, reader = taken_apart(model, self.context) if recipe.holds_out else (self.inputs, model)
+        inputs, reader = (
+            taken_apart(recipe, model, self.context) if recipe.holds_out else (self.inputs, model)
+        )
         outputs = reader.run(inputs, self.rows)
         if self.reads_pixels:
             self._latest = recipe, checkpoint, outputs
