@@ -26,6 +26,9 @@ VERSION = 1
 """Part of every cache key here: raise it when decoding or resizing changes."""
 
 LONGEST_SHIFT = 1 / 16
+SHIFTED_EPOCHS = 6
+"""The shortest training whose images are shifted. Shifts slow the learning, and only repay that once
+images are being memorised."""
 BLOCKS_AHEAD = 2
 
 
@@ -91,6 +94,7 @@ class Pixels(Inputs):
     width: int
     augment: bool
     device: torch.device
+    shift: float = LONGEST_SHIFT
     frozen = None
 
     @cached_property
@@ -106,7 +110,7 @@ class Pixels(Inputs):
     def batches(self, order: Tensor, generators: Generators) -> Iterator[Tensor]:
         for images in self._ahead(order[:, 0].numpy()):
             if self.augment:
-                images = augment(images, send(generators.uniform(3, len(images))[0], self.device))
+                images = augment(images, send(generators.uniform(3, len(images))[0], self.device), self.shift)
             yield images[None]
 
     def blocks(self, rows: Ints) -> Iterator[Tensor]:
@@ -127,10 +131,10 @@ class Pixels(Inputs):
                 yield coming.popleft().result()
 
 
-def augment(images: Tensor, draws: Tensor) -> Tensor:
+def augment(images: Tensor, draws: Tensor, shift: float = LONGEST_SHIFT) -> Tensor:
     """Shift each image, repeating its edge, and mirror half of them; `draws` is [3, images] in ±1."""
     count, size = images.shape[:2]
     places = torch.arange(size, device=images.device)
-    down, across = (places + (draws[:2, :, None] * size * LONGEST_SHIFT).round().long()).clamp(0, size - 1)
+    down, across = (places + (draws[:2, :, None] * size * shift).round().long()).clamp(0, size - 1)
     across = torch.where(draws[2, :, None] > 0, across.flip(1), across)
     return images[torch.arange(count, device=images.device)[:, None, None], down[:, :, None], across[:, None]]

@@ -73,14 +73,16 @@ def pixels(
 ) -> Inputs:
     """For a copy of the backbone behind `features` to be fine-tuned on; without one, aligned grey faces."""
     from trainers.inputs.backbone import Backbone
-    from trainers.inputs.pixels import ImageCache, Pixels
+    from trainers.inputs.pixels import LONGEST_SHIFT, SHIFTED_EPOCHS, ImageCache, Pixels
 
     if isinstance(backbone := copy(features.frozen), Backbone):
         if setup.train.precision == "bf16":
             # Validation only picks the epoch, unless it sets the threshold at an FPR, which must hold.
             backbone.bf16 = "in training" if setup.metrics.utility == "tpr" else "always"
         images = ImageCache(samples.images, setup.model.image_size, cache, device, progress)
-        return Pixels(images.pixels, backbone, features.width, setup.train.augment, device)
+        # A study of an earlier format goes on as its baseline was trained.
+        shift = LONGEST_SHIFT if setup.train.epochs >= SHIFTED_EPOCHS or samples.format < 3 else 0
+        return Pixels(images.pixels, backbone, features.width, setup.train.augment, device, shift)
 
     from trainers.inputs.recogniser import grey_faces
 
