@@ -178,10 +178,10 @@ def timed(table: pd.DataFrame) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("acs", type=Path)
-    parser.add_argument("--rows", type=int, default=300_000)
+    parser.add_argument("--rows", type=int, default=300_000, help="of the large table; 0 leaves it out")
     options = parser.parse_args()
     compile_source(ROOT)
     simplefilter("ignore", UserWarning)
     others = pd.concat(pd.read_csv(file) for file in sorted(options.acs.glob("[nt]*.csv")))
     tables = pd.read_csv(options.acs / "ma2019.csv"), drawn(others, options.rows)
-    print(pd.concat(map(timed, tables), axis="columns").to_string())
+    print(pd.concat(map(timed, filter(len, tables)), axis="columns").to_string())

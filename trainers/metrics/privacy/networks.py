@@ -58,7 +58,7 @@ def networks(
     """Each fold's scores."""
     generators = Generators(range(seed, seed + len(folds)), "attacker")
     widths = white.shape[1], *training.hidden, folds[0].classes
-    weights = list(mlp(widths, generators).to(device).parameters())
+    weights: list[Tensor] = list(mlp(widths, generators).to(device).parameters())
     x, step_down = torch.as_tensor(white, device=device), _adamw(weights, training.weight_decay)
     # Noise drowns the rounding of bf16, which a CPU that has it multiplies four times as fast.
     rounds = training.noise and device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
