@@ -39,14 +39,11 @@ def held_out_rows(samples: Samples, seed: int) -> Ints:
     """The training rows of whole people, who are drawn evenly from each class and group."""
     rows = samples.rows(Split.TRAIN)
     share = held_out_share(len(rows))
-    labels = (
-        each for each in (samples.target, samples.sensitive, samples.private) if isinstance(each, Labels)
-    )
-    table = pd.DataFrame(np.column_stack([each.codes[rows] for each in labels]), samples.clusters[rows])
-    people = table[~table.index.duplicated()].sample(
-        frac=1, random_state=derive_seed(seed, "held out") % 2**32
-    )
-    people = people.index[np.lexsort(people.to_numpy().T)]
+    attributes = samples.target, samples.sensitive, samples.private
+    codes = np.column_stack([each.codes[rows] for each in attributes if isinstance(each, Labels)])
+    table = pd.DataFrame(codes, samples.clusters[rows])
+    shuffled = table[~table.index.duplicated()].sample(frac=1, random_state=derive_seed(seed, "held out"))
+    people = shuffled.index[np.lexsort(shuffled.to_numpy().T)]
     drawn = np.diff(np.round(share * np.arange(len(people) + 1))) > 0
     return rows[np.isin(samples.clusters[rows], people[drawn])]
 
