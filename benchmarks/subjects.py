@@ -58,7 +58,7 @@ def other_census(folder: Path) -> list[Subject]:
     )
     handicaps = ["DREM", "DPHY", "DEYE", "DEAR"]
     working = texas.drop(columns=["INDP", "INDP_CAT", "PINCP", *handicaps]).assign(
-        works=(texas.INDP != "cnan") * 1, disabled=(texas[handicaps] == 1).any(axis=1) * 1
+        works=texas.INDP.notna() * 1, disabled=(texas[handicaps] == 1).any(axis=1) * 1
     )
     schooled = massachusetts[massachusetts.AGEP >= 25]
     schooled = schooled.drop(columns=["EDU", "RAC1P", "MSP"]).assign(
