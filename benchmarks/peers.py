@@ -149,6 +149,7 @@ def main():
     parser.add_argument("--adult", action="store_true")
     for name in "--acs", "--compas", "--celeba":
         parser.add_argument(name, type=Path)
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     options = parser.parse_args()
     chosen = [ADULT] * options.adult
     chosen += [subjects.compas(options.compas)] if options.compas else []
@@ -158,7 +159,7 @@ def main():
     ratios = {}
     for subject in chosen:
         found = defaultdict(list)
-        for seed in SEEDS:
+        for seed in options.seeds:
             for name, volumes in compare(subject, seed).items():
                 found[name].append(volumes)
         for name, (whole, plane) in ((name, np.transpose(own)) for name, own in found.items()):

@@ -163,7 +163,8 @@ class Proposer:
         """With the unpenalised trials, half of the budget. The heaviest weights mark the front's corners."""
         searched = [name for name in self._quick if name not in teachers(self.space.methods)]
         half = min(self.search.trials // 2, QUICK_OPENING)
-        count, corners = max(half - len(self.space.methods), 0) if searched else 0, []
+        count = max(half - len(self.space.methods), 0) if searched else 0
+        corners: list[Params] = []
         for name in searched:
             space = self.space.methods[name]
             domains = {weight: space.parameters[weight] for weight in space.weights}

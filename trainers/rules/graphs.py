@@ -50,7 +50,8 @@ def given(columns: int, width: int) -> onnx.ModelProto:
 
 def network(layers: Sequence[tuple[Floats, Floats]]) -> onnx.ModelProto:
     """A softmax of layers of weights and biases, with a SiLU between each and the next."""
-    steps, constants, last = ["values_0 = Identity(inputs)"], {}, len(layers) - 1
+    steps, last = ["values_0 = Identity(inputs)"], len(layers) - 1
+    constants: dict[str, Floats] = {}
     for at, (weights, bias) in enumerate(layers):
         constants |= {f"weights_{at}": weights, f"bias_{at}": bias}
         steps.append(f"sums_{at} = Gemm(values_{at}, weights_{at}, bias_{at})")
@@ -81,7 +82,9 @@ def blend(members: Sequence[onnx.ModelProto], shares: Sequence[float]) -> onnx.M
     for field in "node", "initializer":
         model.graph.ClearField(field)
     for name, share in zip(outputs := _embed(members, "", model), shares, strict=True):
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(share), f"{name}/share"))
+        model.graph.initializer.append(
+            onnx.numpy_helper.from_array(np.array(share, np.float32), f"{name}/share")
+        )
         model.graph.node.append(make_node("Mul", [name, f"{name}/share"], [f"{name}/part"]))
     model.graph.node.append(make_node("Sum", [f"{name}/part" for name in outputs], [PROBABILITIES]))
     return model
