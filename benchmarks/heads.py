@@ -17,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.studies import Subject, context_of, scale, seconds, volume
-from hpo.front.front import WIDE_RELEASE
 from hpo.study.stored import StoredStudy
 from trainers.data.samples import Split
 
@@ -28,7 +27,6 @@ SMILING = Subject(
 )
 SHORT = {"search.trials": 16, "search.finetunes": 2}
 """As the default study begins: the baseline, one backbone, and its heads."""
-MOST_LEAK = 0.62
 PROBED = "Mouth_Slightly_Open", "High_Cheekbones", "Young", "Eyeglasses", "Wearing_Hat", "Blond_Hair"
 
 
@@ -47,11 +45,10 @@ def front(subject: Subject) -> None:
 
 
 def features(study: StoredStudy, celeba: Path) -> None:
-    """The most accurate wide release whose attacker is within the limit, or else the most private."""
+    """The most private of the wide releases that `hpo front` shows."""
     found, context = study.front(), context_of(study)
-    wide = (record for record in found.candidates if record.recipe.bottleneck.width >= WIDE_RELEASE)
-    record = min(wide, key=lambda each: max(each.result.validation.attacker_accuracy, MOST_LEAK))
-    place = "on the front" if record in found.members else "shown" if record in found.shown else "not shown"
+    record = found.private_features
+    place = "on the front" if record in found.members else "shown beside the front"
     test = record.result.test
     print(
         f"{study.name}: trial {record.trial} ({place}), {record.result.releases}, accuracy "

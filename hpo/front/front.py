@@ -26,7 +26,7 @@ from trainers.values import Bools
 RATE_TOLERANCE = 0.03
 """How far a model's positive rate may lie from the baseline's, where the study fixes that rate."""
 WIDE_RELEASE = 8
-"""So many features can serve another task, and are a kind of release apart from two or four."""
+"""So many features can serve another task, which two or four cannot."""
 
 
 def nondominated(points: Sequence[Objectives]) -> Bools:
@@ -202,20 +202,32 @@ class Front:
         """At most 20 models that really differ, the most useful first.
 
         The recommended and the most useful are among them, and so is the best of each kind of release,
-        even if it is off the front: whoever needs features is not served by a better decision.
+        even if it is off the front: whoever needs features is not served by a better decision. So is
+        `private_features`.
         """
         if not (self.recommended and self.baseline):
             return ()
-        kinds: dict[tuple[str, bool], list[Record]] = {}
+        kinds: dict[str, list[Record]] = {}
         for record in filter(self.eligible, self.records):
-            release = record.recipe.bottleneck
-            kinds.setdefault((release.kind, release.width >= WIDE_RELEASE), []).append(record)
+            kinds.setdefault(record.recipe.bottleneck.kind, []).append(record)
         best = [
             compromise([r for r in kind if r in self.members] or kind, self.baseline, self.references)
             for kind in kinds.values()
         ]
-        chosen = distinct([self.recommended, self.members[0], *best], self.members)
+        chosen = distinct(
+            [self.recommended, self.members[0], *best, *filter(None, [self.private_features])], self.members
+        )
         return tuple(sorted(chosen, key=lambda record: record.result.validation.costs))
+
+    @property
+    def private_features(self) -> Record | None:
+        """The wide release that hides most, among those that are about as useful as the best of them."""
+        wide = [record for record in self.candidates if record.recipe.bottleneck.width >= WIDE_RELEASE]
+        if not (wide and self.definition.file.data.private.parts):
+            return None
+        best = wide[0].result.validation.utility
+        near = (record for record in wide if record.result.validation.intervals.utility[1] >= best)
+        return min(near, key=lambda record: record.result.validation.attacker_accuracy, default=None)
 
     @property
     def baseline_guesses(self) -> bool:

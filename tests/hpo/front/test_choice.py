@@ -57,6 +57,15 @@ def test_the_best_of_each_kind_of_release_is_shown_even_if_decisions_beat_it():
     assert 1 not in numbers(front.shown)
 
 
+def test_the_most_private_of_the_useful_wide_releases_is_shown():
+    points = [(0.8, 0.1, 0.8), (0.795, 0.2, 0.62), (0.65, 0.2, 0.55)]
+    wide = [trial(point, bottleneck="narrow 8") for point in points]
+    front = read([baseline(), *wide, *decisions([(0.81, 0, 0.5)])]).front
+    assert front.private_features.trial == 2
+    assert 2 in numbers(front.shown)
+    assert 2 not in numbers(front.members)
+
+
 def test_a_shown_model_has_the_bound_that_it_has_on_the_whole_front():
     certificate = Certificate(best_on_sample=0.6, squared_weights=1e-3)
     front = read([baseline(), *decisions(crowd(100), certificate=certificate)]).front
