@@ -222,10 +222,10 @@ class Front:
     @property
     def private_features(self) -> Record | None:
         """The wide release that hides most, among those that are about as useful as the best of them."""
-        wide = [record for record in self.candidates if record.recipe.bottleneck.width >= WIDE_RELEASE]
+        wide = [r for r in self.records if r.recipe.bottleneck.width >= WIDE_RELEASE and self.eligible(r)]
         if not (wide and self.definition.file.data.private.parts):
             return None
-        best = wide[0].result.validation.utility
+        best = max(record.result.validation.utility for record in wide)
         near = (record for record in wide if record.result.validation.intervals.utility[1] >= best)
         return min(near, key=lambda record: record.result.validation.attacker_accuracy, default=None)
 
