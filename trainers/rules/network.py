@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
 from trainers.rules import graphs
@@ -31,7 +32,7 @@ def network(examples: Examples, seed: int) -> Learnt:
     rng, stem = np.random.default_rng(seed), _stem(examples)
     sample = rng.permutation(len(examples.labels))[: MOST_VALUES // stem.shape[1]]
     kept = np.union1d(sample, [rows[-1] for rows, _ in examples.folds])  # No fold may be left empty.
-    inputs = examples.inputs[kept] @ stem
+    inputs = _product(examples.inputs[kept], stem)
     centre = inputs.mean(0)
     known = [np.flatnonzero(np.isin(kept, rows)) for rows, _ in examples.folds]
     steps = int(np.clip(STEPS * np.sqrt(len(kept)), LEAST_STEPS, MOST_STEPS))
@@ -54,11 +55,21 @@ def _stem(examples: Examples) -> Floats:
     merge = columns.merge if columns else np.eye(inputs.shape[1], dtype=np.float32)
     categorical = columns.categorical if columns else []
     numbers, shares = np.delete(merge, categorical, 1), np.ravel(inputs.mean(0))
-    spread = (inputs @ numbers).std(0)
+    spread = _product(inputs, numbers).std(0)
     common = np.flatnonzero(merge[:, categorical].any(1) & (shares >= min(RARE, shares.max())))
     # A number that hardly ever varies must not be blown up when it does.
     scaled = numbers / np.maximum(spread, 0.2)
     return np.c_[scaled, np.arange(len(merge))[:, None] == common].astype(np.float32)
+
+
+def _product(inputs: Floats | sparse.csr_matrix, matrix: Floats) -> Floats:
+    """Sparse rows are unpacked in blocks. They would round otherwise, and training magnifies that."""
+    if isinstance(inputs, np.ndarray):
+        return inputs @ matrix
+    step = max(1, MOST_VALUES // inputs.shape[1])
+    return np.concatenate(
+        [inputs[at : at + step].toarray() @ matrix for at in range(0, inputs.shape[0], step)]
+    )
 
 
 def _trained(
