@@ -8,20 +8,18 @@ import shutil
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from trainers.context import Context
 from trainers.data.samples import Labels, Samples, Split
+from trainers.inputs.vectors import Vectors
 from trainers.protocols import Model
 from trainers.recipe import Recipe
 from trainers.settings import Setup
 from trainers.values import Ints, derive_seed
-
-if TYPE_CHECKING:
-    from trainers.inputs.vectors import Vectors
 
 S = TypeVar("S", bound=Setup)
 
@@ -76,7 +74,7 @@ def on_backbone(context: Context, recipe: Recipe, model: Model, name: str) -> Co
     return heads.having(task=context.task, vectors=taken_apart(recipe, model, heads)[0])
 
 
-def taken_apart(recipe: Recipe, model: Model, context: Context) -> tuple["Vectors", Model]:
+def taken_apart(recipe: Recipe, model: Model, context: Context) -> tuple[Vectors, Model]:
     """The cached features of a fine-tuned model's backbone, and the rest of the model, which reads them."""
     from torch import nn
 

@@ -4,7 +4,6 @@ Each backbone that is finished earns the study a share of its heads. A worker fi
 due, and otherwise fine-tunes. So the last backbone still gets its heads, however many workers there are.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -114,8 +113,9 @@ class Backbones:
         ]
         proposed = [recipe.method for recipe in self._recipes.values() if recipe.backbone_trial is not None]
         method = turns[len(proposed) % len(turns)]
-        opening = [self._for_privacy(method), *self._spread(OPENING, [method])]
-        return opening[place] if (place := proposed.count(method)) < len(opening) else {"method": method}
+        if (place := proposed.count(method)) > OPENING:
+            return {"method": method}
+        return self._spread(OPENING, [method])[place - 1] if place else self._for_privacy(method)
 
     def _for_privacy(self, method: str) -> Params:
         """A middling β, no α, and the method's least release: a corner that few random points come near."""
@@ -171,10 +171,8 @@ class Backbones:
     @cached_property
     def _planned(self) -> int:
         """A worker holds one trial at a time, so those that are running tell how many others there are."""
-        search, workers = (
-            self.definition.file.search,
-            1 + sum(not t.state.is_finished() for t, _ in self._unfailed),
-        )
+        search = self.definition.file.search
+        workers = 1 + sum(not trial.state.is_finished() for trial, _ in self._unfailed)
         return search.finetunes or self._rounds * search.usual_finetunes(workers)
 
     @cached_property
@@ -183,7 +181,7 @@ class Backbones:
         fine_tunes = max(self._planned, len(self.fine_tunes))
         baselines = sum(not self._recipes[trial.number].holds_out for trial in self.fine_tunes)
         heads = self._rounds * self.definition.file.search.trials - fine_tunes
-        return math.floor(heads / max(1, fine_tunes - baselines))
+        return heads // max(1, fine_tunes - baselines)
 
     def _fails_its_heads(self, backbone: int) -> bool:
         states = [

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, product
@@ -70,7 +70,8 @@ class Proposer:
             backbones = self._backbones(study)
             if (fixed := backbones.next_params()) is None:
                 return None
-            trial = self._ask(study, index, unfailed, fixed, barred=backbones.without_adversary)
+            selection = replace(backbones.selection, barred=backbones.without_adversary)
+            trial = self._ask(study, index, unfailed, fixed, selection)
             recipe = backbones.placed(self.space.recipe(trial.params, seed))
         else:
             trial = self._ask(study, index, unfailed, self._opening(index) or self._learning(index, unfailed))
@@ -208,10 +209,10 @@ class Proposer:
         index: int,
         unfailed: list[FrozenTrial],
         fixed: Params | None,
-        barred: Collection[int] = (),
+        selection: Selection | None = None,
     ) -> optuna.Trial:
         seed = derive_seed(self.search.seed, "sampler", index)
-        selection = replace(Selection.of(unfailed, self.definition, self.guess), barred=barred)
+        selection = selection or Selection.of(unfailed, self.definition, self.guess)
         study.sampler = sampler(
             self.search.sampler, self.definition.population, seed, selection, self.space.methods
         )
