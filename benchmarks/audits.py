@@ -1,4 +1,4 @@
-"""The figures of docs/how-to/audits.md: python benchmarks/audits.py compas-scores-two-years.csv"""
+"""The figures of docs/papers/audits.md: python benchmarks/audits.py compas-scores-two-years.csv"""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The figures of docs/paper.md, from a stored grid: python benchmarks/paper.py adult_grid"""
+"""The figures of docs/papers/grid.md, from a stored grid: python benchmarks/paper.py adult_grid"""
 
 import sys
 
