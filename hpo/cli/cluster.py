@@ -10,6 +10,7 @@ from hpo.cli.options import err
 from hpo.run.progress import Display
 
 if TYPE_CHECKING:
+    from hpo.run.cluster import Submitted
     from hpo.run.kubernetes.job import Job
 
 _option = partial(typer.Option, rich_help_panel="On Kubernetes")
@@ -24,27 +25,33 @@ TemplateOption = Annotated[
 DryRunOption = Annotated[bool, _option("--dry-run", help="Print the Job, and submit nothing.")]
 
 
-def launch(job: "Job", namespace: str | None) -> None:
-    from hpo.run.kubernetes.follow import SHELL, follow, in_shell
+def _follow(job: "Submitted") -> None:
+    from hpo.run.cluster import follow
+
+    err.print(
+        f"{job.title} runs {job.study} on {job.workers} worker{'s' * (job.workers > 1)}, and goes on if you "
+        f"leave. To stop it: {job.stop_command}",
+        soft_wrap=True,
+    )
+    try:
+        with Display(err) as display:
+            follow(job, display)
+    except KeyboardInterrupt:
+        err.print(f"{job.title} goes on. The same command follows it again.")
+        raise
+    err.print(f"{job.study} has all of its trials.")
+
+
+def on_kubernetes(job: "Job", namespace: str | None) -> None:
+    from hpo.run.kubernetes.follow import SHELL, SubmittedJob, in_shell
     from hpo.run.kubernetes.kubectl import Kubectl, KubectlError
     from hpo.run.kubernetes.submit import submit
 
     kubectl = Kubectl(namespace)
-    submitted = submit(job, kubectl)
-    err.print(
-        f"The Job {job.name} runs {job.study} on {submitted['spec']['parallelism']} workers, and goes on if "
-        f"you leave. To stop it: {kubectl} delete job {job.name}",
-        soft_wrap=True,
-    )
+    submitted = SubmittedJob(submit(job, kubectl), job.study, kubectl)
     if not kubectl.get(*SHELL.split("/")):
         err.print(f"Without {SHELL} (k8s/shell.yaml), trials cannot be counted from here.", soft_wrap=True)
-    try:
-        with Display(err) as display:
-            follow(submitted, job.study, kubectl, display)
-    except KeyboardInterrupt:
-        err.print("The Job goes on. The same command follows it again.")
-        raise
-    err.print(f"{job.study} has all of its trials.")
+    _follow(submitted)
     try:
         print(in_shell(kubectl, "front", f"--study={job.study}"), end="")
     except KubectlError as error:

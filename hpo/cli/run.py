@@ -64,7 +64,7 @@ def launch(
         if dry_run:
             print(job.yaml(), end="")
         else:
-            cluster.launch(job, namespace)
+            cluster.on_kubernetes(job, namespace)
         return
     if dry_run or any(option is not None for option in (image, namespace, gpus, template)):
         raise InputError("--dry-run, --image, --namespace, --gpus and --template need --on kubernetes.")

@@ -1,7 +1,7 @@
 """How far a study has come."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, fields
 from typing import Any, Self
 
 from storage import Counts, Queue
@@ -19,6 +19,11 @@ class Status:
     @classmethod
     def of(cls, queue: Queue) -> Self:
         return cls(queue.name, queue.budget, queue.counts(), queue.failures())
+
+    @classmethod
+    def of_row(cls, row: dict[str, Any]) -> Self:
+        counts = Counts(**{each.name: row[each.name] for each in fields(Counts)})
+        return cls(row["study"], row["budget"], counts, row["failures"])
 
     def row(self) -> dict[str, Any]:
         """As `hpo status --format json` gives it."""

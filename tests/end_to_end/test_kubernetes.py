@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from hpo.config.request import Request
-from hpo.run.kubernetes import follow
 from hpo.run.kubernetes.job import job_for
-from hpo.run.kubernetes.kubectl import Kubectl
+from hpo.run.kubernetes.kubectl import Kubectl, KubectlError
 from hpo.run.kubernetes.submit import ending, submit
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
@@ -44,7 +43,7 @@ def empty(plane, monkeypatch):
     namespace = plane.namespace()
     for name, value in namespace.environment().items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(follow, "POLL_SECONDS", 1)
+    monkeypatch.setattr("hpo.run.cluster.POLL_SECONDS", 1)
     return namespace
 
 
@@ -112,11 +111,11 @@ def test_eight_pods_finish_a_study_from_a_laptop_with_no_data_and_no_database(
             return real(kubectl, *arguments, **stdin)
         ran = hpo(*arguments[4:], "--storage", postgres.url)
         if ran.status:
-            raise follow.KubectlError(ran.err)
+            raise KubectlError(ran.err)
         return ran.out
 
     monkeypatch.setattr(Kubectl, "run", run)
-    monkeypatch.setattr(follow, "POLL_SECONDS", 4)
+    monkeypatch.setattr("hpo.run.cluster.POLL_SECONDS", 4)
     options = "--workers=8", "--gpus=0", "--trials=8", "--set=train.epochs=2", "--set=search.population=2"
     with launching(empty, "--study", tmp_path / "tiny_study.toml", *options) as launched:
         pods = empty.workers(8)
@@ -188,7 +187,7 @@ def test_disruptions_cost_no_retry(cluster):
 
 def test_a_wrong_configuration_fails_the_job_at_once_and_launch_says_why(cluster, tmp_path, monkeypatch):
     said = []
-    monkeypatch.setattr(follow.Display, "say", lambda _, text: said.append(text))
+    monkeypatch.setattr("hpo.run.progress.Display.say", lambda _, text: said.append(text))
     with launching(cluster, "--study=adult", "--workers=3") as launched:
         unplaced, imageless, refused = cluster.workers(3)
         no_node = {"type": "PodScheduled", "status": "False", "message": "Insufficient nvidia.com/gpu"}

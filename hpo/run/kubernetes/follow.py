@@ -1,59 +1,70 @@
 """Follow a Job from outside the cluster, reading the study through the Pod of k8s/shell.yaml."""
 
 import json
-import time
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import fields
+from dataclasses import dataclass
 
+from hpo.run.cluster import Sighting, last_words
 from hpo.run.kubernetes.kubectl import Kubectl, KubectlError, Object
 from hpo.run.kubernetes.submit import ending
 from hpo.run.launch import WorkersDied
-from hpo.run.progress import Display
-from storage import Counts
+from hpo.run.status import Status
 from trainers.errors import InputError
 
 SHELL = "deployment/hpo-shell"
-POLL_SECONDS = 10
 
 
-def follow(job: Object, study: str, kubectl: Kubectl, display: Display) -> None:
-    """Return when the Job has succeeded. Whatever holds it up is said once. Leaving early stops nothing."""
-    name, uid = job["metadata"]["name"], job["metadata"]["uid"]
-    said: set[str] = set()
-    while True:
+@dataclass(frozen=True)
+class SubmittedJob:
+    """A `hpo.run.cluster.Submitted`."""
+
+    job: Object
+    study: str
+    kubectl: Kubectl
+
+    @property
+    def name(self) -> str:
+        return self.job["metadata"]["name"]
+
+    @property
+    def title(self) -> str:
+        return f"The Job {self.name}"
+
+    @property
+    def workers(self) -> int:
+        return self.job["spec"]["parallelism"]
+
+    @property
+    def stop_command(self) -> str:
+        return f"{self.kubectl} delete job {self.name}"
+
+    def look(self) -> Sighting:
+        kubectl, uid = self.kubectl, self.job["metadata"]["uid"]
+        now = kubectl.get("job", self.name)
+        if now is None or now["metadata"]["uid"] != uid:
+            raise WorkersDied(f"{self.title} was deleted. The same command goes on from here.")
+        pods = kubectl.find("pods", f"--selector=batch.kubernetes.io/controller-uid={uid}")
+        if end := ending(now):
+            _conclude(self.name, end, pods, kubectl)
+            return Sighting(done=True)
+        news = [trouble for pod in pods for trouble in _troubles(pod)]
+        if not pods:
+            events = kubectl.find("events", f"--field-selector=involvedObject.uid={uid},type=Warning")
+            news += [event["message"] for event in events[:1]]
+        running = any(pod["status"]["phase"] == "Running" for pod in pods)
+        return Sighting(news=news, status=self._status() if running else None)
+
+    def _status(self) -> Status | None:
         try:
-            now = kubectl.get("job", name)
-            if now is None or now["metadata"]["uid"] != uid:
-                raise WorkersDied(f"The Job {name} was deleted. The same command goes on from here.")
-            pods = kubectl.find("pods", f"--selector=batch.kubernetes.io/controller-uid={uid}")
-            if end := ending(now):
-                return _conclude(name, end, pods, kubectl)
-            news = [trouble for pod in pods for trouble in _troubles(pod)]
-            if not pods:
-                events = kubectl.find("events", f"--field-selector=involvedObject.uid={uid},type=Warning")
-                news += [event["message"] for event in events[:1]]
-        except KubectlError as error:
-            pods, news = [], [f"{error} The Job goes on; trying again."]
-        for line in dict.fromkeys(news):
-            if line not in said:
-                display.say(line)
-        said.update(news)
-        if any(pod["status"]["phase"] == "Running" for pod in pods):
-            _show_counts(study, kubectl, display)
-        time.sleep(POLL_SECONDS)
+            row = in_shell(self.kubectl, "status", f"--study={self.study}", "--format=json")
+        except KubectlError:
+            return None  # The study does not exist until a worker has read the data.
+        return Status.of_row(json.loads(row))
 
 
 def in_shell(kubectl: Kubectl, *arguments: str) -> str:
     """What `hpo` prints for these arguments inside the cluster."""
     return kubectl.run("exec", SHELL, "--", "hpo", *arguments)
-
-
-def _show_counts(study: str, kubectl: Kubectl, display: Display) -> None:
-    # The study does not exist until a worker has read the data.
-    with suppress(KubectlError):
-        status = json.loads(in_shell(kubectl, "status", f"--study={study}", "--format=json"))
-        display.trials(Counts(**{each.name: status[each.name] for each in fields(Counts)}), status["budget"])
 
 
 def _conclude(name: str, end: Object, pods: list[Object], kubectl: Kubectl) -> None:
@@ -81,5 +92,4 @@ def _state(pod: Object) -> Object:
 
 
 def _last_words(state: Object) -> str:
-    log = state.get("message", "").strip()
-    return log.rpartition("\nError: " if "\nError: " in log else "\n")[2].removeprefix("Error: ")
+    return last_words(state.get("message", ""))

@@ -1,22 +1,19 @@
 """k8s/worker.yaml, filled in for one study."""
 
-import hashlib
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from hpo.config.request import Request
+from hpo.run.cluster import REQUIRE_GPU, accelerate_arguments, digest
 from hpo.run.kubernetes.kubectl import Object
 from hpo.run.kubernetes.spec import STUDY, JobSpec
 from trainers.errors import InputError
 
 WORKER = Path(__file__).with_name("worker.yaml")
 GPU = "nvidia.com/gpu"
-REQUIRE_GPU = "HPO_REQUIRE_GPU"
 SETTINGS = "fairfront/settings"
 """An annotation: a digest of all that a running Job cannot change."""
 
@@ -68,7 +65,7 @@ def job_for(
 
     metadata = manifest.setdefault("metadata", {})
     metadata["name"] = _object_name(order.study)
-    metadata.setdefault("annotations", {})[SETTINGS] = _digest(manifest["spec"]["template"])
+    metadata.setdefault("annotations", {})[SETTINGS] = digest(manifest["spec"]["template"])
     manifest["spec"]["parallelism"] = count = workers or manifest["spec"].get("parallelism", 1)
     # Left out of the digest, since it matters only when a study is created and a Job can be scaled.
     container["args"].append(f"--workers={count}")
@@ -100,8 +97,7 @@ def _set_gpus(container: Object, gpus: int) -> None:
     if gpus:
         resources["limits"][GPU] = gpus
     if gpus > 1:
-        ranks = ["accelerate", "launch", "--multi_gpu", f"--num_processes={gpus}", "--no_python"]
-        container["command"] = [*ranks, *container.get("command", ["hpo"])]
+        container["command"] = ["accelerate", *accelerate_arguments(gpus), *container.get("command", ["hpo"])]
 
 
 def _require_gpu_if_asked_for(container: Object) -> None:
@@ -123,8 +119,4 @@ def _carry(template: Object, container: Object, name: str, text: str) -> None:
 
 def _object_name(study: str) -> str:
     """The digest keeps apart studies such as celeba_fr and celeba-fr."""
-    return "-".join(["hpo", *re.findall("[a-z0-9]+", study.lower()[:40]), _digest(study)[:5]])
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    return "-".join(["hpo", *re.findall("[a-z0-9]+", study.lower()[:40]), digest(study)[:5]])

@@ -5,13 +5,14 @@ import subprocess
 from dataclasses import dataclass
 from typing import Any
 
+from hpo.run.cluster import ClusterError
 from trainers.errors import InputError
 
 Object = dict[str, Any]
 """A Kubernetes object, or a part of one, as its JSON has it."""
 
 
-class KubectlError(InputError):
+class KubectlError(ClusterError):
     """kubectl's own words: the cluster is out of reach, or refused."""
 
 

@@ -1,6 +1,5 @@
 """A request as a worker in a Pod gets it: its arguments, with the cluster's paths, and its study file."""
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from hpo.config.definition import LOCATIONS
 from hpo.config.request import Request, presets
+from hpo.run.cluster import worker_arguments
 from trainers.errors import InputError
 
 DATA = Path("/data")
@@ -72,24 +72,4 @@ def _mounted(what: str, place: Path, mounts: list[Path]) -> Path:
 
 
 def _arguments(request: Request, data: Path | None, places: Mapping[str, Path]) -> list[str]:
-    options = {
-        "study": request.study,
-        "name": request.name,
-        "data": data,
-        "trials": request.trials,
-        "mode": request.mode,
-    }
-    return [
-        *(f"--{option}={value}" for option, value in options.items() if value is not None),
-        *(["--frozen"] if request.frozen else []),
-        *(f"--set={key}={_toml(value)}" for key, value in {**request.settings, **places}.items()),
-    ]
-
-
-def _toml(value: object) -> str:
-    """On one line, as --set reads it."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return worker_arguments(replace(request, data=data, settings={**request.settings, **places}))
