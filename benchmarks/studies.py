@@ -18,7 +18,7 @@ from optuna.trial import FrozenTrial
 from benchmarks import script
 from hpo.config.file import StudyFile
 from hpo.front.front import Front
-from hpo.report.volume import Scale
+from hpo.front.volume import Scale
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from trainers.context import Context

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 # Keys among the study's system attributes.
 _SHARED = "fairfront:shared:"
 _REVISION = "fairfront:revision"
+_CPU = "fairfront:cpu:"
 
 
 class Queue:
@@ -227,6 +228,19 @@ class Queue:
     def shared(self, name: str) -> str | None:
         """The value that `share` stored under `name`, if any."""
         return self._study_attr(_SHARED + name)
+
+    def record_cpu(self, seconds: float) -> None:
+        """This worker's total so far, so that an attempt which is made twice adds nothing."""
+        key = _CPU + self._worker.rpartition(":")[2]
+        self._change(lambda _: self._link.optuna.set_study_system_attr(self._id, key, seconds))
+
+    def cpu_seconds(self) -> float | None:
+        """The sum over all workers, or None if none has recorded any."""
+        attrs = tables.optuna_study_attrs.c
+        rows = self._link.read(
+            select(attrs.value_json).where(attrs.study_id == self._id, attrs.key.startswith(_CPU))
+        )
+        return math.fsum(json.loads(row.value_json) for row in rows) if rows else None
 
     def heartbeat(self) -> None:
         self._change(lambda ledger: ledger.record_heartbeat(self._worker), patience=0)

@@ -79,7 +79,7 @@ class Definition(Value):
             decided=tuple(key for key, value in OPEN if stated[key] == value),
             recogniser=_recogniser(file),
             versions={library: version(library) for library in LIBRARIES},
-            code=_digests(file),
+            code=code_digests(file),
         )
 
     @classmethod
@@ -143,7 +143,7 @@ class Definition(Value):
 
     def refuse_edited_code(self) -> None:
         """Before the user's code trains or measures anything in the study's name."""
-        digests, roles = _digests(self.file), _plugins(self.file)
+        digests, roles = code_digests(self.file), _plugins(self.file)
         edited = [name for name, now in digests.items() if self.code.get(name, now) != now]
         # Ranges may come from outside the code, and they are all that a study without checksums can tell.
         edited += [
@@ -154,6 +154,32 @@ class Definition(Value):
             and not space.has_ranges_of(name, self.file, self.file.search)
         ]
         self._refuse([f"the {roles[name]} {name} has been edited" for name in dict.fromkeys(edited)])
+
+    def unlike(self, other: Self, *, any_split: bool = False) -> list[str]:
+        """In phrases, why the figures of `other` cannot stand beside this study's; none if they can."""
+        stated = other.file.metrics.model_dump()
+        found = [
+            f"metrics.{key} is {stated[key]!r} instead of {value!r}"
+            for key, value in self.file.metrics.model_dump().items()
+            if stated[key] != value
+        ]
+        found += [
+            f"the {role} {name} has been edited"
+            for name, role in _plugins(self.file).items()
+            if role in ("metric", "attacker")
+            and len({each.code[name] for each in (self, other) if name in each.code}) > 1
+        ]
+        # Balanced weights follow the split.
+        moved = ("split", *["weight"] * self.file.data.balanced) if any_split else ()
+        found += self.data.differences(other.data, moved)
+        # Perturbed faces are not scored as other models are, and their recogniser is the measure.
+        methods = [", ".join(each.methods) for each in (self, other)]
+        perturbs = [each.file.task == "perturbation" for each in (self, other)]
+        if perturbs[0] != perturbs[1]:
+            found.append(f"train.method is {methods[1]!r} instead of {methods[0]!r}")
+        elif all(perturbs) and self.recogniser != other.recogniser:
+            found.append("model.arcface, which judges the faces, is another model")
+        return found
 
     def _differences(self, file: StudyFile) -> list[str]:
         stored, given = dotted(self.file.tables()), dotted(file.tables())
@@ -200,7 +226,7 @@ def _plugins(file: StudyFile) -> dict[str, str]:
     return {name: role for name, role in roles.items() if is_plugin(name)}
 
 
-def _digests(file: StudyFile) -> dict[str, str]:
+def code_digests(file: StudyFile) -> dict[str, str]:
     found = {}
     for name, role in _plugins(file).items():
         with suppress(InputError):  # What cannot be imported is refused where it is needed.

@@ -2,8 +2,8 @@
 
 from hpo.config.definition import Definition
 from hpo.front.compare import Estimate, verdict
+from hpo.front.volume import Scale
 from hpo.report.data import ReportData
-from hpo.report.volume import Scale
 from trainers.display import figure, many
 from trainers.errors import InputError
 
@@ -13,21 +13,7 @@ def refuse_unlike(ours: Definition, theirs: Definition) -> None:
     name, other = ours.file.name, theirs.file.name
     if name == other:
         raise InputError(f"{name!r} cannot be compared with itself. Name another study in --compare.")
-    stated = theirs.file.metrics.model_dump()
-    differences = [
-        f"metrics.{key} is {stated[key]!r} instead of {value!r}"
-        for key, value in ours.file.metrics.model_dump().items()
-        if stated[key] != value
-    ]
-    differences += ours.data.differences(theirs.data)
-    # Perturbed faces are not scored as other models are, and their recogniser is the measure, not the model.
-    methods = [", ".join(each.methods) for each in (ours, theirs)]
-    perturbs = [each.file.task == "perturbation" for each in (ours, theirs)]
-    if perturbs[0] != perturbs[1]:
-        differences.append(f"train.method is {methods[1]!r} instead of {methods[0]!r}")
-    elif all(perturbs) and ours.recogniser != theirs.recogniser:
-        differences.append("model.arcface, which judges the faces, is another model")
-    if differences:
+    if differences := ours.unlike(theirs):
         raise InputError(
             f"{name!r} cannot be compared with {other!r}, in which {'; '.join(differences)}. "
             "Compare studies with the same [data] and [metrics], or report on each alone."

@@ -12,13 +12,13 @@ from hpo.front import earlier
 from hpo.front.compare import Estimate, still_rising
 from hpo.front.objectives import task_of
 from hpo.front.pick import explain_empty
+from hpo.front.volume import Scale
 from hpo.report import plots
 from hpo.report.comparison import comparison, refuse_unlike, with_range
 from hpo.report.data import ReportData
 from hpo.report.files import tables_folder, write_report
 from hpo.report.repeat import Repeat
 from hpo.report.tables import tables
-from hpo.report.volume import Scale
 from hpo.show.alternatives import outcome, searched
 from hpo.show.overview import front_table
 from hpo.study.stored import StoredStudy

@@ -10,9 +10,9 @@ from hpo.front.choice import best
 from hpo.front.compare import Estimate
 from hpo.front.pick import picks, preferred
 from hpo.front.records import Record
+from hpo.front.volume import Scale
 from hpo.report.data import ReportData
 from hpo.report.grid import Grid
-from hpo.report.volume import Scale
 from hpo.show.summary import Summary
 from trainers.display import ATTACKER_TPR, group_rates
 from trainers.metrics.results import EXPECTED_COST, READINGS

@@ -15,6 +15,7 @@ from hpo.run.claimed import ClaimedTrial, Snapshots
 from hpo.run.ranks import Ranks
 from hpo.run.schedule import Schedule
 from hpo.run.scoring import Scoring, Trained
+from hpo.study.cpu import Meter
 from hpo.study.trainers import Fitted, Trainers
 from storage import ArtifactError, StorageError, TooManyFailures, Unreachable
 from trainers.errors import Diverged, InputError, UnusableModel
@@ -56,6 +57,7 @@ class Runner:
     schedule: Schedule
     scoring: Scoring
     ranks: Ranks
+    meter: Meter
     progress: Progress
     finished: Callable[[int], None]
     """Told the number of each trial that is completed here."""
@@ -97,7 +99,7 @@ class Runner:
     def _trainer(self, trial: ClaimedTrial) -> Trainer | None:
         """A backbone whose weights are lost fails its heads, and the study goes on with the others."""
         try:
-            with refusing_exit(f"Preparing {trial.recipe.method}"):
+            with self.meter.running(), refusing_exit(f"Preparing {trial.recipe.method}"):
                 return self.trainers(trial.recipe)
         except Unreachable:
             raise
@@ -149,6 +151,7 @@ class Runner:
             if not goes_on:
                 raise _Stopped
             if slow:
+                self.meter.lap()
                 snapshots.offer(epoch.snapshot)
                 progress(doing, epoch.number, epochs)
                 self._record()
@@ -156,7 +159,7 @@ class Runner:
         tell((recipes, snapshot, self._backbones_for_ranks(trial.recipe)))
         try:
             progress(doing, 0, epochs)
-            with refusing_exit(f"Training with {trial.recipe.method}"):
+            with self.meter.running(), refusing_exit(f"Training with {trial.recipe.method}"):
                 return trainer.fit(recipes, monitor, snapshot)
         finally:
             progress(doing, 0, 0)

@@ -97,7 +97,8 @@ def serve(
         queue.attending(),
         closing(Scoring(definition, context, thread=thread, processes=processes)) as scoring,
     ):
-        runner = Runner(_loaded(study.trainers(context)), schedule, scoring, ranks, progress, finished)
+        trainers = _loaded(study.trainers(context))
+        runner = Runner(trainers, schedule, scoring, ranks, study.meter, progress, finished)
         if thread:
             # Scoring needs them. Computing them traces the backbone, which patches every thread's modules.
             with limit_threads(samples):

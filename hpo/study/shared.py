@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from hpo.study.cpu import Meter
 from hpo.workspace import Workspace
 from storage import ArtifactError, Queue, Unreachable
 from trainers.values import derive_seed
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 class Shared:
     queue: Queue
     workspace: Workspace
+    meter: Meter
 
     def __call__(self, name: str, compute: Callable[[], bytes]) -> bytes:
         artifacts = self.workspace.artifacts
@@ -29,7 +31,8 @@ class Shared:
                 return artifacts.get(artifact)
         with self.alone(name):
             if (artifact := self.queue.shared(name)) is None:
-                computed = artifacts.put(compute())
+                with self.meter.running():
+                    computed = artifacts.put(compute())
                 if (artifact := self.queue.share(name, computed)) != computed:
                     artifacts.discard(computed)
             try:

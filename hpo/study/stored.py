@@ -1,6 +1,7 @@
 """A study in a database: creating it, joining it, and reading its results."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,6 +13,7 @@ from hpo.config.request import Request
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.records import Record
+from hpo.study.cpu import Meter
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.shared import Shared
 from hpo.study.trainers import Fitted, Trainers
@@ -86,9 +88,13 @@ class StoredStudy:
         guarantee = Guarantee.model_validate_json(stored) if stored else None
         return Front.of(self.queue.trials(), self.definition, guarantee)
 
+    @cached_property
+    def meter(self) -> Meter:
+        return Meter(self.queue.record_cpu)
+
     @property
     def shared(self) -> Shared:
-        return Shared(self.queue, self.workspace)
+        return Shared(self.queue, self.workspace, self.meter)
 
     def context(self, samples: Samples, progress: Progress = silent) -> Context:
         reader = self.definition.reader or fit_reader(samples, self.file)

@@ -12,9 +12,9 @@ from sklearn.calibration import calibration_curve
 
 from hpo import InputError, from_frame, load, measure, work
 from hpo.front.pick import pick
+from hpo.front.volume import Scale
 from hpo.report import plots
 from hpo.report.tables import tables
-from hpo.report.volume import Scale
 from hpo.show.markdown import as_markdown
 from hpo.show.overview import overview
 from hpo.show.summary import Summary

@@ -178,7 +178,7 @@ class DataSettings(Value):
     group: str | None = None
     """The column that names the person behind a row. Others are found from the data, unless this is ""."""
     split: str | None = None
-    """A column of train, validation and test. A named data set knows its own."""
+    """A column of train, validation and test. A named data set knows its own, which "" sets aside."""
     validation: float = Field(default=0.2, gt=0, lt=1)
     test: float = Field(default=0.2, gt=0, lt=1)
     """Shares of the rows, used for whichever of the two splits the data does not provide."""

@@ -1,7 +1,7 @@
 """What a study keeps of its data: enough to describe it, and to notice when it has changed."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -76,14 +76,15 @@ class DataSummary(Value):
     fingerprint: dict[str, str]
     """A hash of each part's content, the same wherever the files lie and however they were saved."""
 
-    def differences(self, other: "DataSummary") -> list[str]:
+    def differences(self, other: "DataSummary", ignored: Collection[str] = ()) -> list[str]:
         """How `other` departs from this data, in phrases; none if it is the same."""
         if self.rows != other.rows:
             return [f"there are {other.rows:,} rows instead of {self.rows:,}"]
         ours, theirs = ({fold(name): name for name in each.columns} for each in (self, other))
         found = [f"the input {name!r} is missing" for key, name in ours.items() if key not in theirs]
         found += [f"the input {name!r} is new" for key, name in theirs.items() if key not in ours]
-        changed = [part for part in _PARTS if self.fingerprint.get(part) != other.fingerprint.get(part)]
+        parts = (part for part in _PARTS if part not in ignored)
+        changed = [part for part in parts if self.fingerprint.get(part) != other.fingerprint.get(part)]
         return found + [_PARTS[part] for part in changed if not (found and part == "inputs")]
 
 

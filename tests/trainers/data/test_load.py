@@ -340,3 +340,16 @@ def test_all_problems_are_named_at_once(tmp_path):
 )
 def test_an_attribute_is_named_with_its_rule(attribute, title):
     assert settings_for("t.csv", private=attribute).private.title == title
+
+
+def test_an_empty_split_lets_the_seed_move_a_named_data_sets_test_rows(tmp_path):
+    def tested(**keys):
+        settings = DataSettings(kind="adult", target="income", sensitive="sex", **keys)
+        samples = load_samples(settings, tmp_path)
+        assert "split" not in samples.inputs
+        return set(samples.rows(Split.TEST).tolist())
+
+    assert tested(seed=0) == tested(seed=1)
+    first, second = tested(split="", seed=0), tested(split="", seed=1)
+    assert len(first) / 48842 == pytest.approx(0.2, abs=0.01)
+    assert len(first & second) / len(first) == pytest.approx(0.2, abs=0.03)

@@ -47,7 +47,7 @@ def place(
     notes = list(_people_notes(people, guesses, keys))
     split: Ints = np.full(len(table), Split.TEST if all_test else Split.TRAIN, np.int64)
     rows: Ints = np.arange(len(table))
-    if source.split:
+    if source.split and (settings.split != "" or settings.format < 3):
         split = _given_splits(label_column(table, source.split), keys)
         rows = _in_one_split(split, copies, settings, notes)
     _, first, inverse = np.unique(copies[rows], return_index=True, return_inverse=True)

@@ -58,7 +58,8 @@ def train_auxiliary(context: Context, faces: Bytes, genders: Genders, rows: Ints
             fit_supervised(network, loss, inputs, rows, seed=seed, **training)
             return np.frombuffer(safetensors.torch.save(unstack(network, 0)), np.uint8)[None]
 
-        key = [name, VERSION, digest.hexdigest(), repr(network), settings.size, training]
+        # Each study trains its own, or its CPU time would depend on what ran before it.
+        key = [context.name, name, VERSION, digest.hexdigest(), repr(network), settings.size, training]
         stored = cached_rows(cache, key, 1, compute, doing=f"Training the {name}", progress=progress)
         restore(network, safetensors.torch.load(stored[0].tobytes()))
         return network.to(device).eval()

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from hpo.report import volume
-from hpo.report.volume import Scale
+from hpo.front import volume
+from hpo.front.volume import Scale
 from tests.support.worked import baseline, read, trial
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
+from statistics import mean
 from typing import NamedTuple, Self
 
 from hpo.front.choice import hypervolume
@@ -34,7 +35,8 @@ class Scale:
         baselines = list(filter(None, map(Baseline.of, fronts)))
         if not (reference and baselines):
             return None
-        guess, chance = reference[0].guess_utility, reference[0].chance
+        # Guessing does a little better on some splits than on others.
+        guess, chance = mean(each.guess_utility for each in reference), reference[0].chance
         utilities = [r.result.test.intervals.utility[1] for front in fronts for r in front.members]
         utilities += [point.test.utility for front in fronts for point in useful_sweep(front)]
         leaks = [each.attacker_on_input for each in reference]
