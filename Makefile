@@ -7,7 +7,7 @@ LOCKED = $(if $(filter linux-x86_64_3_11,$(subst $() ,_,$(PLATFORM))),--constrai
 .PHONY: check demo gpu-check install lint lock test test-long truth
 
 demo: install ## Search on Adult, in SQLite, and print the front.
-	$(BIN)/hpo launch --study adult --trials 32
+	$(BIN)/hpo launch --study adult
 
 check: lint ## Before a commit: lint and the quick tests.
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not long'

@@ -1,4 +1,4 @@
-"""The figures of docs/papers/debiasing.md: python -m benchmarks.debias
+"""Adversarial debiasing on Adult, beside a threshold sweep and fairlearn: python -m benchmarks.debias
 
 The studies are kept in HPO_HOME, so a second run trains only fairlearn's models.
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/explanation/matching.md.
+"""Matching beside LEACE, and beside further attackers.
 
 python -m benchmarks.matching faces CELEBA RECOGNISER gender|tone    verification, beside LEACE and PCA
 python -m benchmarks.matching features CELEBA                        frozen ResNet18 features, likewise

@@ -1,4 +1,4 @@
-"""The table of docs/papers/semi-adversarial.md, from a finished study: python benchmarks/san.py STUDY"""
+"""The errors of a finished semi-adversarial study: python benchmarks/san.py STUDY"""
 
 import typer
 

@@ -83,7 +83,7 @@ def _margin(samples: Samples, rows: Ints, weight: np.ndarray) -> float:
 
 
 def _size(samples: Samples, rows: Ints, split: Split) -> str:
-    groups = len(np.unique(samples.person[rows]))
-    people = f", of {groups:,} group{'s' * (groups != 1)}," if groups < len(rows) else ""
+    count = len(np.unique(samples.person[rows]))
+    people = f", of {count:,} {'person' if count == 1 else 'people'}," if count < len(rows) else ""
     noun, verb = ("row", "has") if len(rows) == 1 else ("rows", "have")
     return f"Only {len(rows):,} {split.name.lower()} {noun}{people} {verb}"

@@ -9,10 +9,13 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from pathlib import Path
 
 import pandas as pd
 import pytest
+import tomli_w
 from fairlearn.metrics import equalized_odds_difference
 
 from hpo.config.file import StudyFile
@@ -29,12 +32,32 @@ def blocks(page, language):
 
 
 def follow(page):
-    """Run every `hpo` line of a page, and return how many there were."""
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hpo ")]
+    """Run every command of a page, and return how many there were."""
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
     for line in lines:
-        ran = hpo(*shlex.split(line, comments=True)[1:])
-        assert ran.status == 0, f"{line}\n{ran.err}"
+        match shlex.split(line, comments=True):
+            case ["hpo", *arguments]:
+                ran = hpo(*arguments)
+                assert ran.status == 0, f"{line}\n{ran.err}"
+                if arguments[:2] == ["init", "scans.csv"]:
+                    shrink(Path("scans.toml"))
+            case ["python", script]:
+                runpy.run_path(ROOT / "docs" / "examples" / Path(script).name)
+            case ["make", "demo"]:
+                # With this environment for the one that it would install.
+                installed = f"BIN={sysconfig.get_path('scripts')}", "--assume-old=install"
+                subprocess.run([program("make"), "-f", ROOT / "Makefile", *installed, "demo"], check=True)
+            case words:
+                assert words == ["make", "test"], f"no test runs {line}"
     return len(lines)
+
+
+def shrink(path):
+    """Edit a drafted study of images, as its user may, so that it takes seconds and downloads nothing."""
+    study = tomllib.loads(path.read_text())
+    study["model"] |= {"backbone": "test_resnet", "pretrained": False, "image_size": 32}
+    study["train"]["epochs"], study["search"]["trials"] = 3, 4
+    path.write_text(tomli_w.dumps(study))
 
 
 @pytest.fixture(autouse=True)
@@ -46,16 +69,28 @@ def test_the_readmes_commands(tmp_path):
     # A stored study wins over the preset, so the README's lines find a short one.
     short = "--trials", 2, "--set", "train.epochs=2", "--set", 'search.bottleneck=["code 1x4"]'
     assert hpo("worker", "--study", "adult", *short).status == 0
-    assert follow("README.md") >= 3
-    assert (tmp_path / "report.html").exists()
-    assert (tmp_path / "model" / "model.onnx").exists()
+    assert follow("README.md") == 10
+    for written in "scan-model/model.onnx", "measured.html", "report.html":
+        assert (tmp_path / written).exists()
+
+    (tuning,) = blocks("README.md", "python")
+    exec(tuning, names := {})
+    table = names["table"]
+    rates = names["hpo"].load("alternative").predict(table).prediction.astype(int).groupby(table.sex).mean()
+    assert rates.min() / rates.max() >= 0.8
+
+
+def test_the_commands_for_images():
+    runpy.run_path(ROOT / "docs" / "examples" / "scans.py")
+    assert follow("docs/how-to/images.md") == 5
+    both = pd.read_csv("scans.csv").merge(pd.read_csv("predictions.csv"), left_on="file", right_on="image")
+    assert len(both) == 2000
+    assert (both.lesion == both.prediction).mean() > 0.6
 
 
 def test_the_tutorials_commands(tmp_path):
-    runpy.run_path(ROOT / "docs" / "examples" / "loans.py")
-    runpy.run_path(ROOT / "docs" / "examples" / "scored.py")
     (tmp_path / "repair.toml").write_text(blocks("docs/tutorial.md", "toml")[-1])
-    assert follow("docs/tutorial.md") == 11
+    assert follow("docs/tutorial.md") == 13
     assert re.search(
         r'^    "loan_id".*\n    "reminders_sent"', (tmp_path / "loans.toml").read_text(), re.MULTILINE
     )
