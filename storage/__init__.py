@@ -2,7 +2,7 @@
 
 from storage.artifacts import Artifacts, artifact_of, artifacts
 from storage.database import Database, connect
-from storage.errors import ArtifactError, StorageError, TooManyFailures, Unreachable
+from storage.errors import ArtifactError, StorageError, TooManyFailures, Unreachable, Unreadable
 from storage.leases import FAILURE, Claim, Counts
 from storage.queue import Queue
 
@@ -17,6 +17,7 @@ __all__ = [
     "StorageError",
     "TooManyFailures",
     "Unreachable",
+    "Unreadable",
     "artifact_of",
     "artifacts",
     "connect",

@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select
 
 from storage import address, tables
 from storage.backends import Postgres, SQLite
-from storage.errors import StorageError, Unreachable
+from storage.errors import StorageError, Unreachable, Unreadable
 from storage.link import Link
 from storage.queue import Queue
 
@@ -59,11 +59,15 @@ class Database:
         if not found:
             return None
         if found[0].format != tables.FORMAT:
-            raise StorageError(
+            raise Unreadable(
                 f"Study {name!r} is stored in format {found[0].format}, and this fairfront reads format "
                 f"{tables.FORMAT}. Upgrade fairfront: in your clone of it, run git pull and pip install ."
             )
-        return Queue(self._link, found[0].study_id, found[0].uuid, name, json.loads(found[0].definition))
+        try:
+            definition = json.loads(found[0].definition)
+        except ValueError:
+            raise Unreadable(f"Study {name!r} is damaged. Restore {self.label} from a backup.") from None
+        return Queue(self._link, found[0].study_id, found[0].uuid, name, definition)
 
     def create(
         self,

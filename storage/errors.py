@@ -9,6 +9,10 @@ class Unreachable(StorageError):
     """A database does not answer, or a store that worked has stopped working. Either may pass."""
 
 
+class Unreadable(StorageError):
+    """A study is of a later format, or damaged. The database's other studies are not affected."""
+
+
 class ArtifactError(StorageError):
     """An artifact cannot be written, or cannot be read back as it was written."""
 

@@ -12,7 +12,7 @@ from hpo.config.limits import why_unprovable
 from hpo.config.migrate import upgraded, upgraded_recipe
 from hpo.config.search import FIXED_IN_GRID, PARAMETERS, WEIGHTS
 from hpo.config.space import MethodSpace, spaces_of
-from storage import Queue
+from storage import Queue, Unreadable
 from trainers.data.samples import Labels, Samples
 from trainers.data.summary import DataSummary, summarise
 from trainers.defaults import resolve_defaults
@@ -25,6 +25,8 @@ from trainers.recipe import Recipe
 from trainers.values import Value
 
 FORMAT = 3
+UNREADABLE = Unreadable, InputError
+"""What opening a study and reading its definition raise, if it is of a later format or damaged."""
 
 LOCATIONS = "data.path", "data.root", "model.arcface"
 """Keys that say where a thing lies. What counts for a study is its content."""
@@ -89,7 +91,13 @@ class Definition(Value):
                 f"Study {queue.name!r} is stored in format {found}, and this fairfront reads formats "
                 f"up to {FORMAT}. Upgrade fairfront."
             )
-        return cls.model_validate(upgraded(queue.definition))
+        try:
+            return cls.model_validate(upgraded(queue.definition))
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Study {queue.name!r} has settings that this fairfront cannot read. If a later one stored "
+                "it, upgrade fairfront; if not, it is damaged."
+            ) from error
 
     @property
     def parameters(self) -> list[str]:

@@ -1,62 +1,62 @@
 """optuna-dashboard on a workspace. It has no login and can delete studies, so it serves this machine only."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from socketserver import ThreadingMixIn
+from types import SimpleNamespace
 from typing import Any, cast
 from urllib.parse import urlsplit
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+import bottle
 import optuna_dashboard
-from optuna.storages import BaseStorage, InMemoryStorage
-from optuna.trial import FrozenTrial, TrialState
 
-from hpo.config.definition import Definition
-from hpo.front.front import Front
-from hpo.run.dashboard_guard import guard
-from hpo.run.dashboard_note import Notes
+from hpo.config.definition import UNREADABLE
+from hpo.run.dashboard_guard import STUDY, guard
+from hpo.run.dashboard_storage import ShownStorage
+from hpo.run.dashboard_summary import study_attributes
 from hpo.workspace import Workspace
 from trainers.errors import InputError
 
 HOST = "127.0.0.1"
 
 
-@BaseStorage.register
-class _Marked:
-    """Optuna's storage, with a mark, never stored, on the trials that the front leaves out as useless."""
+def _with_fronts(storage: ShownStorage) -> Callable[..., Any]:
+    """A Bottle plugin, for what the dashboard works out by itself and does not read from its storage."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._database = workspace.database
+    def plugin(view: Callable[..., Any]) -> Callable[..., Any]:
+        def answer(**arguments: Any) -> Any:
+            request = bottle.request
+            if (request.method, request.route.rule) == ("GET", STUDY):
+                # The page asks only for the trials that are new to it, and the best may be older.
+                after, request.params["after"] = int(request.params.get("after", 0)), "0"
+                if isinstance(study := view(**arguments), dict) and "trials" in study:
+                    _describe(study, storage)
+                    del study["trials"][:after]
+                return study
+            response = view(**arguments)
+            if (request.method, request.route.rule) == ("GET", "/api/studies") and isinstance(response, dict):
+                # The page would show these in place of the attributes that come with a study's trials.
+                for study in response["study_summaries"]:
+                    del study["user_attrs"]
+            return response
 
-    def __getattr__(self, name: str) -> Any:
-        # A database without Optuna's tables is left without them, until a study is launched.
-        return getattr(self._database.optuna if self._database.names() else InMemoryStorage(), name)
-
-    def get_all_trials(
-        self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
-    ) -> list[FrozenTrial]:
-        if not (queue := self._database.open(self.get_study_name_from_id(study_id))):
-            return self._database.optuna.get_all_trials(study_id, False, states)
-        trials = queue.trials()
-        front = Front.of(trials, Definition.of(queue))
-        for record in front.records:
-            trial, useless = trials[record.trial], front.useless(record)
-            trial.user_attrs = {"useless": useless, **trial.user_attrs}
-            # The dashboard greys out a trial that breaks a constraint, and keeps it off its own front.
-            trial.system_attrs["constraints"] = [float(useless)]
-        return [trial for trial in trials if states is None or trial.state in states]
-
-
-def _without_useless_best(view: Callable[..., Any]) -> Callable[..., Any]:
-    """A Bottle plugin. Unlike the plots, the list of best trials takes no notice of constraints."""
-
-    def filtered(**arguments: Any) -> Any:
-        answer = view(**arguments)
-        if isinstance(answer, dict) and "best_trials" in answer:
-            answer["best_trials"] = [one for one in answer["best_trials"] if not any(one["constraints"])]
         return answer
 
-    return filtered
+    return plugin
+
+
+def _describe(study: dict[str, Any], storage: ShownStorage) -> None:
+    try:
+        if not (storage.open(study["name"]) and (front := storage.fronts.get(study["name"]))):
+            return
+        members, attributes = front.members, study_attributes(front)
+    except UNREADABLE as error:
+        members, attributes = (), {"Unreadable": str(error)}
+    # The dashboard's own list has useless models, and all of those that tie.
+    complete = {trial["number"]: trial for trial in study["trials"] if trial["state"] == "Complete"}
+    study["best_trials"] = [complete[record.trial] for record in members if record.trial in complete]
+    study["user_attrs"][:0] = [{"key": key, "value": value} for key, value in attributes.items()]
 
 
 class _Server(ThreadingMixIn, WSGIServer):
@@ -70,9 +70,11 @@ class _Quiet(WSGIRequestHandler):
 
 def dashboard(workspace: Workspace, port: int) -> WSGIServer:
     """A server that is listening; call its `serve_forever`. Port 0 takes any that is free."""
-    app = optuna_dashboard.wsgi(_Marked(workspace), workspace.artifacts.store)
-    cast(Any, app).install(_without_useless_best)
-    cast(Any, app).install(Notes(workspace))
+    storage, artifacts = ShownStorage(workspace), workspace.artifacts
+    # The store's own `remove` fails on weights that are lost, and would leave a study half deleted.
+    store = SimpleNamespace(open_reader=artifacts.store.open_reader, remove=artifacts.remove)
+    app = optuna_dashboard.wsgi(storage, store)
+    cast(Any, app).install(_with_fronts(storage))
     guard(app)
 
     def local_only(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

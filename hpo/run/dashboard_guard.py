@@ -6,9 +6,9 @@ from typing import Any
 import bottle
 import optuna_dashboard
 
-_STUDY, _TELL = "/api/studies/<study_id:int>", "/api/trials/<trial_id:int>/tell"
+STUDY, _TELL = "/api/studies/<study_id:int>", "/api/trials/<trial_id:int>/tell"
 _REASONS = {
-    f"{_STUDY}/rename": "Renaming would part the study from its settings and its queue, and lose it.",
+    f"{STUDY}/rename": "Renaming would part the study from its settings and its queue, and lose it.",
     _TELL: "Only a worker can complete a trial. To stop this one, mark it as failed.",
     "/api/studies": "Start a study with `hpo launch`.",
 }
@@ -25,6 +25,12 @@ window.fetch = async (...request) => {
   return response;
 };
 """
+# A long attribute, such as the reason for a failure, would make the page as wide as itself.
+_STYLE = """<style>
+main p { white-space: normal; overflow-wrap: anywhere }
+main td { white-space: pre-line }
+main table { min-width: 0 !important }
+</style>"""
 
 
 def guard(app: Any) -> None:
@@ -37,9 +43,12 @@ def guard(app: Any) -> None:
                 bottle.response.status = 403
                 return {"reason": f"Nothing was changed. {_REASONS.get(rule, _OTHERWISE)}"}
             response = view(**arguments)
+            if bottle.response.status_code == 204:
+                # The page reads JSON from every answer, and takes an empty one for a failure.
+                bottle.response.status = 200
             if rule.startswith("/dashboard"):
                 response.close()
-                scripted = page.replace("<head>", '<head><script src="/refusals.js"></script>')
+                scripted = page.replace("<head>", f'<head><script src="/refusals.js"></script>{_STYLE}')
                 policy = "Content-Security-Policy"
                 return bottle.HTTPResponse(scripted, headers={policy: response.get_header(policy)})
             return response
@@ -53,4 +62,4 @@ def guard(app: Any) -> None:
 def _allowed(method: str, rule: str) -> bool:
     if rule == _TELL:
         return str((bottle.request.json or {}).get("state")).upper() == "FAIL"
-    return method in ("GET", "HEAD") or rule.endswith("/note") or (method, rule) == ("DELETE", _STUDY)
+    return method in ("GET", "HEAD") or rule.endswith("/note") or (method, rule) == ("DELETE", STUDY)

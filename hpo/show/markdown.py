@@ -1,4 +1,4 @@
-"""Blocks as Markdown, for a model's card and for the dashboard."""
+"""Blocks as Markdown, for a model's card."""
 
 import re
 from collections.abc import Sequence

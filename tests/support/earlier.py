@@ -4,9 +4,22 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+from storage.tables import studies
 from tests.support.needs import ROOT
 
 FORMAT_1, FORMAT_2 = (ROOT / "tests" / "hpo" / "study" / f"format_{number}" for number in (1, 2))
+UNREADABLE = {
+    "later tables": "format = 99",
+    "later settings": "definition = json_set(definition, '$.format', 99)",
+    "unknown key": "definition = json_set(definition, '$.file.metrics.novel', 1)",
+    "damaged": "definition = 'x'",
+}
+
+
+def spoil(home, change):
+    """Makes the first study in `home` one that this release cannot read."""
+    with closing(sqlite3.connect(home / "studies.db")) as database, database:
+        database.execute(f"UPDATE {studies.name} SET {UNREADABLE[change]} WHERE study_id = 1")
 
 
 def install(folder, home):

@@ -15,7 +15,7 @@ from hpo.config.request import Request, presets
 from hpo.report.comparison import refuse_unlike
 from hpo.report.page import report
 from hpo.report.repeat import Repeat
-from hpo.run.dashboard_note import study_note
+from hpo.run.dashboard_summary import study_attributes
 from hpo.run.worker import work
 from hpo.study.stored import StoredStudy
 from tests.support.command import hpo
@@ -165,7 +165,7 @@ def test_an_objective_that_a_study_lacks_is_not_shown(role, point, absent, out):
     trials = [baseline(point, groups=groups), trial((0.91, *point[1:]), groups=groups, attacker_curve=curve)]
     study = store(trials, data=data)
     page = words(report(study, out)).partition("Repeating the run")[0]
-    for text in page, hpo("front", "--study", "worked").out, study_note(study.front()):
+    for text in page, hpo("front", "--study", "worked").out, str(study_attributes(study.front())):
         assert "0.910" in text
         assert not re.findall(absent, text, re.IGNORECASE)
 

@@ -10,7 +10,8 @@ from hpo.front.compare import Estimate, verdict
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee
 from hpo.front.pick import pick, picks
-from hpo.run.dashboard_note import study_note
+from hpo.run.dashboard_summary import study_attributes
+from hpo.show.markdown import as_markdown
 from hpo.show.summary import Summary
 from tests.support.command import hpo
 from tests.support.worked import baseline, read, samples, store, trial
@@ -191,13 +192,13 @@ def test_an_input_that_gives_the_target_away_is_said_before_the_figures(tmp_path
     assert "'outcome'" in summary([baseline(), trial((0.9, 0.1, 0.6))], data=data).warnings[0]
 
 
-def test_the_terminal_and_the_note_give_the_summary():
+def test_the_terminal_and_the_dashboard_give_the_summary():
     trials = [baseline(), trial((0.89, 0.05, 0.55), attacker_curve=RISING), decision((0.7, 0.04, 0.54))]
     front = store(trials).front()
     model, table = Summary.of(front), hpo("front", "--study", "worked").out
     assert model.title == "Recommended: trial 1"
     assert max(map(len, table.splitlines())) <= 80
-    for text in " ".join(table.split()), study_note(front):
+    for text in " ".join(table.split()), str(study_attributes(front)):
         for line in model.title, model.guaranteed, model.not_guaranteed, "still rising with more rows":
             assert line in text
         for row in model.rows:
@@ -213,9 +214,9 @@ def test_the_table_lists_the_baselines_decision_beside_its_features():
     assert [row[-2:] for row in rows] == [["0.800±.010", "baseline"], ["0.605±.010", "baseline"]]
 
 
-def test_names_from_the_data_are_no_markup_in_the_note():
-    note = study_note(read([baseline()], data=samples(name="<img src=x>|")).front)
-    assert note.count(r"\<img src=x>\|") == note.count("<img") == 2
+def test_names_from_the_data_are_no_markup_in_markdown():
+    text = as_markdown(*summary([baseline()], 0, data=samples(name="<img src=x>|")).blocks())
+    assert text.count(r"\<img src=x>\|") == text.count("<img") == 1
 
 
 def test_a_regressions_gap_says_that_it_is_standardised():
