@@ -25,6 +25,7 @@ class Adam(nn.Module):
     mean: Tensor
     square: Tensor
     steps: Tensor
+    betas: Tensor
     scratch: Tensor
     """For a whole backbone, fresh memory at every step would cost more than the arithmetic."""
 
@@ -47,6 +48,7 @@ class Adam(nn.Module):
         self.register_buffer("mean", torch.zeros(len(rates), sum(self.sizes)))
         self.register_buffer("square", torch.zeros_like(self.mean))
         self.register_buffer("steps", torch.zeros(len(rates), 1))
+        self.register_buffer("betas", torch.tensor([BETAS] * len(rates)), persistent=False)
         self.register_buffer("scratch", torch.empty_like(self.mean), persistent=False)
 
     def step(self, losses: Tensor, pace: Tensor | float = 1.0) -> None:
@@ -62,15 +64,16 @@ class Adam(nn.Module):
         gradient = torch.cat(parts, dim=1, out=self.scratch)
         if self.accelerator is not None:
             gradient = self.accelerator.reduce(gradient, "mean")
-        self.steps += 1
+        steps = self.steps.add_(1)
         if self.warm_up:
-            pace = pace * (self.steps / self.warm_up).clamp(max=1)
+            pace = pace * (steps / self.warm_up).clamp(max=1)
+        of_mean, of_square = (1 - self.betas**steps).split(1, dim=1)
         self.mean.lerp_(gradient, 1 - BETAS[0])
         self.square.lerp_(gradient.square_(), 1 - BETAS[1])
         # ε lies under the root, since `rsqrt` is several times as quick as `sqrt` and a division.
-        variance = torch.div(self.square, 1 - BETAS[1] ** self.steps, out=gradient).add_(EPSILON**2)
+        variance = torch.div(self.square, of_square, out=gradient).add_(EPSILON**2)
         update = variance.rsqrt_().mul_(self.mean)
-        update.mul_(self.rates * (pace / (1 - BETAS[0] ** self.steps)))
+        update.mul_(self.rates * pace / of_mean)
         weights = [_as_stored(weight, weight) for weight in self.weights]
         moves = list(zip(weights, update.split_with_sizes(self.sizes, dim=1), self.factors, strict=True))
         for factor in set(self.factors):

@@ -23,6 +23,19 @@ def test_each_sides_step_changes_its_own_weights_and_no_others(turn, moved):
     assert changed == {name for name, _ in stack.networks.named_parameters() if name.startswith(moved)}
 
 
+def test_the_adversaries_step_down_the_sum_of_their_two_losses():
+    trainer = noisy_labels_trainer()
+    networks = trainer.stack([recipe(alpha=1, beta=1), recipe(seed=1)]).networks
+    torch.manual_seed(0)
+    released, truths = (
+        torch.randn(2, 64, networks.model.width),
+        trainer.labels.truths(torch.arange(128).view(2, 64)),
+    )
+    fairness, privacy = networks.adversaries(released, truths)
+    wanted = torch.autograd.grad((fairness + privacy).sum(), list(networks.adversaries.parameters()))
+    torch.testing.assert_close(networks.adversaries.gradients(released, truths), list(wanted))
+
+
 def test_a_batch_that_lacks_a_group_gives_no_nan():
     trainer = noisy_labels_trainer()
     rows = np.flatnonzero(
@@ -95,12 +108,13 @@ def test_a_trial_is_the_same_alone_and_padded_among_other_bottlenecks_and_steps(
         torch.testing.assert_close(padded.weights, alone.weights, atol=1e-6, rtol=0)
 
 
-def test_a_trial_without_alpha_is_the_same_where_no_fairness_adversary_trains():
-    trainer, one = noisy_labels_trainer(epochs=1), recipe(beta=0.5, lr=0.003)
-    (alone,), (stacked, _) = (trainer.best_epochs(stack) for stack in ([one], [one, recipe(alpha=1)]))
+@pytest.mark.parametrize(("weight", "other"), [("alpha", "beta"), ("beta", "alpha")])
+def test_a_trial_with_one_weight_is_the_same_where_no_neighbour_has_the_other(weight, other):
+    trainer, one = noisy_labels_trainer(epochs=1), recipe(lr=0.003, **{weight: 0.5})
+    (alone,), (stacked, _) = (trainer.best_epochs(stack) for stack in ([one], [one, recipe(**{other: 1})]))
     assert stacked.loss == pytest.approx(alone.loss, abs=2e-3)
-    first = "model.extractor.0.weight"
-    torch.testing.assert_close(stacked.weights[first], alone.weights[first], atol=1e-4, rtol=0)
+    for name in "model.extractor.0.weight", "adversaries.privacy.0.weight":
+        torch.testing.assert_close(stacked.weights[name], alone.weights[name], atol=1e-4, rtol=0)
 
 
 def test_starting_from_a_yielded_state_gives_what_going_on_gives():

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from trainers.data.samples import Split
 from trainers.models.classifier import Classifier, Output
 from trainers.nn.adam import Adam
+from trainers.nn.backprop import Pass
 from trainers.nn.device import send
 from trainers.nn.padding import leading, resized
 from trainers.nn.stacked import Generators, Weights, mlp, soft_cross_entropy
@@ -36,8 +37,8 @@ def hidden_width(released: int) -> int:
 class Adversaries(nn.Module):
     """A guesses the sensitive attribute, and P the private one."""
 
-    needs_fairness = True
-    """Where α is 0 in every trial of a stack, A would train for nothing."""
+    needs_fairness = needs_privacy = True
+    """Whether any trial of the stack has an α, and a β. P learns anyway, since its accuracy is shown."""
 
     def __init__(self, width: int, labels: Supervision, generators: Generators) -> None:
         super().__init__()
@@ -47,11 +48,28 @@ class Adversaries(nn.Module):
 
     def forward(self, released: Tensor, truths: Truths) -> tuple[Tensor, Tensor]:
         """Each trial's CE(A, sensitive) and CE(P, private)."""
-        privacy = soft_cross_entropy(self.privacy(released), truths.private)
+        fairness = privacy = released.new_zeros(len(released))
+        if self.needs_fairness:
+            fairness = soft_cross_entropy(self.fairness(_with_target(released, truths)), truths.sensitive)
+        if self.needs_privacy:
+            privacy = soft_cross_entropy(self.privacy(released), truths.private)
+        return fairness, privacy
+
+    def gradients(self, released: Tensor, truths: Truths) -> list[Tensor]:
+        """Of CE(A, sensitive) + CE(P, private), for A's weights and then P's."""
+        of_a, of_p = self._weights
+        privacy = Pass(of_p, released).gradients(truths.private)
         if not self.needs_fairness:
-            return torch.zeros_like(privacy), privacy
-        seen = torch.cat([released, truths.told.expand(len(released), -1, -1)], dim=-1)
-        return soft_cross_entropy(self.fairness(seen), truths.sensitive), privacy
+            return [*map(torch.zeros_like, of_a), *privacy]
+        return [*Pass(of_a, _with_target(released, truths)).gradients(truths.sensitive), *privacy]
+
+    @cached_property
+    def _weights(self) -> tuple[list[Tensor], list[Tensor]]:
+        return list(self.fairness.parameters()), list(self.privacy.parameters())
+
+
+def _with_target(released: Tensor, truths: Truths) -> Tensor:
+    return torch.cat([released, truths.told.expand(len(released), -1, -1)], dim=-1)
 
 
 class Networks(nn.Module):
@@ -85,6 +103,7 @@ class AlternatingStack(Stack):
         self.register_buffer("beta", torch.tensor([recipe.beta for recipe in recipes]))
         self.model_adam = model_adam
         networks.adversaries.needs_fairness = any(recipe.alpha for recipe in recipes)
+        networks.adversaries.needs_privacy = any(recipe.beta for recipe in recipes)
         self.adversary_adam = Adam(
             networks.adversaries.parameters(), [r.adversary_lr for r in recipes], accelerator
         )
@@ -96,8 +115,7 @@ class AlternatingStack(Stack):
 
     def adversaries_turn(self, output: Output, truths: Truths) -> None:
         for trials, adversaries, adam in self.adversary_steps:
-            fairness, privacy = adversaries(output.released.detach()[:trials], truths.first(trials))
-            adam.step(fairness + privacy)
+            adam.apply_gradients(adversaries.gradients(output.released[:trials], truths.first(trials)))
 
     def models_turn(self, output: Output, truths: Truths, decay: Tensor) -> None:
         task = soft_cross_entropy(output.logits, truths.target)
