@@ -15,6 +15,7 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from trainers.data.samples import UNKNOWN, Samples
@@ -96,7 +97,7 @@ def certify(
     Where the maps are too many to list, none is more accurate on these rows than the best one. A limit
     rises with each recall, so the most uncertain recalls of that accuracy stand for all the others.
     """
-    codes, private, units = combined(codes), np.unique(private, return_inverse=True)[1], combined(units)
+    codes, private, units = combined(codes), pd.factorize(private, sort=True)[0], combined(units)
     count, classes = int(codes.max()) + 1, int(private.max()) + 1
     shares = classes * balance(private, weights * one_each(units, private)) / len(private)
     units = units if clusters is None else combined(clusters)
@@ -110,8 +111,9 @@ def certify(
     people = Rates.of(0 * shares, private, shares, units)
     # A person with rows in several classes moves all their recalls at once (Cauchy and Schwarz).
     overlap = np.bincount(private, shares * np.bincount(units, shares)[units]) * people.size
-    products = held.T @ held
-    within = [products[label::classes, label::classes] for label in range(classes)]
+    products = (held.T @ held).tocoo()
+    within = products.row % classes == products.col % classes
+    one, other, squares = products.row[within], products.col[within], products.data[within]
 
     def recalls(rates: Floats, trials: Floats) -> Recalls:
         # A person counts once at most, even if their rows disagree.
@@ -121,9 +123,8 @@ def certify(
     def measured(guesses: Ints) -> Recalls:
         hits = guesses[:, None] == np.arange(classes)
         rates = (table * hits).sum(0).clip(0, 1)
-        variances = [
-            error @ (squares @ error) for error, squares in zip((hits - rates).T, within, strict=True)
-        ]
+        errors = (hits - rates).ravel()
+        variances = np.bincount(one % classes, errors[one] * squares * errors[other], classes)
         return recalls(rates, Rates(rates, np.diag(variances).clip(0), people.size).trials)
 
     attackers, best = list(map(measured, maps)), min(float(table.max(1).sum() / classes), 1.0)

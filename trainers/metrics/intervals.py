@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from trainers.metrics.weights import combined
 from trainers.values import Floats, Ints
 
 Interval = tuple[float, float]
@@ -73,9 +74,8 @@ class Means:
         error = share * (values - value[cells])
         influence = np.bincount(cells * BLOCKS + block_of(units), error, len(value) * BLOCKS).astype(float)
         row_size = 1 / np.bincount(cells, share**2)
-        # Mostly each row is a unit of its own, in order, and that is quicker to see than to hash.
-        unit, distinct = (units, units) if (units[1:] > units[:-1]).all() else pd.factorize(units)
-        if len(distinct) == len(units):
+        unit = combined(units)
+        if unit[-1] == len(units) - 1:  # Each row is a unit of its own.
             covariance = np.diag(np.bincount(cells, error**2).astype(float))
         else:
             shares, errors = (scipy.sparse.csr_array((rows, (unit, cells))) for rows in (share, error))

@@ -21,8 +21,14 @@ def balanced_accuracy(labels: Ints, guesses: Ints) -> float:
 
 def combined(*columns: Ints | Floats) -> Ints:
     """The same number, counted from 0, for rows that agree in every column."""
-    numbers = pd.factorize(columns[0], use_na_sentinel=False)[0]
-    for column in columns[1:]:
+    first, *others = columns
+    # Mostly each row is a person, and people come in order, which is quicker to see than to hash.
+    if first.dtype.kind == "i" and (first[1:] > first[:-1]).all():
+        return np.arange(len(first))
+    numbers = pd.factorize(first, use_na_sentinel=False)[0]
+    for column in others:
+        if len(numbers) and numbers[-1] == len(numbers) - 1:
+            break  # No two rows agree any more.
         codes, values = pd.factorize(column, use_na_sentinel=False)
         numbers = pd.factorize(numbers * len(values) + codes)[0]
     return numbers

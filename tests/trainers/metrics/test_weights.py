@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from fairlearn.metrics import MetricFrame, mean_prediction
 from sklearn.metrics import balanced_accuracy_score, r2_score
@@ -15,6 +16,7 @@ from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility.classification import ClassificationEvaluator
 from trainers.metrics.utility.regression import RegressionEvaluator
 from trainers.metrics.utility.verification import PairEvaluator
+from trainers.metrics.weights import combined
 from trainers.tasks import Classification
 
 
@@ -92,3 +94,13 @@ def test_weights_on_faces_are_refused_and_not_ignored(random):
         PairEvaluator(
             replace(rows, row_weight=random.random(len(rows))), np.arange(len(rows)), MetricSettings()
         )
+
+
+@pytest.mark.parametrize(
+    "first", [np.arange(3, 43), np.arange(40)[::-1], np.arange(40) // 2, np.arange(40) % 39]
+)
+def test_rows_are_numbered_as_pandas_numbers_their_groups(first, random):
+    frame = pd.DataFrame({"first": first, "second": random.integers(2, size=40), "third": np.arange(40) % 3})
+    for columns in ["first"], ["first", "second", "third"], ["second", "first", "third"]:
+        wanted = frame.groupby(columns, sort=False).ngroup()
+        assert combined(*frame[columns].to_numpy().T).tolist() == wanted.tolist()

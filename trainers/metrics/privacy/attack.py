@@ -119,6 +119,7 @@ class Attack:
 
     def _count(self, codes: Ints) -> Scores:
         shape = len(codes), self.plan.folds[0].classes
+        codes = codes.astype(np.min_scalar_type(codes.max()))  # Folds read them out of order, from the cache.
         return {
             "counting table" + suffix: gather(folds, [counting_table(codes, fold) for fold in folds], shape)
             for suffix, folds in self.plan.fine.items()

@@ -100,7 +100,7 @@ def overlapping(folds: Sequence[Fold]) -> Iterator[tuple[Ints, list[Fold]]]:
     """Runs of folds that know nearly the same rows, each with all those rows, ascending."""
     rows, run = np.sort(folds[0].known), [folds[0]]
     for fold in folds[1:]:
-        united = np.union1d(rows, fold.known)
+        united = np.flatnonzero(np.bincount(np.r_[rows, fold.known]))  # far quicker than `union1d`
         if len(united) <= 1.25 * min(len(run[0].known), len(fold.known)):
             rows, run = united, [*run, fold]
         else:
