@@ -7,7 +7,16 @@ import pandas as pd
 from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
 from hpo.front.front import Front
-from hpo.front.records import EPOCH, RECIPE, REFERENCES, RESULT, SCORING, SCORING_VERSION, UNPENALISED
+from hpo.front.records import (
+    CHECKPOINT,
+    EPOCH,
+    RECIPE,
+    REFERENCES,
+    RESULT,
+    SCORING,
+    SCORING_VERSION,
+    UNPENALISED,
+)
 from hpo.report.data import ReportData
 from hpo.study.stored import OBJECTIVES, StoredStudy
 from hpo.workspace import Workspace
@@ -110,11 +119,13 @@ def read(trials, name="worked", *, data=None, sweep=(), decision=None, budget=No
     return ReportData(Counts(complete=len(complete)), budget or len(trials), front)
 
 
-def store(trials, name="worked", *, data=None, sweep=(), decision=None, budget=None, settings=None):
+def store(
+    trials, name="worked", *, data=None, sweep=(), decision=None, budget=None, settings=None, weights=False
+):
     """The first trial is the baseline, and a trial that is None is left running. Guessing gives 0.5.
 
     `sweep` holds pairs of a validation point and a test point. `decision` is the point of the
-    baseline's decision alone.
+    baseline's decision alone. With `weights`, each trial has an artifact, though that holds no model.
     """
     workspace, stored = Workspace(), definition(name, data, settings).model_dump(mode="json")
     queue = workspace.database.create(name, stored, budget or len(trials), OBJECTIVES)
@@ -122,7 +133,8 @@ def store(trials, name="worked", *, data=None, sweep=(), decision=None, budget=N
     for claim, worked in zip(claims, trials, strict=True):
         if worked:
             values = [getattr(worked[1].validation, objective) for objective in OBJECTIVES]
-            queue.finish(claim, values, _attrs(claim.number, *worked, sweep, decision))
+            artifacts = {CHECKPOINT: workspace.artifacts.put(b"weights")} if weights else None
+            queue.finish(claim, values, _attrs(claim.number, *worked, sweep, decision), artifacts)
     return StoredStudy.open(name, workspace)
 
 
