@@ -147,9 +147,8 @@ class Study:
 
 
 def studies(storage: str | None = None) -> list[Status]:
-    """How far each stored study has come."""
-    database = Workspace(storage).database
-    return [Status.of(queue) for queue in map(database.open, database.names()) if queue]
+    """How far each stored study has come. One that cannot be read is left out, with a warning."""
+    return Status.of_all(Workspace(storage).database)
 
 
 def init(

@@ -1,11 +1,14 @@
 """How far a study has come."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, fields
 from typing import Any, Self
 
-from storage import Counts, Queue
+from storage import Counts, Database, Queue, Unreadable
 from trainers.display import Block, Items, Table
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,17 @@ class Status:
     @classmethod
     def of(cls, queue: Queue) -> Self:
         return cls(queue.name, queue.budget, queue.counts(), queue.failures())
+
+    @classmethod
+    def of_all(cls, database: Database) -> list[Self]:
+        found = []
+        for name in database.names():
+            try:
+                if queue := database.open(name):
+                    found.append(cls.of(queue))
+            except Unreadable as error:
+                log.warning("%s", error)
+        return found
 
     @classmethod
     def of_row(cls, row: dict[str, Any]) -> Self:

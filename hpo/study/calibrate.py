@@ -1,16 +1,22 @@
 """Test a study's `[limits]` on its calibration rows. That is done once: a second try would add its risk."""
 
+import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from hpo.config.definition import FORMAT, Definition
+from hpo.config.definition import FORMAT, UNREADABLE, Definition
 from hpo.front.front import Front
 from hpo.front.pareto_testing import Guarantee, Tested, until_one_fails
 from hpo.front.records import Record
 from hpo.study.stored import GUARANTEE, StoredStudy
+from storage import Queue
 from trainers.data.samples import Samples
 from trainers.metrics.calibration import Calibration
+from trainers.metrics.settings import MetricSettings
 from trainers.values import Outputs, Progress
+
+log = logging.getLogger(__name__)
 
 
 def calibrate(study: StoredStudy, samples: Samples, progress: Progress) -> None:
@@ -30,10 +36,25 @@ def calibrate(study: StoredStudy, samples: Samples, progress: Progress) -> None:
 
 def earlier_risks(study: StoredStudy) -> list[float]:
     """Of the tests that other studies made of the same table, whatever their limits, seeds and outcomes."""
-    database = study.workspace.database
-    others = filter(None, (database.open(name) for name in database.names() if name != study.name))
-    tested = (Definition.of(queue) for queue in others if queue.shared(GUARANTEE))
-    return [1 - other.file.metrics.confidence for other in tested if share_rows(study.definition, other)]
+    database, risks = study.workspace.database, []
+    for name in (name for name in database.names() if name != study.name):
+        queue = None
+        try:
+            if (queue := database.open(name)) and queue.shared(GUARANTEE):
+                other = Definition.of(queue)
+                risks += [1 - other.file.metrics.confidence] * share_rows(study.definition, other)
+        except UNREADABLE as error:
+            risks.append(_unreadable_risk(queue, study))
+            log.warning("%s It counts as a test of this table, at a risk of %g.", error, risks[-1])
+    return risks
+
+
+def _unreadable_risk(queue: Queue | None, study: StoredStudy) -> float:
+    """The greatest of the default risk, this study's, and its own if that can be made out."""
+    confidences = [MetricSettings().confidence, study.file.metrics.confidence]
+    with suppress(LookupError, TypeError, ValueError):
+        confidences += [float(queue.definition["file"]["metrics"]["confidence"])] if queue else []
+    return 1 - min(confidences)
 
 
 def share_rows(first: Definition, second: Definition) -> bool:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,9 @@ from hpo.config.request import Request
 from hpo.run.worker import work
 from hpo.search.propose import Proposer
 from hpo.study.stored import StoredStudy
+from tests.support import worked
 from tests.support.command import hpo
+from tests.support.earlier import FORMAT_1, UNREADABLE, install, spoil
 from tests.support.tiny import tiny_table
 
 pytestmark = pytest.mark.slow
@@ -73,6 +76,43 @@ def test_clean_frees_only_weights_off_the_front_and_only_when_asked(study, home,
     assert {path.name for path in (home / "artifacts").iterdir()} == kept
     assert {record.checkpoint for record in after.records} == {None, *kept}
     assert after.rows(everything=True) == before.rows(everything=True)
+
+
+def test_clean_keeps_the_models_that_only_a_lost_one_beats(home, caplog):
+    points = (0.9, 0.1, 0.6), (0.85, 0.15, 0.7), (0.8, 0.16, 0.7), (0.7, 0.17, 0.7)
+    study = worked.store([worked.baseline(), *map(worked.trial, points)], weights=True)
+    files = [home / "artifacts" / record.checkpoint for record in study.front().records]
+    for lost in 1, 4:
+        files[lost].unlink()
+    assert "these trials: 3." in hpo("clean", "--study", "worked").out
+    assert set((home / "artifacts").iterdir()) == {files[0], files[2]}
+    assert "Trial 4 is left as it is" in caplog.text
+    assert study.front().records[4].checkpoint == files[4].name
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"damaged")])
+def test_clean_does_not_wait_for_ever_for_an_earlier_checkpoint_that_cannot_be_scored(harm, home):
+    install(FORMAT_1, home)
+    lost = StoredStudy.open("tiny").front().records[-1]
+    harm(home / "artifacts" / lost.checkpoint)
+    assert "No weights" in hpo("clean", "--study", "tiny").out
+    assert hpo("worker", "--study", "tiny", "--data", FORMAT_1, "--trials", 12).status == 0
+    assert "Removed the weights" in hpo("clean", "--study", "tiny").out
+    front = StoredStudy.open("tiny").front()
+    assert [record.trial for record in front.due] == [lost.trial]
+    assert all(record.checkpoint for record in front.members)
+
+
+@pytest.mark.parametrize("change", UNREADABLE)
+def test_an_unreadable_study_is_refused_clearly_and_hides_no_other_from_status(change, home, caplog):
+    for name in "spoilt", "sound":
+        worked.store([worked.baseline()], name)
+    spoil(home, change)
+    ran = hpo("status")
+    assert (ran.status, "sound" in ran.out, "spoilt" in ran.out + caplog.text) == (0, True, True)
+    for command in "front", "clean", "worker":
+        ran = hpo(command, "--study", "spoilt")
+        assert (ran.status, ran.err.startswith("Error: Study 'spoilt'")) == (2, True)
 
 
 @pytest.mark.parametrize(("mode", "complete"), [("grid", [0, 3, 4, 5]), ("pareto", [0, 2, 3, 4])])

@@ -11,6 +11,8 @@ from hpo.show.guarantee import population
 from hpo.study.calibrate import earlier_risks
 from hpo.study.stored import GUARANTEE, StoredStudy
 from hpo.workspace import Workspace
+from tests.support import worked
+from tests.support.earlier import spoil
 from trainers.data.checks.population import attacked
 from trainers.data.load import load_samples
 
@@ -71,6 +73,27 @@ def test_only_tests_of_the_same_table_count(tmp_path, frame, roles, shared):
     failed = Guarantee(limits={"gap": 0.1}, confidence=0.95, rows=200, tested=())
     first.queue.share(GUARANTEE, failed.model_dump_json())
     assert earlier_risks(second) == pytest.approx([0.05] * shared)
+
+
+@pytest.mark.parametrize(
+    ("change", "untested", "tested"),
+    [
+        ("later settings", [], [0.2]),
+        ("unknown key", [], [0.2]),
+        ("later tables", [0.05], [0.05]),
+        ("damaged", [0.05], [0.05]),
+    ],
+)
+def test_an_unreadable_study_counts_unless_it_is_seen_to_have_made_no_test(
+    change, untested, tested, tmp_path, home, caplog
+):
+    first = worked.store([None], settings={"metrics": {"confidence": 0.8}})
+    second, _ = established(table(), "second", tmp_path, **ROLES)
+    spoil(home, change)
+    assert earlier_risks(second) == pytest.approx(untested)
+    first.queue.share(GUARANTEE, "{}")
+    assert earlier_risks(second) == pytest.approx(tested)
+    assert "Study 'worked'" in caplog.text
 
 
 def test_a_second_guarantee_states_its_people_and_the_confidence_that_is_left(tmp_path):
