@@ -29,7 +29,7 @@ def install(folder, home):
 
 
 def format_2(name, tmp_path, home):
-    """Installs the study `old`, which version 0.2.0 ran on made-up loans, and gives its folder.
+    """Installs the study `old`, which version 0.2.0 ran on made-up loans or images, and gives its folder.
 
     That holds `data` with the study file, the export `model`, its `predictions.csv`, and `front.json`.
     """

@@ -139,6 +139,32 @@ def test_a_study_of_format_2_opens_resumes_and_exports_and_predicts_as_before(na
     assert evaluated["utility"] == pytest.approx(before[trial]["test"]["utility"])
 
 
+def test_a_fine_tuning_study_of_format_2_that_was_stopped_within_a_trial_goes_on(tmp_path, home, monkeypatch):
+    old = format_2("finetuning", tmp_path, home)
+    monkeypatch.chdir(old / "data")
+    before, queue = json.loads((old / "front.json").read_text()), StoredStudy.open("old").queue
+    assert queue.counts() == Counts(complete=2, waiting=1)
+
+    assert hpo("worker", "--study", "old.toml").status == 0
+    assert queue.counts() == Counts(complete=4)
+    # The snapshot of the stopped trial is gone.
+    weights = {record.checkpoint for record in StoredStudy.open("old").front().records}
+    assert {path.name for path in (home / "artifacts").iterdir()} == weights
+    for now, then in zip(rows("old")[:2], before, strict=True):
+        assert not now["outdated"]
+        for figure in "utility", "fairness_gap":
+            assert now["test"][figure] == pytest.approx(then["test"][figure], abs=1e-6)
+
+    assert hpo("report", "--study", "old", "--out", tmp_path / "report.html").status == 0
+    for trial in 0, 2:
+        ran = hpo("export", "--study", "old", "--trial", trial, "--out", tmp_path / f"model{trial}")
+        assert "reproduced" in ran.out, ran.err
+    for index, model in enumerate([old / "model", tmp_path / "model0"]):
+        out = tmp_path / f"predictions{index}.csv"
+        assert hpo("predict", model, "rows.csv", "--out", out).status == 0
+        pd.testing.assert_frame_equal(pd.read_csv(out), pd.read_csv(old / "predictions.csv"), atol=1e-5)
+
+
 def test_scoring_a_second_time_loses_no_figure_and_renews_the_stand_ins_references(tmp_path, home):
     format_2("table", tmp_path, home)
     queue = StoredStudy.open("old").queue
