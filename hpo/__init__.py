@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hpo.api import (
         Study,
         check,
+        compare,
         from_arrays,
         from_dataset,
         from_frame,
@@ -35,6 +36,7 @@ __all__ = [
     "StorageError",
     "Study",
     "check",
+    "compare",
     "from_arrays",
     "from_dataset",
     "from_frame",

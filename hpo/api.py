@@ -17,11 +17,13 @@ from hpo.show.overview import overview
 from hpo.study import stored
 from hpo.workspace import Workspace
 from trainers.display import as_html
+from trainers.errors import InputError
 from trainers.plugins import INSTANCE, estimator_named, importable_name, refuse_namesakes, register
 from trainers.plugins.digest import digest
 from trainers.values import Progress, derive_seed, silent
 
 if TYPE_CHECKING:
+    from hpo.comparing.comparison import Comparison
     from hpo.data.check import Check
     from hpo.export.card import Card
     from hpo.measuring.measurement import Measurement
@@ -348,6 +350,57 @@ def tune(
         name = f"{type(estimator_named(named)).__name__}-{derive_seed(*content):08x}"
     options: Options = {"name": name, "trials": trials, "settings": settings}
     return work(file, storage=storage, callback=callback, progress=progress, **options)
+
+
+def compare(
+    studies: Sequence[Study | str | Path] | str | Path,
+    out: str | Path | None = None,
+    *,
+    methods: Sequence[Any] = (),
+    seeds: int | None = None,
+    max_gap: float | None = None,
+    max_attacker: float | None = None,
+    min_impact_ratio: float | None = None,
+    workers: int = 1,
+    force: bool = False,
+    storage: str | None = None,
+    progress: Progress = silent,
+    **options: Unpack[Options],
+) -> "Comparison":
+    """Methods side by side, from finished studies. The tables and the figure go to the folder `out`.
+
+    With `methods`, each of `studies` is a data set's study file or preset, and a study is first run or
+    resumed for each method and seed: in this process, or by so many `workers`.
+    """
+    from hpo.comparing import plan
+    from hpo.comparing.comparison import Comparison, require_writable
+    from hpo.comparing.studies import Run, read
+    from hpo.config.limits import Limits
+
+    named = [studies] if isinstance(studies, str | Path) else list(studies)
+    workspace = Workspace(storage)
+    limits = Limits.model_construct(gap=max_gap, attacker=max_attacker, impact_ratio=min_impact_ratio)
+    if out is not None:
+        require_writable(out, force=force)
+    if methods:
+        refuse_namesakes(methods := [methods] if isinstance(methods, str) else list(methods))
+        names = [str(_named(method, workers != 1)) for method in methods]
+        given = (each.name if isinstance(each, Study) else each for each in named)
+        sources = [_request(each, options, for_others=workers != 1) for each in given]
+        requests = plan.plan(sources, names, seeds, limits, workspace.database)
+        finished = plan.run(requests, workspace, workers, progress)
+    elif seeds is not None or workers != 1 or any(options.values()):
+        raise InputError("Options such as --seeds, --trials and --set are for running studies. Add --method.")
+    else:
+        finished = [
+            one
+            for each in named
+            for one in ([each._stored] if isinstance(each, Study) else read(each, workspace))
+        ]
+    comparison = Comparison(list(map(Run.of, finished)), limits)
+    if out is not None:
+        comparison.write(out, force=force)
+    return comparison
 
 
 def kubernetes_job(

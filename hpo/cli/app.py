@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup, TyperOption
 
 from hpo import process
-from hpo.cli import audit, data, front, measure, models, run
+from hpo.cli import audit, compare, data, front, measure, models, run
 from hpo.cli.options import Commands, err
 from trainers.earlier import EarlierRelease
 
@@ -31,7 +31,7 @@ def _hide_flag_types(command: Any, ctx: Any) -> None:
 
 # A traceback that showed local variables would show the database's password.
 app = typer.Typer(cls=Root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in data, run, front, models, measure:
+for module in data, run, front, compare, models, measure:
     app.add_typer(module.commands)
 app.add_typer(audit.commands, name="audit")
 

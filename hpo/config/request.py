@@ -34,6 +34,8 @@ class Request:
     name: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """By dotted key, as in `{"model.backbone": "resnet18"}`."""
+    strict: bool = True
+    """Whether a setting that the study's methods would ignore is refused."""
 
     def resolve(self, database: Database | None = None) -> StudyFile:
         """The study as it will run. No data is read.
@@ -78,6 +80,11 @@ class Request:
         return path.suffix.lower() in (".toml", ".json") or len(path.parts) > 1
 
     @property
+    def stated_keys(self) -> list[str]:
+        """Of the settings, as `table.key`."""
+        return [".".join(key.split(".")[:2]) for key in self.settings]
+
+    @property
     def stored_name(self) -> str:
         """The study's name in the database."""
         stated = self._stated()
@@ -103,7 +110,7 @@ class Request:
         file = StudyFile.of(tables | {"source": self._written()})
         # A file that was written for one method may be tried with another.
         from_file = [] if "train.method" in self.settings else file.source
-        refuse_unused(file, [*from_file, *(".".join(key.split(".")[:2]) for key in self.settings)])
+        refuse_unused(file, [*from_file, *self.stated_keys] if self.strict else [])
         return file
 
     def _derived(self, origin: Definition) -> Tables:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hpo.config.file import StudyFile
 from hpo.config.limits import Limits
 from hpo.front.choice import best, cautious, compromise, csr
 from hpo.front.front import Front
@@ -41,7 +42,7 @@ def pick(
     if not front.recommended:
         raise InputError(explain_empty(front))
     if limits:
-        return within(front, _checked(front, limits))
+        return within(front, checked_limits(front.definition.file, limits))
     if prefer is None:
         return Pick(front.recommended, _by_default(front, front.recommended), by_default=True)
     return Pick(
@@ -144,8 +145,7 @@ def _as_compromise(front: Front) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _checked(front: Front, limits: Limits) -> Limits:
-    file = front.definition.file
+def checked_limits(file: StudyFile, limits: Limits) -> Limits:
     limits.refuse_absent(file.data)
     if file.metrics.gap == "impact_ratio" and limits.gap is not None:
         raise InputError(

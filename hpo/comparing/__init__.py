@@ -1,0 +1,1 @@
+"""`hpo compare`: methods side by side, over data sets and seeds."""

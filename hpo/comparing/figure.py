@@ -1,0 +1,96 @@
+"""The fronts as a vector figure: a row for each data set, with utility against each other objective."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from hpo.comparing.scores import Results
+from hpo.front.objectives import Key, Objective
+from hpo.front.records import Record
+from trainers.data.read.tables.cells import printable
+from trainers.values import Floats
+
+WIDTH, ROW_HEIGHT = 6.5, 2.5
+"""In inches."""
+COLOURS = "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
+"""Okabe and Ito's, which the colour-blind tell apart. In grey print, the markers do."""
+MARKERS = "os^Dv<>PX"
+LINE: dict[str, Any] = {"lw": 1.2, "ms": 3.8}
+STYLE = {
+    "text.parse_math": False,  # A dollar sign in a user's name stays one.
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "font.size": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def draw(results: Sequence[Results], out: Path) -> None:
+    # A method looks the same on every data set.
+    methods = dict.fromkeys(method for each in results for method in each.methods)
+    looks: dict[str, dict[str, Any]] = {
+        name: {"color": colour, "marker": marker}
+        for name, colour, marker in zip(methods, cycle(COLOURS), cycle(MARKERS))
+    }
+    with matplotlib.style.context(STYLE, after_reset=True):
+        figure = Figure(figsize=(WIDTH, ROW_HEIGHT * len(results) + 0.3), layout="constrained")
+        for each, row in zip(results, figure.subfigures(len(results), squeeze=False).flat, strict=True):
+            utility, *others = each.objectives.values()
+            panels = row.subplots(1, len(others), sharey=True, squeeze=False)[0]
+            row.suptitle(printable(each.data.name), fontweight="bold")
+            panels[0].set_ylabel(_label(utility))
+            for objective, panel in zip(others, panels, strict=True):
+                panel.set_xlabel(_label(objective))
+                _panel(panel, each, objective.key, looks)
+        handles = [Line2D([], [], **LINE | look) for look in looks.values()]
+        labels = [printable(name) for name in looks]
+        columns = max(1, min(len(labels), 100 // (max(map(len, labels)) + 6)))
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+        figure.savefig(out, metadata={"CreationDate": None})
+
+
+def majority_attainment(fronts: Sequence[Floats]) -> Floats:
+    """[corners, 2]: the best pairs of costs that more than half of the fronts match or beat."""
+    across = np.unique(np.concatenate([front[:, 0] for front in fronts]))
+    best = [[front[front[:, 0] <= x, 1].min(initial=np.inf) for x in across] for front in fronts]
+    reached = np.sort(best, axis=0)[len(fronts) // 2]
+    return np.c_[across, reached][reached < np.r_[np.inf, reached[:-1]]]
+
+
+def _panel(panel: Axes, results: Results, key: Key, looks: Mapping[str, dict[str, Any]]) -> None:
+    across, up = results.objectives[key].reading, results.objectives["utility"].reading
+
+    def plot(costs: Floats, **style: Any) -> None:
+        panel.plot([across(x) for x in costs[:, 0]], [up(-y) for y in costs[:, 1]], mew=0, **style)
+
+    costs = {
+        method: [_costs(score.run.front.members, key) for score in scores]
+        for method, scores in results.methods.items()
+    }
+    edge = max(front[:, 0].max(initial=0) for fronts in costs.values() for front in fronts)
+    for method, fronts in costs.items():
+        plot(np.concatenate(fronts), ls="", ms=2.8, alpha=0.3, **looks[method])
+        if len(corners := majority_attainment(fronts)):
+            line = np.r_[corners, [[edge, corners[-1, 1]]]]
+            plot(line, drawstyle="steps-post", markevery=slice(-1), zorder=3, **LINE | looks[method])
+    if (limit := results.limits.most_gap if key == "fairness_gap" else results.limits.attacker) is not None:
+        panel.axvline(across(limit), color="0.4", lw=0.7, ls="--")
+
+
+def _label(objective: Objective) -> str:
+    """Wrapped here, since matplotlib's own wrapping reads dollar signs as mathematics whatever it is told."""
+    words = filter(None, (objective.name, objective.scope, objective.arrow))
+    return textwrap.fill(printable(" ".join(words)), 50)
+
+
+def _costs(records: Sequence[Record], key: Key) -> Floats:
+    tests = [record.result.test for record in records]
+    return np.array([(getattr(test, key), -test.utility) for test in tests]).reshape(-1, 2)

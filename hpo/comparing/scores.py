@@ -1,0 +1,121 @@
+"""What each study scores, and how the methods differ. Validation rows pick, and test rows measure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from statistics import mean
+from typing import Literal, Self, get_args
+
+from hpo.comparing.noise import LEVEL, corrected_t_test, holm
+from hpo.comparing.studies import DataSet, Run
+from hpo.config.limits import Limits
+from hpo.front.choice import cautious
+from hpo.front.objectives import Key, Objective, objectives_of
+from hpo.front.pick import checked_limits
+from hpo.front.records import Record
+from hpo.front.volume import Scale
+
+Measure = Literal["hypervolume", "utility"]
+
+
+@dataclass(frozen=True)
+class Score:
+    run: Run
+    hypervolume: float
+    pick: Record | None
+    """The most useful model within the limits, if there is one."""
+    utility: float
+    """The pick's. Without one it is that of guessing, which meets any limits."""
+    held: bool
+    """Whether there is a pick, and its test figures are within the limits too."""
+
+    @classmethod
+    def of(cls, run: Run, scale: Scale, limits: Limits) -> Self:
+        front = run.front
+        assert front.references
+        # The rule of `hpo export --max-gap`, but whether or not the models still have their weights.
+        within = (
+            record
+            for record in front.records
+            if front.eligible(record)
+            and not (front.misses_rate(record) or limits.excess(cautious(record.result.validation)))
+        )
+        pick = min(within, key=lambda record: record.result.validation.costs, default=None)
+        utility = pick.result.test.utility if pick else front.references.test.guess_utility
+        held = pick is not None and not limits.excess(pick.result.test)
+        return cls(run, scale.of_front(front).value, pick, utility, held)
+
+    def has(self, measure: Measure) -> bool:
+        """Whether any model stands behind the figure."""
+        return bool(self.pick if measure == "utility" else self.run.front.members)
+
+
+@dataclass(frozen=True)
+class Results:
+    """Of one data set."""
+
+    data: DataSet
+    objectives: dict[Key, Objective]
+    scale: Scale
+    limits: Limits
+    methods: dict[str, list[Score]]
+
+    @classmethod
+    def of(cls, data: DataSet, limits: Limits) -> Self:
+        """Without `limits`, the studies' own count."""
+        first, scale = data.runs[0], Scale.shared_by([run.front for run in data.runs])
+        assert scale
+        limits = checked_limits(first.file, limits) or first.file.limits
+        methods = {
+            name: [Score.of(run, scale, limits) for run in runs] for name, runs in data.methods.items()
+        }
+        return cls(data, objectives_of(first.definition), scale, limits, methods)
+
+    def column(self, key: Key) -> str:
+        """What an objective is called in a CSV file, such as `impact_ratio` for the gap."""
+        return self.data.runs[0].file.metrics.readings.get(key, key)
+
+    def ends(self, key: Key) -> list[float]:
+        """The worst and the best end of the scale, in the user's terms."""
+        return [
+            self.objectives[key].reading(getattr(end, key)) for end in (self.scale.worst, self.scale.best)
+        ]
+
+
+@dataclass(frozen=True)
+class Difference:
+    data: str
+    measure: Measure
+    ahead: str
+    behind: str
+    by: float
+    """In the mean over the seeds."""
+    untested: str | None
+    """Why there is no verdict, if there is none."""
+    p: float | None
+    adjusted_p: float | None = None
+
+    @property
+    def beyond_noise(self) -> bool:
+        return self.adjusted_p is not None and self.adjusted_p < LEVEL
+
+
+def differences(results: Sequence[Results]) -> list[Difference]:
+    """Between every two methods of a data set. The verdicts hold together, over all data sets."""
+    found = [difference for each in results for difference in _differences(each)]
+    adjusted = iter(holm([each.p for each in found if each.p is not None]))
+    return [each if each.p is None else replace(each, adjusted_p=next(adjusted)) for each in found]
+
+
+def _differences(results: Results) -> Iterator[Difference]:
+    data = results.data
+    untestable, test_share = data.untestable, data.test_share
+    for measure in get_args(Measure):
+        for (name, ours), (other, theirs) in combinations(results.methods.items(), 2):
+            paired = [getattr(a, measure) - getattr(b, measure) for a, b in zip(ours, theirs, strict=True)]
+            # Of two equal methods, one may fail in every seed by luck. A t-test would take that for proof.
+            failed = not all(score.has(measure) for score in (*ours, *theirs))
+            untested = untestable or ("a method has no model under some seed" if failed else None)
+            p = None if untested else corrected_t_test(paired, test_share)
+            ahead, behind = (name, other) if mean(paired) >= 0 else (other, name)
+            yield Difference(data.name, measure, ahead, behind, abs(mean(paired)), untested, p)

@@ -1,0 +1,109 @@
+"""A comparison as plain tables and notes, which the terminal, a notebook and LaTeX each print in one way."""
+
+import math
+from collections.abc import Iterator, Sequence
+from string import ascii_lowercase
+from typing import Any
+
+import pandas as pd
+
+from hpo.comparing.noise import LEVEL
+from hpo.comparing.scores import Difference, Results, Score
+from hpo.front.objectives import Key
+from trainers.display import Cell, Noted, Table, figure, many
+
+CAPTION = (
+    "Mean ± standard deviation over seeds, on test rows, of models picked on validation rows. The "
+    "hypervolume is of a method’s front, the CPU time of all its fits, and the rest of its most useful model"
+)
+LIMITED = (
+    " whose confidence intervals are within the limits. “Found” counts the seeds that have such a model, "
+    "and “held” those in which its test figures are within the limits too"
+)
+OTHERS: tuple[Key, ...] = "fairness_gap", "attacker_accuracy"
+
+
+def caption(results: Sequence[Results]) -> str:
+    return f"{CAPTION}{LIMITED * any(each.limits for each in results)}."
+
+
+def tables(
+    results: Sequence[Results], summary: pd.DataFrame, differences: Sequence[Difference]
+) -> list[Table]:
+    """One for each data set. All have the same columns."""
+    others = [key for key in OTHERS if any(key in each.objectives for each in results)]
+    counted = ["found", "held"] * any(each.limits for each in results)
+    found = []
+    for each in results:
+        name, objectives = each.data.name, each.objectives
+        clear = [one for one in differences if one.data == name and one.beyond_noise]
+        letters = {method: ascii_lowercase[n % 26] * (n // 26 + 1) for n, method in enumerate(each.methods)}
+        rows = []
+        for row in summary[summary["data"] == name].to_dict("records"):
+            method, seconds = row["method"], row["cpu_seconds_mean"]
+            cells: list[Cell] = [f"({letters[method]}) {method}" if clear else method]
+            for measure, column in ("hypervolume", "hypervolume"), ("utility", each.column("utility")):
+                beaten = {one.behind for one in clear if (one.ahead, one.measure) == (method, measure)}
+                note = ",".join(letter for other, letter in letters.items() if other in beaten)
+                cells.append(Noted(_spread(row, column), note) if note else _spread(row, column))
+            cells += [_mean(row, each.column(key)) if key in objectives else "" for key in others]
+            cells += [f"{row[f'seeds_{word}']}/{row['seeds']}" if each.limits else "" for word in counted]
+            rows.append([*cells, "–" if math.isnan(seconds) else f"{seconds:,.{int(seconds < 100)}f}"])
+        words = {key: f"{objective.word} {objective.arrow}" for key, objective in objectives.items()}
+        heading = [name, "hypervolume ↑", words["utility"], *(words.get(key, "") for key in others)]
+        found.append(Table([*heading, *counted, "CPU s"], rows, words=(0, 1, 2)))
+    return found
+
+
+def notes(results: Sequence[Results], differences: Sequence[Difference]) -> list[str]:
+    """A paragraph on each data set, and one on noise."""
+    paragraphs = [" ".join(_about(each)) for each in results]
+    if tested := sum(each.p is not None for each in differences):
+        test = f"Nadeau and Bengio’s corrected t-test, at {LEVEL:.0%} over {many(tested, 'test')} (Holm)"
+        paragraphs.append(
+            f"Letters beside a figure name the methods that it beats beyond noise, by {test}."
+            if any(each.beyond_noise for each in differences)
+            else f"No difference is beyond noise, by {test}. That does not show that the methods are equal."
+        )
+    return paragraphs
+
+
+def _about(results: Results) -> Iterator[str]:
+    data, limits = results.data, results.limits
+    budget = f"{many(len(data.seeds), 'seed')} of {many(data.runs[0].trials, 'trial')} for each method"
+    yield f"{data.name}: {budget}{f', within {limits}' * bool(limits)}."
+    ranges = (
+        f"{objective.name} {objective.scope}".strip() + " from " + " to ".join(map(figure, results.ends(key)))
+        for key, objective in results.objectives.items()
+    )
+    yield f"The hypervolume is a share of this box: {'; '.join(ranges)}."
+    if data.untestable:
+        yield f"Differences are not tested: {data.untestable}."
+    for method, scores in results.methods.items():
+        yield from _caveats(method, scores, " within the limits" * bool(limits))
+    if any(run.cpu_seconds is None for run in data.runs):
+        yield "There is no CPU time for studies that trained on a GPU, or that an earlier release began."
+
+
+def _caveats(method: str, scores: Sequence[Score], within: str) -> Iterator[str]:
+    if empty := sum(not score.has("hypervolume") for score in scores):
+        yield f"In {many(empty, 'seed')}, {method} has an empty front, which counts as 0 and is not tested."
+    if lacking := sum(not score.pick for score in scores):
+        yield (
+            f"In {many(lacking, 'seed')}, {method} has no useful model{within}: its utility there is that of "
+            "guessing, and is not tested."
+        )
+        if lacking < len(scores):
+            yield "Its other objectives are of the other seeds."
+    if broken := sum(bool(score.pick) and not score.held for score in scores):
+        yield f"In {many(broken, 'seed')}, the model of {method} breaks the limits on test rows."
+    if failed := sum(score.run.failed for score in scores):
+        yield f"Beyond its budget, {method} had {many(failed, 'failed trial')}."
+
+
+def _mean(row: dict[Any, Any], column: str) -> str:
+    return "–" if math.isnan(mean := row[f"{column}_mean"]) else figure(mean)
+
+
+def _spread(row: dict[Any, Any], column: str) -> str:
+    return _mean(row, column) + (f" ± {figure(row[f'{column}_sd'])}" if row["seeds"] > 1 else "")
