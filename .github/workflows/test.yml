@@ -33,6 +33,7 @@ jobs:
         run: |
           sudo apt-get update -qq
           sudo apt-get install -y -qq --no-install-recommends libgl1 libglib2.0-0 libgomp1 postgresql
+          sudo apt-get install -y -qq --no-install-recommends poppler-utils texlive-latex-recommended
           micromamba create -y -q -p "$PWD/.tools" -c conda-forge etcd kubernetes-client kubernetes-server seaweedfs
           ln -s "$(command -v google-chrome)" .tools/bin/chromium
       - run: make lint
