@@ -13,6 +13,8 @@ from trainers.display import Block, as_html
 from trainers.errors import InputError
 
 TABLE, FIGURE = "table.tex", "fronts.pdf"
+DATA_SETS_A_PAGE = 3
+"""LaTeX would let a longer table or figure run off the page."""
 
 
 class Comparison:
@@ -25,7 +27,8 @@ class Comparison:
         self.summary = frames.summary(self.runs)
         self.fronts, self.scales = frames.fronts(results), frames.scales(results)
         self._tables = table.tables(results, self.summary, differences)
-        self._caption, self._notes = table.caption(results), table.notes(results, differences)
+        self._caption, self._noise = table.caption(results), table.on_noise(differences)
+        self._notes = list(map(table.about, results))
 
     def __repr__(self) -> str:
         return self.summary.to_string(index=False)
@@ -34,15 +37,21 @@ class Comparison:
         return as_html(*self.blocks())
 
     def blocks(self) -> list[Block]:
-        return [*self._tables, self._caption, *self._notes]
+        return [*self._tables, self._caption, *self._notes, self._noise]
 
     def write(self, out: str | Path, *, force: bool = False) -> None:
         """To the folder `out`. `force` replaces files that no comparison wrote in that form."""
         from hpo.comparing.figure import draw
 
+        starts = range(0, len(self._results), DATA_SETS_A_PAGE)
+        pages = [slice(start, start + DATA_SETS_A_PAGE) for start in starts]
+        floats = (
+            as_latex(self._tables[page], self._caption, [*self._notes[page], self._noise], f"tab:methods{n}")
+            for n, page in enumerate(pages, 1)
+        )
         with staged_file(Path(out).expanduser() / TABLE, "compare", force=force) as draft:
-            draft.write_text(as_latex(self._tables, self._caption, self._notes), encoding="utf-8")
-            draw(self._results, draft.with_name(FIGURE))
+            draft.write_text("\n".join(floats), encoding="utf-8")
+            draw([self._results[page] for page in pages], draft.with_name(FIGURE))
             for name in "summary", "runs", "differences", "fronts", "scales":
                 write_csv(getattr(self, name), draft.with_name(f"{name}.csv"))
 

@@ -2,13 +2,14 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -20,6 +21,8 @@ from trainers.values import Floats
 
 WIDTH, ROW_HEIGHT = 6.5, 2.5
 """In inches."""
+LEGEND_WIDTH = 100
+"""In characters."""
 COLOURS = "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 """Okabe and Ito's, which the colour-blind tell apart. In grey print, the markers do."""
 MARKERS = "os^Dv<>PX"
@@ -31,30 +34,44 @@ STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+Looks = Mapping[str, dict[str, Any]]
+"""By method, its colour and marker, which are the same on every data set."""
 
 
-def draw(results: Sequence[Results], out: Path) -> None:
-    # A method looks the same on every data set.
-    methods = dict.fromkeys(method for each in results for method in each.methods)
-    looks: dict[str, dict[str, Any]] = {
+def draw(pages: Sequence[Sequence[Results]], out: Path) -> None:
+    looks: Looks = {
         name: {"color": colour, "marker": marker}
-        for name, colour, marker in zip(methods, cycle(COLOURS), cycle(MARKERS))
+        for name, colour, marker in zip(_methods(*chain(*pages)), cycle(COLOURS), cycle(MARKERS))
     }
-    with matplotlib.style.context(STYLE, after_reset=True):
-        figure = Figure(figsize=(WIDTH, ROW_HEIGHT * len(results) + 0.3), layout="constrained")
-        for each, row in zip(results, figure.subfigures(len(results), squeeze=False).flat, strict=True):
-            utility, *others = each.objectives.values()
-            panels = row.subplots(1, len(others), sharey=True, squeeze=False)[0]
-            row.suptitle(printable(each.data.name), fontweight="bold")
-            panels[0].set_ylabel(_label(utility))
-            for objective, panel in zip(others, panels, strict=True):
-                panel.set_xlabel(_label(objective))
-                _panel(panel, each, objective.key, looks)
-        handles = [Line2D([], [], **LINE | look) for look in looks.values()]
-        labels = [printable(name) for name in looks]
-        columns = max(1, min(len(labels), 100 // (max(map(len, labels)) + 6)))
-        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
-        figure.savefig(out, metadata={"CreationDate": None})
+    # Without a date, the same comparison gives the same bytes.
+    with (
+        matplotlib.style.context(STYLE, after_reset=True),
+        PdfPages(out, metadata={"CreationDate": None}) as pdf,
+    ):
+        for page in pages:
+            pdf.savefig(_figure(page, looks))
+
+
+def _figure(results: Sequence[Results], looks: Looks) -> Figure:
+    figure = Figure(figsize=(WIDTH, ROW_HEIGHT * len(results) + 0.3), layout="constrained")
+    for each, row in zip(results, figure.subfigures(len(results), squeeze=False).flat, strict=True):
+        utility, *others = each.objectives.values()
+        panels = row.subplots(1, len(others), sharey=True, squeeze=False)[0]
+        row.suptitle(printable(each.data.name), fontweight="bold")
+        panels[0].set_ylabel(_label(utility))
+        for objective, panel in zip(others, panels, strict=True):
+            panel.set_xlabel(_label(objective))
+            _panel(panel, each, objective.key, looks)
+    methods = _methods(*results)
+    handles = [Line2D([], [], **LINE | looks[name]) for name in methods]
+    labels = [textwrap.fill(printable(name), LEGEND_WIDTH) for name in methods]
+    columns = max(1, min(len(labels), LEGEND_WIDTH // (max(map(len, labels)) + 6)))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+    return figure
+
+
+def _methods(*results: Results) -> list[str]:
+    return list(dict.fromkeys(method for each in results for method in each.methods))
 
 
 def majority_attainment(fronts: Sequence[Floats]) -> Floats:
@@ -65,7 +82,7 @@ def majority_attainment(fronts: Sequence[Floats]) -> Floats:
     return np.c_[across, reached][reached < np.r_[np.inf, reached[:-1]]]
 
 
-def _panel(panel: Axes, results: Results, key: Key, looks: Mapping[str, dict[str, Any]]) -> None:
+def _panel(panel: Axes, results: Results, key: Key, looks: Looks) -> None:
     across, up = results.objectives[key].reading, results.objectives["utility"].reading
 
     def plot(costs: Floats, **style: Any) -> None:

@@ -12,29 +12,29 @@ SPELLED = str.maketrans(
     # In brackets or after a star, a row's first word would be read as an argument of the line break.
     | {character: f"{{{character}}}" for character in "[]*"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "_": r"\_"}
-    | {"`": r"\textasciigrave{}"}
+    | {"`": r"\textasciigrave{}", "²": "$^2$"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}"}
     | {"±": r"$\pm$", "−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"}
 )
 LIGATURE = re.compile(r"(?<=[-,'])(?=[-,'])")
 
 
-def as_latex(tables: Sequence[Table], caption: str, notes: Sequence[str]) -> str:
+def as_latex(tables: Sequence[Table], caption: str, notes: Sequence[str], label: str) -> str:
     first = tables[0]
     columns = "".join("l" if column in first.words else "r" for column in range(1, len(first.heading)))
     bodies = ("\n".join([_row(table.heading), r"\midrule", *map(_row, table.rows)]) for table in tables)
     lines = [
-        r"% Written by `hpo compare`. It needs \usepackage{booktabs,tabularx}.",
+        r"% This needs \usepackage{booktabs,tabularx}.",
         r"\begin{table*}",
         rf"\caption{{{escaped(caption)}}}",
-        r"\label{tab:methods}",
+        rf"\label{{{label}}}",
         r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\begin{{tabularx}}{{\linewidth}}{{@{{}}>{{\raggedright\arraybackslash}}X{columns}@{{}}}}",
         r"\toprule",
         "\n\\midrule\n".join(bodies),
         r"\bottomrule",
         r"\end{tabularx}",
-        *(rf"\par\smallskip {escaped(note)}" for note in notes),
+        *(rf"\par\smallskip {escaped(note)}" for note in notes if note),
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"

@@ -80,7 +80,7 @@ def _series(
     for method in methods:
         words = name[:40], (source.name or "")[:15], re.sub(r"[^\w.]", ".", method)[-28:]
         stem, settings = "-".join(filter(None, words)), {**source.settings, "train.method": method}
-        request = replace(source, name=stem, settings=settings, strict=False)
+        request = replace(source, name=f"{stem}-{0:08x}", settings=settings, strict=False)
         file = request.resolve(database)
         # A setting may be for only some of the methods.
         together = file.train.model_copy(update={"method": tuple(methods)})

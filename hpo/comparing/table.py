@@ -55,20 +55,22 @@ def tables(
     return found
 
 
-def notes(results: Sequence[Results], differences: Sequence[Difference]) -> list[str]:
-    """A paragraph on each data set, and one on noise."""
-    paragraphs = [" ".join(_about(each)) for each in results]
-    if tested := sum(each.p is not None for each in differences):
-        test = f"Nadeau and Bengio’s corrected t-test, at {LEVEL:.0%} over {many(tested, 'test')} (Holm)"
-        paragraphs.append(
-            f"Letters beside a figure name the methods that it beats beyond noise, by {test}."
-            if any(each.beyond_noise for each in differences)
-            else f"No difference is beyond noise, by {test}. That does not show that the methods are equal."
-        )
-    return paragraphs
+def about(results: Results) -> str:
+    """A paragraph on one data set."""
+    return " ".join(_sentences(results))
 
 
-def _about(results: Results) -> Iterator[str]:
+def on_noise(differences: Sequence[Difference]) -> str:
+    """Empty if nothing was tested."""
+    if not (tested := sum(each.p is not None for each in differences)):
+        return ""
+    test = f"Nadeau and Bengio’s corrected t-test, at {LEVEL:.0%} over {many(tested, 'test')} (Holm)"
+    if any(each.beyond_noise for each in differences):
+        return f"Letters beside a figure name the methods that it beats beyond noise, by {test}."
+    return f"No difference is beyond noise, by {test}. That does not show that the methods are equal."
+
+
+def _sentences(results: Results) -> Iterator[str]:
     data, limits = results.data, results.limits
     budget = f"{many(len(data.seeds), 'seed')} of {many(data.runs[0].trials, 'trial')} for each method"
     yield f"{data.name}: {budget}{f', within {limits}' * bool(limits)}."

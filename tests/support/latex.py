@@ -1,5 +1,6 @@
 """Compiling a comparison's table as a paper would, and reading a PDF."""
 
+import re
 import subprocess
 
 from tests.support.needs import program
@@ -8,6 +9,7 @@ PAPER = r"""\documentclass{article}
 \usepackage{booktabs,tabularx,graphicx}
 \begin{document}
 \input{table}
+\clearpage
 \noindent\includegraphics[width=\linewidth]{fronts}
 \end{document}
 """
@@ -18,7 +20,7 @@ def compiled(folder):
     (folder / "paper.tex").write_text(PAPER)
     command = [program("pdflatex"), "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
     ran = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert (ran.returncode, "Overfull" in ran.stdout) == (0, False), ran.stdout
+    assert (ran.returncode, re.findall("Overfull|too large", ran.stdout)) == (0, []), ran.stdout
     return folder / "paper.pdf"
 
 

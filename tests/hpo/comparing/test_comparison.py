@@ -27,11 +27,11 @@ GAP = Limits(gap=0.1)
 USUAL = trial((0.8, 0.05, 0.6))
 
 
-def study(method, seed, *trials, data="loans", name=None, rows=None, split=None, **tables):
+def study(method, seed, *trials, data="loans", name=None, rows=None, split=None, data_keys=(), **tables):
     """The arguments of `worked.read` and `worked.store`."""
     rows = rows or worked.samples()
     order = np.random.default_rng(seed if split is None else split).permutation(rows.split)
-    own = {"train": {"method": method}, "data": {"seed": seed}, "search": {"seed": seed}}
+    own = {"train": {"method": method}, "data": {"seed": seed} | dict(data_keys), "search": {"seed": seed}}
     return {
         "trials": [baseline(), *(trials or [USUAL])],
         "name": name or f"{data}-{method}-{seed}",
@@ -270,6 +270,25 @@ def test_users_names_stay_text_in_latex_csv_and_the_figure(tmp_path):
 
     assert "Type 3" not in listed("pdffonts")
     assert len(listed("pdfimages", "-list").splitlines()) == 2  # a heading, and no bitmap
+
+
+@pytest.mark.slow
+def test_data_sets_of_other_tasks_and_objectives_stand_together_on_several_pages(tmp_path):
+    kinds = {
+        "pay": {"rows": worked.samples(target=()), "data_keys": {"regression": True}},
+        "ungrouped": {"rows": worked.samples(groups=("all",))},
+        "ratio": {"metrics": {"gap": "impact_ratio"}},
+        "loans": {},
+    }
+    runs = [run("debias", 0, data=data, **kind) for data, kind in kinds.items()]
+    runs += [
+        run("debias", 0, data=data, name=f"{data}-b", model={"hidden": 8}, **k) for data, k in kinds.items()
+    ]
+    Comparison(runs, Limits(attacker=0.7)).write(tmp_path)
+    assert text_of(compiled(tmp_path)).count("Table") == text_of(tmp_path / "fronts.pdf").count("\f") == 2
+    summary = pd.read_csv(tmp_path / "summary.csv").groupby("data").first()
+    assert summary.fairness_gap_mean.dropna().to_dict() == {"loans": 0.05, "pay": 0.05}
+    assert summary.impact_ratio_mean.dropna().to_dict() == {"ratio": 0.95}
 
 
 @pytest.mark.parametrize("seeds", [1, 2, 3, 4, 5])
