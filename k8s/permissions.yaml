@@ -1,10 +1,13 @@
-# Gives the two claims to user 1000, once: `kubectl apply -f k8s/permissions.yaml`.
+# Gives hpo-data and hpo-shared to user 1000, once: `kubectl apply -f k8s/permissions.yaml`.
 # Kubernetes does not apply fsGroup to most ReadWriteMany volumes, so a new one is often root's alone.
 # Only root can change that, so this Pod needs a namespace that admits the `baseline` Pod Security Standard.
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: hpo-permissions
+  labels:
+    app.kubernetes.io/name: fairfront
+    app.kubernetes.io/component: permissions
 spec:
   backoffLimit: 1
   ttlSecondsAfterFinished: 3600

@@ -65,14 +65,9 @@ spec:
             - {name: socket, mountPath: /var/run/postgresql}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        - name: database
+          persistentVolumeClaim: {claimName: database-hpo-postgres-0}
         - name: socket
           emptyDir: {}
         - name: tmp
           emptyDir: {}
-  volumeClaimTemplates:
-    - metadata:
-        name: database
-      spec:
-        accessModes: [ReadWriteOnce]
-        resources:
-          requests: {storage: 10Gi}

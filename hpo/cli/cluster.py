@@ -43,17 +43,19 @@ def _follow(job: "Submitted") -> None:
 
 
 def on_kubernetes(job: "Job", namespace: str | None) -> None:
-    from hpo.run.kubernetes.follow import SHELL, SubmittedJob, in_shell
-    from hpo.run.kubernetes.kubectl import Kubectl, KubectlError
+    from hpo.run.kubernetes.follow import SubmittedJob
+    from hpo.run.kubernetes.kubectl import SHELL, Kubectl, KubectlError
     from hpo.run.kubernetes.submit import submit
 
     kubectl = Kubectl(namespace)
     submitted = SubmittedJob(submit(job, kubectl), job.study, kubectl)
+    if job.code.files:
+        err.print(f"The workers have your {', '.join(job.code.files)}.", soft_wrap=True)
     if not kubectl.get(*SHELL.split("/")):
         err.print(f"Without {SHELL} (k8s/shell.yaml), trials cannot be counted from here.", soft_wrap=True)
     _follow(submitted)
     try:
-        print(in_shell(kubectl, "front", f"--study={job.study}"), end="")
+        print(kubectl.in_shell("hpo", "front", f"--study={job.study}"), end="")
     except KubectlError as error:
         err.print(f"Its front cannot be read from here. {error}", soft_wrap=True)
     else:

@@ -37,6 +37,16 @@ FREE = *LOCATIONS, "search.trials"
 OPEN = ("train.precision", "auto"), ("train.epochs", 0), ("train.batch_size", 0)
 """Values that leave the choice to whoever creates the study, and so differ from none."""
 
+ROLES = {
+    "train.method": "method",
+    "metrics.attackers": "attacker",
+    "metrics.utility": "metric",
+    "metrics.gap": "metric",
+    "model.backbone": "backbone",
+    "model.estimator": "estimator",
+}
+"""Keys that may name the user's code."""
+
 LIBRARIES = "fairfront", "torch", "timm", "accelerate", "optuna", "scikit-learn", "numpy"
 
 
@@ -225,13 +235,18 @@ def _shown(value: object) -> str:
     return "left out" if value is None else repr(value)
 
 
+def plugins_in(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The role of each piece of the user's code, by its name. `settings` are by dotted key."""
+    roles: dict[str, str] = {}
+    for key, role in ROLES.items():
+        given = settings.get(key)
+        names = given if isinstance(given, list | tuple) else [given]
+        roles |= {name: role for name in names if isinstance(name, str) and is_plugin(name)}
+    return roles
+
+
 def _plugins(file: StudyFile) -> dict[str, str]:
-    """The role of each piece of the user's code, by its name."""
-    roles = dict.fromkeys(file.train.method, "method") | dict.fromkeys(file.metrics.attackers, "attacker")
-    roles |= dict.fromkeys((file.metrics.utility, file.metrics.gap), "metric")
-    roles |= {file.model.backbone: "backbone"} if file.backbone_name else {}
-    roles |= {file.model.estimator: "estimator"} if file.model.estimator else {}
-    return {name: role for name, role in roles.items() if is_plugin(name)}
+    return plugins_in(dotted(file.tables()) | ({} if file.backbone_name else {"model.backbone": None}))
 
 
 def code_digests(file: StudyFile) -> dict[str, str]:

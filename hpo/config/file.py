@@ -15,9 +15,11 @@ from trainers.errors import InputError, nearest
 from trainers.plugins import is_plugin
 from trainers.settings import Setup
 
+NAME = r"^\w[\w.-]*$"
+
 
 class StudyFile(Setup):
-    name: str = Field(pattern=r"^\w[\w.-]*$", max_length=100)
+    name: str = Field(pattern=NAME, max_length=100)
     search: SearchSettings = SearchSettings()
     limits: Limits = Limits()
     source: dict[str, Any] = {}

@@ -1,6 +1,7 @@
 """From what the user names and overrides, to one study file."""
 
 import json
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from hpo.config.search import FIXED_IN_GRID, Mode
 from hpo.config.unused import refuse_unused
 from storage import Database
 from trainers.errors import InputError, nearest
+from trainers.plugins import SENT_CODE, look_in
 
 PRESETS = Path(__file__).parents[1] / "presets"
 
@@ -44,6 +46,8 @@ class Request:
         stated key that differs is refused.
         """
         stated, name = self._stated(), self.stored_name
+        if sent := os.environ.get(SENT_CODE):
+            look_in(Path(sent, name))
 
         if queue := database.open(name) if database else None:
             stored = Definition.of(queue)

@@ -1,12 +1,17 @@
+import os
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from hpo.config.request import Request
+from hpo.run.kubernetes.follow import SubmittedJob
 from hpo.run.kubernetes.job import job_for
 from hpo.run.kubernetes.kubectl import Kubectl, KubectlError
 from hpo.run.kubernetes.submit import ending, submit
@@ -68,6 +73,7 @@ def launching(cluster, *arguments):
 
 def test_every_manifest_makes_its_pods_under_restricted_pod_security(empty):
     assert "violates PodSecurity" in empty.kubectl("run", "unconfined", "--image=none", check=False)
+    empty.kubectl("apply", "--warnings-as-errors", "--filename", ROOT / "k8s/volumes.yaml")
     empty.kubectl("apply", "--warnings-as-errors", "--kustomize", ROOT / "k8s")
     empty.kubectl("apply", "--warnings-as-errors", "--filename", ROOT / "k8s/worker.yaml")
     pods = eventually(lambda: len(pods := empty.get("pods")) == 11 and pods)
@@ -78,6 +84,9 @@ def test_every_manifest_makes_its_pods_under_restricted_pod_security(empty):
     assert {claim["claimName"] for claim in mounted if claim} == claims
     assert [service["metadata"]["name"] for service in empty.get("services")] == ["hpo-postgres"]
     assert empty.get("secrets") == []
+    empty.kubectl("delete", "--kustomize", ROOT / "k8s", "--timeout=100s")
+    kept = [claim["metadata"] for claim in empty.get("persistentvolumeclaims")]
+    assert {claim["name"] for claim in kept if "deletionTimestamp" not in claim} == claims
 
 
 def test_the_job_that_hands_over_the_volumes_needs_only_baseline_pod_security(empty):
@@ -95,6 +104,7 @@ def test_eight_pods_finish_a_study_from_a_laptop_with_no_data_and_no_database(
 ):
     url = f"postgresql://hpo@127.0.0.1:{postgres.server.port}/{postgres.name}"
     empty.create("Secret", "hpo-database", stringData={"url": url, "password": PASSWORD})
+    empty.kubectl("apply", "--filename", ROOT / "k8s/volumes.yaml")
     empty.kubectl("apply", "--kustomize", ROOT / "k8s")
     (tmp_path / "tiny_study.toml").write_text(STUDY)
     node = tmp_path / "node"
@@ -204,6 +214,60 @@ def test_a_wrong_configuration_fails_the_job_at_once_and_launch_says_why(cluster
     ]
     assert ran.status == 2
     assert ran.err.endswith("Error: The workers refused to start. The table has no column 'y'.\n")
+
+
+def test_a_pod_that_waits_for_a_mount_is_explained_by_its_own_events(cluster):
+    job = SubmittedJob(submit(job_for(Request("adult"), workers=1), Kubectl()), "adult", Kubectl())
+    (pod,) = cluster.workers(1)
+    cluster.report(pod, "Pending", {"waiting": {"reason": "ContainerCreating"}})
+    for name, uid in {"ours": pod["metadata"]["uid"], "theirs": "0"}.items():
+        about = {"kind": "Pod", "namespace": cluster.name, "name": name, "uid": uid}
+        cluster.create(
+            "Event", name, involvedObject=about, type="Warning", reason="FailedMount", message=name
+        )
+    assert job.look().news == ["A worker cannot start (FailedMount): ours"]
+
+
+@pytest.fixture
+def shell(cluster, tmp_path, monkeypatch):
+    """Its commands run on this machine, in a folder of their own. Gives the folder for the code."""
+    cluster.kubectl("apply", "--filename", ROOT / "k8s/shell.yaml")
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "HPO_CODE": str(tmp_path / "code")}
+
+    def in_shell(_, *command, stdin=b""):
+        return subprocess.check_output(command, input=stdin, env=env, cwd=tmp_path).decode()
+
+    monkeypatch.setattr(Kubectl, "in_shell", in_shell)
+    (tmp_path / "laptop").mkdir()
+    monkeypatch.chdir(tmp_path / "laptop")
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    return tmp_path / "code"
+
+
+def test_each_study_keeps_the_code_that_it_was_launched_with(shell):
+    def launched(study, name, **settings):
+        submit(job_for(Request(study, name=name, settings=settings), workers=1), Kubectl())
+
+    own = {"metrics.utility": "sent_metric:hits"}
+    Path("sent_metric.py").write_text("hits = 1")
+    launched("stored", "first", **own)
+    Path("sent_metric.py").write_text("hits = 2")
+    with pytest.raises(InputError, match="already running with other options or code"):
+        launched("stored", "first", **own)
+    launched("stored", "second", **own)
+    launched("first", "derived")
+    sent = {file.parent.name: file.read_text() for file in shell.glob("*/sent_metric.py")}
+    assert sent == {"first": "hits = 1", "second": "hits = 2", "derived": "hits = 1"}
+
+
+def test_a_package_that_the_workers_lack_is_refused_if_their_image_is_the_shells(cluster, shell):
+    Path("needy_metric.py").write_text("import numpy, not_in_the_image")
+    request = Request("stored", settings={"metrics.utility": "needy_metric:hits"})
+    with pytest.raises(InputError, match="imports not_in_the_image, which the workers lack"):
+        submit(job_for(request), Kubectl())
+    assert cluster.get("jobs") == []
+    submit(job_for(request, image="another:1", workers=1), Kubectl())
+    assert len(cluster.get("jobs")) == 1
 
 
 def test_a_cluster_out_of_reach_is_one_message(empty, tmp_path, monkeypatch):

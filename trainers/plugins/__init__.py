@@ -1,5 +1,6 @@
 """The user's own methods, metrics, attackers and backbones, which a study names as `module:object`."""
 
+import os
 import pkgutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,9 @@ from trainers.errors import InputError
 
 INSTANCE = "instance:"
 """Begins the name of an estimator that was handed over. Its class's name would stand for other settings."""
+
+SENT_CODE = "HPO_CODE"
+"""In a Pod, this variable names a folder with a subfolder of the user's modules for each study."""
 
 _GIVEN: dict[str, object] = {}
 """The objects that this process was handed, by the names that stand for them in a study."""
@@ -59,20 +63,28 @@ def importable_name(plugin: Any) -> str:
     return f"{module}:{name}"
 
 
+def look_in(folder: Path) -> None:
+    """Let `resolve` find the modules in a folder. It comes last, so that it shadows no package."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
 def resolve(name: str, role: str) -> Any:
     """The object behind `module:object`. `role` says what it is to be, for the error message."""
     if name in _GIVEN:
         return _GIVEN[name]
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # last, so that the user's folders shadow no package
+    look_in(Path.cwd())
     try:
         with refusing_exit(f"Importing the {role} {name!r}"):
             return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"The {role} {name!r} cannot be imported ({error}). Name it as module:object, "
-            "with the module installed or in the current folder."
-        ) from error
+        advice = (
+            "On Kubernetes, give `hpo launch` the study file or the --set that names it, in the module's "
+            "folder. Add a package with `pip install --user` in the shell Pod."
+            if os.environ.get(SENT_CODE)
+            else "Name it as module:object, with the module installed or in the current folder."
+        )
+        raise InputError(f"The {role} {name!r} cannot be imported ({error}). {advice}") from error
 
 
 def estimator_named(name: str) -> Any:

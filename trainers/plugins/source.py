@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from trainers.errors import InputError
+
 LIBRARIES = sys.stdlib_module_names | {
     *("hpo", "trainers", "storage"),
     *("lightgbm", "numpy", "pandas", "scipy", "sklearn", "timm", "torch", "torchvision", "transformers"),
@@ -20,8 +22,14 @@ Reference = tuple[str, tuple[str, ...]]
 
 def statements_behind(module: str, name: str) -> list[str]:
     """Without comments, docstrings, layout or the file that each lies in. A library's object is its name."""
-    package, found = module.partition(".")[0], set[str]()
-    modules: dict[str, _Module | None] = {}
+    found = definitions_behind(module, name)
+    return sorted({each if isinstance(each, str) else repr(_plain(each)) for each in found})
+
+
+def definitions_behind(module: str, name: str) -> Iterator[list[ast.stmt] | str]:
+    """For the object and for each that it uses, the statements that define it, or its name in a library."""
+    package = module.partition(".")[0]
+    modules: dict[str, Module | None] = {}
     waiting: list[Reference] = [(module, tuple(name.split(".")))]
     seen = set[Reference]()
     while waiting:
@@ -30,30 +38,42 @@ def statements_behind(module: str, name: str) -> list[str]:
         seen.add(reference)
         module, chain = reference
         if module not in modules:
-            modules[module] = _users_module(module, package)
+            modules[module] = users_module(module, package)
         if (source := modules[module]) is None:
-            found.add(".".join((module, *chain)))
+            yield ".".join((module, *chain))
         elif not chain:
             waiting += [(module, (name,)) for name in source.definitions]
         else:
             waiting += source.needed_by(chain)
             if statements := source.definitions.get(chain[0]):
-                found.add(repr(_plain(statements)))
-    return sorted(found)
+                yield statements
 
 
-class _Module:
-    def __init__(self, name: str, tree: ast.Module, *, is_package: bool) -> None:
-        self.name, self.is_package = name, is_package
+class Module:
+    def __init__(self, name: str, path: Path | None, *, is_package: bool) -> None:
+        """A package without an `__init__.py` has no `path`."""
+        self.name, self.path, self.is_package = name, path, is_package
+        self.package = name if is_package else name.rpartition(".")[0]
+        self.tree = _parse(path)
         self.imports: dict[str, list[Reference]] = defaultdict(list)
-        for node in ast.walk(tree):
-            for alias, reference in _imported(node, name if is_package else name.rpartition(".")[0]):
+        for node in ast.walk(self.tree):
+            for alias, reference in _imported(node, self.package):
                 self.imports[alias].append(reference)
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
-        for statement in tree.body:
-            if not (isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test)):
+        for statement in self.tree.body:
+            if not is_main_block(statement):
                 for defined in set(_defined(statement, set(self.imports))):
                     self.definitions[defined].append(statement)
+
+    @property
+    def relative_path(self) -> str:
+        return self.name.replace(".", "/") + ("/__init__.py" if self.is_package else ".py")
+
+    def imported_by(self, node: ast.AST) -> list[str]:
+        """The modules that a statement may import: in `from a import b`, b can be one."""
+        if isinstance(node, ast.Import):
+            return [alias.name for alias in node.names]
+        return [".".join((module, *chain)) for _, (module, chain) in _imported(node, self.package)]
 
     def needed_by(self, chain: tuple[str, ...]) -> Iterator[Reference]:
         name, rest = chain[0], chain[1:]
@@ -73,15 +93,26 @@ def is_library(module: str, users_package: str = "") -> bool:
     )
 
 
-def _users_module(name: str, package: str) -> _Module | None:
+def is_main_block(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
+
+
+def users_module(name: str, package: str = "") -> Module | None:
     if is_library(name, package) or not _exists(name):
         return None
     spec = find_spec(name)
     assert spec
     if spec.origin and not (spec.origin.endswith(".py") and Path(spec.origin).is_file()):
         return None
-    tree = ast.parse(Path(spec.origin).read_bytes() if spec.origin else "")
-    return _Module(name, tree, is_package=spec.submodule_search_locations is not None)
+    path = Path(spec.origin) if spec.origin else None
+    return Module(name, path, is_package=spec.submodule_search_locations is not None)
+
+
+def _parse(path: Path | None) -> ast.Module:
+    try:
+        return ast.parse(path.read_bytes() if path else "")
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}, is not valid Python: {error.msg}.") from None
 
 
 def _exists(module: str) -> bool:

@@ -8,6 +8,7 @@ import yaml
 
 from hpo.config.request import Request
 from hpo.run.cluster import REQUIRE_GPU, accelerate_arguments, digest
+from hpo.run.kubernetes.code import Code
 from hpo.run.kubernetes.kubectl import Object
 from hpo.run.kubernetes.spec import STUDY, JobSpec
 from trainers.errors import InputError
@@ -24,6 +25,8 @@ class Job:
     manifest: Object
     scales: bool
     """Whether a number of workers was asked for, which a Job that already runs then takes on."""
+    code: Code
+    """It is not in the manifest: `submit` sends it."""
 
     @property
     def name(self) -> str:
@@ -65,11 +68,13 @@ def job_for(
 
     metadata = manifest.setdefault("metadata", {})
     metadata["name"] = _object_name(order.study)
-    metadata.setdefault("annotations", {})[SETTINGS] = digest(manifest["spec"]["template"])
+    metadata.setdefault("annotations", {})[SETTINGS] = digest(
+        [manifest["spec"]["template"], order.code.files]
+    )
     manifest["spec"]["parallelism"] = count = workers or manifest["spec"].get("parallelism", 1)
     # Left out of the digest, since it matters only when a study is created and a Job can be scaled.
     container["args"].append(f"--workers={count}")
-    return Job(order.study, manifest, scales=workers is not None)
+    return Job(order.study, manifest, scales=workers is not None, code=order.code)
 
 
 def _read(path: Path) -> tuple[Object, Object]:

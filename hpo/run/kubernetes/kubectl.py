@@ -1,6 +1,7 @@
 """The cluster, through the user's own kubectl, and so with their context and credentials."""
 
 import json
+import re
 import subprocess
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,12 @@ from trainers.errors import InputError
 
 Object = dict[str, Any]
 """A Kubernetes object, or a part of one, as its JSON has it."""
+
+SHELL = "deployment/hpo-shell"
+"""Of k8s/shell.yaml. It sees what the workers see."""
+
+_EXIT = re.compile(r"command terminated with exit code \d+")
+"""`kubectl exec` adds this after the command's own last words."""
 
 
 class KubectlError(ClusterError):
@@ -28,11 +35,9 @@ class Kubectl:
     def __str__(self) -> str:
         return " ".join(self.words)
 
-    def run(self, *arguments: str, stdin: str = "") -> str:
+    def run(self, *arguments: str, stdin: bytes = b"") -> str:
         try:
-            ran = subprocess.run(
-                [*self.words, *arguments], input=stdin, capture_output=True, encoding="utf-8", timeout=120
-            )
+            ran = subprocess.run([*self.words, *arguments], input=stdin, capture_output=True, timeout=120)
         except FileNotFoundError:
             raise InputError("kubectl is not installed. Install it, or leave out --on kubernetes.") from None
         except subprocess.TimeoutExpired:
@@ -40,9 +45,12 @@ class Kubectl:
                 f"kubectl {arguments[0]} got no answer. Check `kubectl cluster-info`."
             ) from None
         if ran.returncode:
-            last = ran.stderr.strip().rpartition("\n")[2]
+            last = _EXIT.sub("", ran.stderr.decode(errors="replace")).strip().rpartition("\n")[2]
             raise KubectlError(f"kubectl {arguments[0]} failed: {last}")
-        return ran.stdout
+        return ran.stdout.decode()
+
+    def in_shell(self, *command: str, stdin: bytes = b"") -> str:
+        return self.run("exec", *["--stdin"] * bool(stdin), SHELL, "--", *command, stdin=stdin)
 
     def get(self, kind: str, name: str) -> Object | None:
         return json.loads(self.run("get", kind, name, "--ignore-not-found", "--output=json") or "null")

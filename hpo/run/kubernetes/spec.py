@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 
-from hpo.config.definition import LOCATIONS
+from hpo.config.definition import LOCATIONS, dotted
 from hpo.config.request import Request, presets
 from hpo.run.cluster import worker_arguments
+from hpo.run.kubernetes.code import Code
 from trainers.errors import InputError
 
 DATA = Path("/data")
@@ -24,6 +25,7 @@ class JobSpec:
     """Of `hpo worker`. Only what the user stated, so that a stored study keeps its other settings."""
     files: dict[str, str]
     """The text of what belongs in the Pod's folder `STUDY`."""
+    code: Code
 
     @classmethod
     def of(cls, request: Request, mounts: list[Path]) -> "JobSpec":
@@ -36,9 +38,11 @@ class JobSpec:
             if key in request.settings
         }
         if not request.is_file:
-            if str(request.study) in presets():  # Only the workers can check a stored study.
+            stored = "" if str(request.study) in presets() else str(request.study)
+            if not stored:  # Only the workers can check a stored study.
                 replace(request, data=None).resolve()
-            return cls(request.stored_name, _arguments(request, data, places), {})
+            code = Code.of(request.stored_name, request.settings, origin=stored)
+            return cls(request.stored_name, _arguments(request, data, places), {}, code)
 
         file = replace(request, data=None).resolve()
         for key in LOCATIONS:
@@ -48,7 +52,8 @@ class JobSpec:
                 places[key] = place if data and key.startswith("data.") else _mounted(key, place, mounts)
         copy = "study.json" if path.suffix.lower() == ".json" else "study.toml"
         arguments = _arguments(replace(request, study=STUDY / copy, name=file.name), data, places)
-        return cls(file.name, arguments, {copy: path.read_text(encoding="utf-8-sig")})
+        code = Code.of(file.name, dotted(file.tables()))
+        return cls(file.name, arguments, {copy: path.read_text(encoding="utf-8-sig")}, code)
 
 
 def _moved(place: Path, folder: Path, mounts: list[Path]) -> Path:

@@ -13,15 +13,16 @@ def submit(job: Job, kubectl: Kubectl) -> Object:
     if absent := list(dict.fromkeys(_absent(job.pod, kubectl))):
         raise InputError(
             f"The workers could not start, as this namespace lacks {' and '.join(absent)}. "
-            "Give --namespace, or set it up as in docs/how-to/cluster.md "
-            "(a Secret, then `kubectl apply -k k8s`)."
+            "Give --namespace, or set it up as in docs/how-to/cluster.md."
         )
-    if old := kubectl.get("job", job.name):
-        if not ending(old):
-            return _join(job, old, kubectl)
+    if (old := kubectl.get("job", job.name)) and not ending(old):
+        return _join(job, old, kubectl)
+    job.code.send(kubectl, image=job.pod["containers"][0].get("image"))
+    if old:
         # A Job's Pod template cannot change. Its results are in the database.
         kubectl.run("delete", "job", job.name)
-    return json.loads(kubectl.run("create", "--filename=-", "--output=json", stdin=json.dumps(job.manifest)))
+    manifest = json.dumps(job.manifest).encode()
+    return json.loads(kubectl.run("create", "--filename=-", "--output=json", stdin=manifest))
 
 
 def ending(job: Object) -> Object | None:
@@ -37,8 +38,9 @@ def _join(job: Job, running: Object, kubectl: Kubectl) -> Object:
         != job.manifest["metadata"]["annotations"][SETTINGS]
     ):
         raise InputError(
-            f"{job.study} is already running with other options, and a Job cannot be changed. Stop it with "
-            f"`{kubectl} delete job {job.name}`, which loses no finished trial, and launch again."
+            f"{job.study} is already running with other options or code, and a Job cannot be changed. "
+            f"Stop it with `{kubectl} delete job {job.name}`, which loses no finished trial, and launch "
+            "again."
         )
     if not job.scales:
         return running
