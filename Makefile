@@ -4,7 +4,7 @@ BIN := .venv/bin
 PLATFORM = $(shell $(PYTHON) -c 'import sys, sysconfig; print(sysconfig.get_platform(), *sys.version_info[:2])')
 LOCKED = $(if $(filter linux-x86_64_3_11,$(subst $() ,_,$(PLATFORM))),--constraint requirements.lock)
 
-.PHONY: check demo gpu-check install lint lock test test-long truth
+.PHONY: check cluster-check demo gpu-check install lint lock test test-long truth
 
 demo: install ## Search on Adult, in SQLite, and print the front.
 	$(BIN)/hpo launch --study adult
@@ -20,6 +20,9 @@ test-long: install ## The full-size runs behind the figures in the docs.
 
 truth: install ## Count how often each claim errs, in populations whose truth is known.
 	$(BIN)/pytest tests/truth -m long -n 2 --dist worksteal
+
+cluster-check: install ## Build the image, and follow docs/how-to/cluster.md on a cluster of one node.
+	HPO_TESTS_REQUIRE=programs $(BIN)/pytest tests/cluster --exitfirst --verbose --durations=0
 
 gpu-check: install ## On a machine with an NVIDIA GPU: the CUDA tests and the benchmarks, as one table.
 	$(BIN)/python -m benchmarks.gpu
