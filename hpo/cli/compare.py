@@ -54,7 +54,7 @@ def compare(
     ] = 1,
     data: DataOption = None,
     frozen: FrozenOption = False,
-    name: Annotated[str | None, typer.Option(help="A word for the studies' names, to begin anew.")] = None,
+    name: Annotated[str | None, typer.Option(help="Any word. With another, all studies begin anew.")] = None,
     overrides: SetOption = None,
     force: ForceOption = False,
     storage: StorageOption = None,

@@ -78,8 +78,8 @@ def _series(
     for key in VARIED.keys() & source.settings.keys():
         raise InputError(f"A comparison sets {key} itself. Leave it out, and use {VARIED[key]}.")
     for method in methods:
-        words = name[:40], (source.name or "")[:15], re.sub(r"[^\w.]", ".", method)[-28:]
-        stem, settings = "-".join(filter(None, words)), {**source.settings, "train.method": method}
+        stem = "-".join([name[:50], re.sub(r"[^\w.]", ".", method)[-32:]])
+        settings = {**source.settings, "train.method": method}
         request = replace(source, name=f"{stem}-{0:08x}", settings=settings, strict=False)
         file = request.resolve(database)
         # A setting may be for only some of the methods.
@@ -89,5 +89,5 @@ def _series(
         if file.data.is_named_set and file.data.split is None:
             request = replace(request, settings=settings | {"data.split": ""})
         content = {key: value for key, value in dotted(file.tables()).items() if key not in FREE}
-        checksum = derive_seed(json.dumps([content, file.search.trials, code_digests(file)], sort_keys=True))
-        yield replace(request, name=f"{stem}-{checksum:08x}")
+        identity = [content, file.search.trials, code_digests(file), *filter(None, [source.name])]
+        yield replace(request, name=f"{stem}-{derive_seed(json.dumps(identity, sort_keys=True)):08x}")

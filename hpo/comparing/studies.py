@@ -154,7 +154,7 @@ def data_sets(runs: Sequence[Run]) -> list[DataSet]:
         others = [other for other in found if other is not data]
         namesakes = [other for other in others if other.name == data.name]
         # Studies of other data are another data set's, unless they were plainly meant for this one.
-        if namesakes or (others and _fault(data)):
+        if namesakes or (others and len(data.methods) == 1):
             _refuse_stray(data, namesakes or others)
         if fault := _fault(data):
             raise InputError(fault)

@@ -189,6 +189,13 @@ def test_data_that_changed_between_seeds_is_not_taken_for_a_second_data_set():
         Comparison(series("alternating", [0.8, 0.8]), GAP)
 
 
+def test_a_fault_within_one_data_set_is_not_blamed_on_its_being_unlike_another():
+    other = {"data": "jobs", "rows": worked.samples(seed=1)}
+    runs = [run("alternating", 0), run("postprocess", 0), run("postprocess", 0, **other)]
+    with pytest.raises(InputError, match=r"On jobs, postprocess has no study with data.seed = 1"):
+        Comparison(runs + series("alternating", [0.8, 0.8], **other), GAP)
+
+
 @pytest.fixture
 def stored():
     studies = [
