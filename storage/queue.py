@@ -166,7 +166,8 @@ class Queue:
             _annotate(ledger, lease.trial_id, attrs)
             attached = dict(describe(name, artifact) for name, artifact in (artifacts or {}).items())
             _annotate(ledger, lease.trial_id, attached | {tables.RECORDED: True}, optuna_system_attrs)
-            ledger.cache.study.tell(lease.number, [float(value) for value in values])
+            # `Study.tell` would read the whole trial back, only to return it.
+            ledger.cache.set_trial_state_values(lease.trial_id, TrialState.COMPLETE, list(map(float, values)))
 
         return self._holding(claim, finish, TrialState.COMPLETE)
 
