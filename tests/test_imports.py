@@ -70,9 +70,10 @@ def test_help_loads_no_library_of_numbers_or_databases(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_study_of_rules_alone_loads_no_torch(tmp_path):
+def test_a_study_of_rules_alone_and_its_export_load_no_torch(tmp_path):
     study = "--study", "adult", "--trials", 4, "--set", "train.method=postprocess"
     assert "torch" not in loaded_by("worker", *study, home=tmp_path)
+    assert "torch" not in loaded_by("export", "--study", "adult", "--out", tmp_path / "model", home=tmp_path)
 
 
 def test_every_public_name_is_found_and_listed():

@@ -93,7 +93,7 @@ def export(
 def _write_model(
     folder: Path, study: StoredStudy, record: Record, context: Context
 ) -> tuple[Manifest, "list[Reproduced]"]:
-    # Imported only now, so that a wrong option or folder is refused before torch has loaded.
+    # Imported only now, so that a wrong option or folder is refused before onnx has loaded.
     from hpo.export.check import reproduce
     from trainers.serving.pack import pack
 

@@ -241,5 +241,12 @@ def _variance(rate: Floats) -> Floats:
 @cache
 def _band_tail(cells: int, kinds: int, confidence: float) -> float:
     """The risk left to each signed difference: Tukey's range over the cells, Šidák's rule over the kinds."""
-    widest = scipy.stats.studentized_range.ppf(confidence ** (1 / kinds), cells, np.inf)
-    return float(scipy.special.ndtr(-widest / np.sqrt(2)))
+    # scipy.stats has this quantile, but importing it would be a third of the time of `hpo measure`.
+    ndtr, (highest, step) = scipy.special.ndtr, np.linspace(-10, 10, 401, retstep=True)
+    density = cells * step * np.exp(-(highest**2) / 2) / np.sqrt(2 * np.pi)
+    low, high = 0.0, 16.0
+    for _ in range(50):
+        widest = (low + high) / 2
+        within = density @ (ndtr(highest) - ndtr(highest - widest)) ** (cells - 1)
+        low, high = (widest, high) if within < confidence ** (1 / kinds) else (low, widest)
+    return float(ndtr(-high / np.sqrt(2)))

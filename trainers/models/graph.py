@@ -141,13 +141,14 @@ class GraphModel(Model):
 
     def save(self, folder: Path, frozen: nn.Module | None, example: NDArray[Any]) -> None:
         import onnx
-        import torch
 
         graph = onnx.load_from_string(self.graph)
         kept = [output for name in EXPORTED for output in graph.graph.output if output.name == name]
         graph.graph.ClearField("output")
         graph.graph.output.extend(kept)
         if frozen is not None:
+            import torch
+
             backbone = to_onnx(
                 deepcopy(frozen).cpu(), torch.from_numpy(example), ["inputs"], ["features"]
             ).model_proto

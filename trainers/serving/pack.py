@@ -1,15 +1,13 @@
-"""From the model that was measured to the files of an export."""
+"""From the model that was measured to the files of an export. Only a network's needs torch."""
 
 import shutil
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Labels, Quantities, Samples, Split
 from trainers.data.settings import Attribute
-from trainers.inputs.hub import TextNetwork, config_of
 from trainers.inputs.readers import RECOGNISER, Reader, TableReader, part_of
 from trainers.inputs.text import TEXT_GRAPH, TOKENIZER
 from trainers.metrics.results import Result
@@ -33,6 +31,8 @@ def pack(
     if samples.free_text:
         _write_text_encoder(folder, setup.model.text_encoder)
     if model.architecture and setup.backbone_name and setup.model.backbone_is_transformers:
+        from trainers.inputs.hub import config_of
+
         config_of(setup.model.backbone).to_json_file(folder / BACKBONE)
     if isinstance(reader, TableReader):
         example = reader.encoder.transform(samples.table[:2])
@@ -55,6 +55,10 @@ def pack(
 
 
 def _write_text_encoder(folder: Path, name: str) -> None:
+    import torch
+
+    from trainers.inputs.hub import TextNetwork
+
     network = TextNetwork(name)
     network.tokenizer.save(str(folder / TOKENIZER))
     # With padding, or the export would leave out the mask.

@@ -220,7 +220,7 @@ def test_the_command_needs_neither_a_database_nor_torch(tmp_path, home):
     found = json.loads(ran.stdout)
     assert set(Figures.model_fields) <= set(found)
     assert found["attacker_bound"] is None
-    assert not {"torch", "sklearn", "lightgbm"} & set(ran.stderr.split())
+    assert not {"torch", "sklearn", "lightgbm", "scipy.stats._stats_py"} & set(ran.stderr.split())
     assert not home.exists()
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from scipy.stats import norm
+from scipy.stats import norm, studentized_range
 
 from tests.support.faces import embedded
 from tests.support.planted import samples
 from trainers.data.samples import Quantities
-from trainers.metrics.intervals import Rates, mean_interval, widest_difference
+from trainers.metrics.intervals import Rates, _band_tail, mean_interval, widest_difference
 from trainers.metrics.privacy.attack import Attack
 from trainers.metrics.settings import MetricSettings
 from trainers.metrics.utility.classification import ClassificationEvaluator
@@ -158,3 +158,10 @@ def test_units_of_equal_weight_have_no_allowance_for_heavier_ones(random):
     people = np.arange(300).repeat(4)
     rates = Rates.of(random.random(1200), people % 2, 1 + people % 2 * 7.0, people)
     assert rates.unsampled == pytest.approx([0, 0])
+
+
+@pytest.mark.parametrize("cells", [2, 3, 10, 2000])
+@pytest.mark.parametrize(("kinds", "confidence"), [(1, 0.5), (1, 0.95), (2, 0.999), (2000, 0.99)])
+def test_a_gaps_band_is_as_wide_as_scipys_studentised_range(cells, kinds, confidence):
+    widest = studentized_range.ppf(confidence ** (1 / kinds), cells, np.inf)
+    assert _band_tail(cells, kinds, confidence) == pytest.approx(norm.sf(widest / np.sqrt(2)), rel=1e-6)
