@@ -90,6 +90,7 @@ def own_steps(table: pd.DataFrame) -> Iterator[Step]:
     Path("own.toml").write_text(tomli_w.dumps({"data": {"path": "rows.csv", **DATA}, **tuned}))
     tune = partial(hpo.tune, LGBMClassifier(), table, parameters=LEAVES, trials=4, **DATA)
     yield "tune, four trials of reduction", "worker --study own.toml", tune
+    yield "compare, two studies", "compare s own --out both", partial(hpo.compare, ["s", "own"], "t_both")
     data = DATA | {"path": "rows.csv", "target": {"each": FINDINGS}}
     Path("each.toml").write_text(tomli_w.dumps({"data": data, **SEARCH, "search": {"trials": 1}}))
     yield "worker, two findings", "worker --study each.toml", partial(hpo.work, "each.toml", name="both")

@@ -1,32 +1,20 @@
-"""Whole trials a second on Adult, beside a plain Optuna and PyTorch script.
+"""A trial of `alternating` as a plain PyTorch script: the peer in gpu.py.
 
-The script repeats every fourth trial of a study on one core: the same encoded inputs, networks, batches and
-epochs, and three usual attackers on the same three folds. It has no database, checkpoints or intervals, and
-its start is not timed. The study's time is that of its worker's whole process. Both are CPU-seconds.
-
-python -m benchmarks.plain [--seeds N] [--trials N] [networks | decision | weights ...]
+It has the same encoded inputs, networks, batches and epochs, and three usual attackers on the same three
+folds. It has no database, checkpoints or intervals.
 """
 
-import argparse
-import time
-import warnings
-from collections import Counter
 from copy import deepcopy
 from itertools import pairwise
 
 import numpy as np
-import optuna
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
-from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn import functional as F
 
-from benchmarks.search import run
-from benchmarks.studies import ADULT, SEEDS, context_of, seconds, spread
 from trainers.data.samples import Split
 
 ATTACKER_STEPS = 300
@@ -65,7 +53,7 @@ class Model(nn.Module):
 
 class Script:
     def __init__(self, context):
-        samples, self.context, self.spent = context.samples, context, Counter()
+        samples, self.context = context.samples, context
         self.x = torch.tensor(context.vectors.matrix)
         self.y, self.s, self.p = (
             torch.tensor(labels.codes).long()
@@ -77,14 +65,11 @@ class Script:
         step(torch.optim.Adam([weight]), weight.square())
 
     def objective(self, recipe):
-        started = time.process_time()
         released, _, decided = self.train(recipe)
-        trained = time.process_time()
         first, second, _test = (
             self.attack(released, fold) for fold in self.context.task.privacy.attacks[0].plan.folds
         )
         evaluator = self.context.task.evaluators[Split.VALIDATION]
-        self.spent.update(training=trained - started, attackers=time.process_time() - trained)
         return *evaluator.objectives(decided.long().numpy()[evaluator.rows]), (first + second) / 2
 
     def train(self, recipe):
@@ -143,37 +128,3 @@ def step(optimiser, loss):
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()
-
-
-def compare(variant, seeds, trials):
-    ours, plain, training = [], [], []
-    for seed in seeds:
-        study = run(ADULT, variant, seed, trials)
-        records, script = study.front().records, Script(context_of(study))
-        recipes = [record.recipe for record in records[::4]]
-        optuna.create_study(directions=["maximize", "minimize", "minimize"]).optimize(
-            lambda trial, script=script, recipes=recipes: script.objective(recipes[trial.number]),
-            len(recipes),
-        )
-        ours.append(seconds(study) / len(records))
-        plain.append(script.spent.total() / len(recipes))
-        training.append(script.spent["training"] / len(recipes))
-    print(
-        f"{variant}: {spread(ours, 2)} s a trial; the script {spread(plain, 2)} s, of which training "
-        f"{spread(training, 2)}; {spread(np.divide(plain, ours).tolist(), 1)} times as quick",
-        flush=True,
-    )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("variants", nargs="*", default=["networks", "decision", "weights"])
-    parser.add_argument("--seeds", type=int, default=len(SEEDS))
-    parser.add_argument("--trials", type=int, help="in place of the study's 64")
-    options = parser.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    warnings.filterwarnings("ignore", category=ConvergenceWarning)
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
-        for variant in options.variants:
-            compare(variant, SEEDS[: options.seeds], options.trials)

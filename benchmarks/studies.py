@@ -1,19 +1,15 @@
 """What the benchmarks of the search share: two data sets, their fixed scales, and timed studies."""
 
-import argparse
 import json
 import os
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import mean
 
-import numpy as np
 import psutil
-from optuna.trial import FrozenTrial
 
 from benchmarks import script
 from hpo.config.file import StudyFile
@@ -89,21 +85,13 @@ CELEBA = Subject(
 )
 
 
-def parse(parser: argparse.ArgumentParser) -> tuple[Subject, argparse.Namespace]:
-    parser.add_argument("--celeba", type=Path, help="the CelebA folder, to use in place of Adult")
-    options = parser.parse_args()
-    return (replace(CELEBA, data=options.celeba) if options.celeba else ADULT), options
-
-
 def context_of(study: StoredStudy) -> Context:
     return study.context(load_samples(study.file.data, study.workspace.cache))
 
 
-def seconds(study: StoredStudy, trials: Sequence[FrozenTrial] = ()) -> float:
-    """CPU-seconds from the start of the worker's process until these `trials` had ended, or it had."""
-    times, used = np.transpose(study.optuna.user_attrs["clock"])
-    ended = max((trial.datetime_complete.timestamp() for trial in trials), default=times[-1])
-    return np.interp(ended, times, used)
+def seconds(study: StoredStudy) -> float:
+    """The CPU-seconds of its worker's process."""
+    return study.optuna.user_attrs["clock"][-1][1]
 
 
 def picked(costs, scale: Scale) -> list[int]:
