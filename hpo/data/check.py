@@ -88,7 +88,7 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
         definition = draft(file, samples, workspace)
         data = definition.data
     settled = file.model_copy(update={"train": definition.file.train})
-    machine, needed = Machine.this(), expected_bytes(samples, definition.reader)
+    machine, needed = Machine.this(), expected_bytes(samples, definition)
     require_room(needed)
     schedule = Schedule(file, definition.methods)
     workers = schedule.workers(machine, needed)
@@ -103,7 +103,7 @@ def check(request: Request, workspace: Workspace | None = None, progress: Progre
         favourable=favourable_note(definition),
         trials=file.search.trials,
         workers=workers,
-        expected_seconds=round(expected_seconds(settled, samples, definition.methods, at_once)),
+        expected_seconds=round(expected_seconds(settled, samples, definition, at_once)),
         expected_bytes=needed,
     )
 

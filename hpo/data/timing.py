@@ -1,10 +1,12 @@
 """Roughly how long a study will take on this machine."""
 
 import timeit
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from statistics import fmean
 
+from hpo.config.definition import Definition
 from hpo.config.file import StudyFile
-from hpo.config.space import MethodSpace
+from hpo.study.memory import cells_of
 from trainers.data.samples import Images, Samples, Split
 
 START = 15.0
@@ -16,22 +18,28 @@ QUICK = 0.05
 """What a trial of a quick method costs beside that. Such methods get half of a search."""
 HEAD = 4
 """The same for a trial on a backbone's features, whose releases are wide and slow to attack."""
+OUTPUT, ESTIMATE = 3e-7, 1.2e-5
+"""Seconds a row for each class past two: in a network's trial, and once for what the rules share."""
+SOLVE = 3.5e-8
+"""Seconds a row for each class and each cell of a rule, in a trial that solves one."""
 DECODE = 0.002
 BACKWARD = 3
 """How many times longer a backbone takes to learn from an image than to read it."""
 
 
-def expected_seconds(
-    file: StudyFile, samples: Samples, methods: Mapping[str, MethodSpace], workers: int
-) -> float:
-    """For a settled study's whole budget, with nothing cached. `methods` are those that it searches."""
-    epochs = file.train.epochs
+def expected_seconds(file: StudyFile, samples: Samples, definition: Definition, workers: int) -> float:
+    """For a settled study's whole budget, with nothing cached."""
+    epochs, methods = file.train.epochs, definition.methods
     training, validation = len(samples.rows(Split.TRAIN)), len(samples.rows(Split.VALIDATION))
     trial = STEP * epochs * training / file.train.batch_size + ATTACK + ATTACK_ROW * len(samples)
     quick = [space.cost == "quick" for space in methods.values()]
     if any(quick):
         trial = QUICK * trial if all(quick) else (1 + QUICK) * trial / 2
     once = START
+    rules = fmean({space.decides_by_estimates for space in methods.values()})  # None, half or all trials.
+    for classes, cells in cells_of(samples, definition):
+        trial += len(samples) * (rules * SOLVE * cells * classes + (1 - rules) * OUTPUT * (classes - 2))
+        once += len(samples) * ESTIMATE * (classes - 2) * bool(rules)
     if isinstance(samples.inputs, Images):
         image = _recogniser_seconds(file, samples.inputs) if file.matches_faces else _backbone_seconds(file)
         once += len(samples) * (image + DECODE)

@@ -82,7 +82,7 @@ def main() -> None:
                 study.queue.lower_budget(assignment.file.search.trials)
             if assignment.reset_failures:
                 study.queue.reset_failures()
-            reporter.send(Event(kind="joined", total=expected_bytes(samples, study.definition.reader)))
+            reporter.send(Event(kind="joined", total=expected_bytes(samples, study.definition)))
             serve(
                 study,
                 samples,

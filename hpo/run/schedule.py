@@ -89,7 +89,7 @@ class Schedule:
         # Half of the memory stays free, for the workers and for what the estimate leaves out.
         room = machine.free_bytes // (2 * max(workers, worker_count()))
         features = FEATURE_BYTES * len(context.samples) if self.file.data.has_images else 0
-        fitting = room // (expected_bytes(context.samples, context.reader) + features)
+        fitting = room // (expected_bytes(context.samples, definition) + features)
         return max(0, min(core_share() - 1, fitting, definition.population, MOST_SCORERS))
 
     @property

@@ -65,7 +65,7 @@ def join(
     workspace.artifacts.check()
     with refusing_exit(f"Checking the study {file.name!r}"):
         study = StoredStudy.establish(file, samples, workspace, workers)
-    require_room(expected_bytes(samples, study.definition.reader))
+    require_room(expected_bytes(samples, study.definition))
     rescore(study, samples, progress)
     return study, samples
 

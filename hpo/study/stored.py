@@ -117,7 +117,7 @@ def draft(file: StudyFile, samples: Samples, workspace: Workspace, workers: int 
     """A new study's definition. What would fail every trial is refused here; for a table, without torch."""
     definition = Definition.new(file, samples, workers)
     assert definition.reader
-    require_room(expected_bytes(samples, definition.reader))
+    require_room(expected_bytes(samples, definition))
     context = Context(samples, definition.file, definition.reader, workspace.cache)
     for name in file.train.method:
         method = method_named(name)

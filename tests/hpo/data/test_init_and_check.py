@@ -3,11 +3,13 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 from hpo.config.request import Request
 from hpo.data.check import check
+from hpo.run.schedule import Schedule
 from hpo.study import memory
 from tests.support.command import hpo
 from tests.support.needs import real_data
@@ -149,6 +151,27 @@ def test_the_expected_time_grows_with_the_budget(tmp_path):
         check(Request(tiny_table(tmp_path), trials=trials)).expected_seconds for trials in (10, 10_000)
     )
     assert 0 < 10 * short < long
+
+
+def test_the_estimates_grow_with_the_classes_and_most_where_rules_are_solved(tmp_path, monkeypatch):
+    monkeypatch.setattr(Schedule, "workers", lambda *_: 1)
+    monkeypatch.setattr(Schedule, "fills_gpus", lambda *_: False)
+    study, random = tiny_table(tmp_path), np.random.default_rng(0)
+    study.write_text(study.read_text().partition("[model]")[0])
+    table = pd.DataFrame(random.integers(2, size=(5000, 2)), columns=["s", "p"])
+
+    def checked(classes, method):
+        labels = table.assign(x=random.random(len(table)), y=[f"c{row % classes}" for row in table.index])
+        labels.to_csv(tmp_path / "tiny.csv", index=False)
+        found = check(Request(study, trials=64, settings={"train.method": method, "metrics.gap": "accuracy"}))
+        return np.array([found.expected_seconds, found.expected_bytes])
+
+    networks, rules = (checked(100, name) - checked(2, name) for name in ("alternating", "postprocess"))
+    assert (networks > 0).all()
+    # Measured with 100 classes: about 9 CPU-seconds a trial, and 0.6 GB more than with few.
+    assert 9 / 2 < rules[0] / 64 < 9 * 2
+    assert 0.5e9 < rules[1] < 1e9
+    assert (rules > 10 * networks).all()
 
 
 @pytest.mark.parametrize("command", ["check", "worker"])
