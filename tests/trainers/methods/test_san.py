@@ -125,6 +125,10 @@ def test_workers_that_start_together_lay_the_groundwork_once_and_from_training_r
 
     assert prepared(setup, tmp_path, replace(samples, split=np.roll(samples.split, 3))).auxiliary
     assert len(fits) == 8
+    # Another study trains its own, so that its CPU time is whole.
+    first = prepared(setup, tmp_path, samples)
+    assert type(first)(replace(first.context, name="another")).auxiliary
+    assert len(fits) == 12
 
 
 def test_weights_that_are_not_finite_fail_the_trial(trainer, weights):
