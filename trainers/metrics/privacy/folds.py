@@ -13,6 +13,8 @@ from trainers.errors import InputError
 from trainers.metrics.weights import balance, combined, one_each
 from trainers.values import Bools, Floats, Ints, derive_seed
 
+MOST_ROWS = 100_000
+"""That one attacker learns from, unless it only counts them."""
 CHECKING_SHARE = 0.12
 PARTS = 5
 """Into how many a split is cut to be guessed from itself, where attackers are cheap or are run once."""
@@ -191,17 +193,29 @@ class FoldPlan:
 
     @cached_property
     def coarse(self) -> FoldSets:
-        """With them in halves in a study, which pays for the slower attackers in every trial."""
-        return self._fold_sets(2) if self.in_study else self.fine
+        """For the slower attackers, in as few parts as will do. A study pays in every trial, and has halves.
+
+        Elsewhere each fold must still know, of every class, more people of one row than an attacker takes.
+        """
+        if self.in_study:
+            return self._fold_sets(2)
+        splitter, rows = self.splitter, self.scored[0]
+        classes = len(splitter.samples.private.classes)
+        fewest = np.bincount(splitter.private[rows], one_each(splitter.units[rows]) == 1, classes).min()
+        enough = [parts for parts in range(2, PARTS) if fewest * (1 - 1 / parts) > MOST_ROWS / classes]
+        return self._fold_sets(enough[0]) if enough else self.fine
 
     def _fold_sets(self, parts: int) -> FoldSets:
+        folds = self.folds
+        if not self.in_study and parts != PARTS:
+            folds = self.splitter.cross(self.training, self.scored[0], parts)
         if not (self.in_study or len(self.training)):
-            return {"": self.folds}  # All rows are unseen.
+            return {"": folds}  # All rows are unseen.
         unseen, earlier = [], np.zeros(0, int)
         for rows in self.scored:
             unseen += self.splitter.cross(earlier, rows, parts)
             earlier = rows
-        return {"": self.folds, UNSEEN: unseen}
+        return {"": folds, UNSEEN: unseen}
 
 
 def _require_people(samples: Samples, rows: Ints) -> None:

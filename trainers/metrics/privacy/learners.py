@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from trainers.metrics.privacy.folds import Fold, gather
+from trainers.metrics.privacy.folds import MOST_ROWS, Fold, gather
 from trainers.values import Floats, Ints
 
 if TYPE_CHECKING:
     import torch
 
-MOST_ROWS, MOST_VALUES = 100_000, 2**26
-"""What one attacker learns from."""
+MOST_VALUES = 2**26
+"""That one attacker learns from."""
 MOST_AXES = 512
 """The leading principal axes that the smooth nonlinear attackers see."""
 WIDE = 16

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from tests.support.planted import samples
 from trainers.data.samples import Split
 from trainers.metrics.privacy.attack import Attack
+from trainers.metrics.privacy.folds import MOST_ROWS
 from trainers.metrics.settings import MetricSettings
 
 
@@ -23,6 +25,23 @@ def test_every_labelled_row_is_guessed_once_by_attackers_who_never_saw_its_perso
     for fold in folds:
         assert not set(group[fold.guess]) & set(group[fold.known])
         assert set(private[fold.known]) == {0, 1, 2}
+
+
+@pytest.mark.parametrize(
+    ("rare_share", "rows_a_person", "parts"), [(0.5, 1, 2), (0.35, 1, 3), (0.2, 1, 5), (0.5, 3, 5)]
+)
+def test_many_rows_are_cut_into_fewer_parts_only_if_no_attacker_loses_a_person(
+    rare_share, rows_a_person, parts
+):
+    group = np.arange(240_000) // rows_a_person
+    plan = attack_on((np.random.default_rng(0).random(len(group)) < rare_share)[group] * 1, group).plan
+    coarse = plan.coarse[""]
+    assert (len(coarse), len(plan.fine[""])) == (parts, 5)
+    assert np.array_equal(np.sort(np.concatenate([fold.guess for fold in coarse])), np.arange(len(group)))
+    for fold, finer in zip(coarse, plan.folds, strict=False):
+        taken, wanted = fold.at_most(MOST_ROWS), finer.at_most(MOST_ROWS)
+        assert np.array_equal(np.bincount(taken.labels), np.bincount(wanted.labels))
+        assert len(set(taken.people)) == len(set(wanted.people))
 
 
 def test_a_leak_that_no_line_can_read_is_found():
