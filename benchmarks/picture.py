@@ -16,7 +16,7 @@ import hpo
 
 PICTURE = Path(__file__).parents[1] / "docs" / "front.png"
 TIGHT = """
-.onward, #explore, #more { display: none }
+.onward { display: none }
 #summary.screen { min-height: 0; margin: 0 -30px; padding: 0 30px 24px }
 """
 

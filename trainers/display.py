@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from html import escape
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from trainers.metrics.results import EXPECTED_COST, IMPACT_RATIO, LOW_FPR, Figures, GroupFigures
 
@@ -28,6 +28,17 @@ class Noted(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.figure} ({self.note})"
+
+
+class Link(str):
+    """Text that in HTML leads to a part of the same page."""
+
+    anchor: str
+
+    def __new__(cls, text: str, anchor: str) -> Self:
+        link = super().__new__(cls, text)
+        link.anchor = anchor
+        return link
 
 
 Cell = str | Noted
@@ -227,8 +238,8 @@ def as_html(*blocks: Block) -> str:
 def _html(block: Block) -> str:
     match block:
         case Table(heading, rows, words):
-            head = _html_row(heading, words, headers=len(heading))
-            body = "\n".join(_html_row(row, words, headers=1) for row in rows)
+            head = _html_row(heading, heading, words, headers=len(heading))
+            body = "\n".join(_html_row(row, heading, words, headers=1) for row in rows)
             return f'<div class="scroll"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
         case Items(lead, items):
             return f"{as_html(lead)}<ul>{''.join(f'<li>{escape(item)}</li>' for item in items)}</ul>"
@@ -238,12 +249,16 @@ def _html(block: Block) -> str:
             return f"<p>{escape(block)}</p>"
 
 
-def _html_row(cells: Sequence[Cell], words: Collection[int], headers: int) -> str:
+def _html_row(cells: Sequence[Cell], heading: Sequence[str], words: Collection[int], headers: int) -> str:
+    """Each cell carries its heading, for a screen too narrow for the columns."""
     parts = []
-    for column, cell in enumerate(cells):
+    for column, (cell, label) in enumerate(zip(cells, heading, strict=True)):
         tag, kind = "th" if column < headers else "td", "" if column in words else ' class="figure"'
-        if isinstance(cell, Noted):
-            parts.append(f"<{tag}{kind}>{escape(cell.figure)} <small>{escape(cell.note)}</small></{tag}>")
-        else:
-            parts.append(f"<{tag}{kind}>{escape(cell)}</{tag}>")
+        parts.append(f'<{tag}{kind} data-label="{escape(label)}">{_html_cell(cell)}</{tag}>')
     return f"<tr>{''.join(parts)}</tr>"
+
+
+def _html_cell(cell: Cell) -> str:
+    if isinstance(cell, Noted):
+        return f"{escape(cell.figure)} <small>{escape(cell.note)}</small>"
+    return f'<a href="#{escape(cell.anchor)}">{escape(cell)}</a>' if isinstance(cell, Link) else escape(cell)

@@ -172,15 +172,19 @@ class Front:
 
     @cached_property
     def candidates(self) -> tuple[Record, ...]:
-        """What limits pick from, the most useful first. A dominated model counts while it has weights."""
+        """The useful models, the most useful first. A dominated model counts while it has weights."""
         kept = [record for record in self.records if record.checkpoint and self.eligible(record)]
         by_trial = {record.trial: record for record in (*self.members, *kept)}
         return tuple(sorted(by_trial.values(), key=lambda record: record.result.validation.costs))
 
+    @property
+    def comparable(self) -> Sequence[Record]:
+        """What limits pick from: the candidates that meet a fixed positive rate, if any does."""
+        return [record for record in self.candidates if not self.misses_rate(record)] or self.candidates
+
     def nearest(self, limits: Limits) -> Record:
         """The most useful model whose upper confidence limits are within `limits`, or else the nearest."""
-        comparable = [record for record in self.candidates if not self.misses_rate(record)] or self.candidates
-        return min(comparable, key=lambda record: limits.excess(cautious(record.result.validation)))
+        return min(self.comparable, key=lambda record: limits.excess(cautious(record.result.validation)))
 
     @cached_property
     def testing_order(self) -> list[Record]:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from typing import NamedTuple
 
 import moocore
 
@@ -14,13 +15,32 @@ from hpo.front.objectives import Key, Objective, objectives_of
 from hpo.front.pick import picks
 from hpo.front.records import Record
 from hpo.report.grid import Grid
-from hpo.show.summary import Summary
+from hpo.show.summary import DecisionAlone, Summary
 from storage import Counts
 from trainers.data.summary import DataSummary
-from trainers.metrics.results import AttackerCurve
 
 FEW_ROWS = 30
 STILL_MATCHES = 0.9
+
+
+class Model(NamedTuple):
+    """One that the page can be about."""
+
+    summary: Summary
+    title: str
+    anchor: str
+    """Its address within the page."""
+
+    @property
+    def record(self) -> Record:
+        return self.summary.record
+
+    @property
+    def output(self) -> str:
+        """Its kind, whatever its size."""
+        if self.record.result.certificate:
+            return "decision" if self.record.recipe.bottleneck.kind == "decision" else "code"
+        return "features" if "feature" in self.record.result.releases else "model"
 
 
 @dataclass(frozen=True)
@@ -30,6 +50,8 @@ class ReportData:
     front: Front
     trial: int | None = None
     """The model that the page is about, if not the recommended one."""
+    compared: bool = False
+    """Whether this is the second study of the page."""
 
     @property
     def file(self) -> StudyFile:
@@ -62,39 +84,33 @@ class ReportData:
             return None
         return Summary.of(self.front, self.trial)
 
-    def upper_limits(self, record: Record) -> list[float]:
-        """What `hpo export` holds against --max-gap and --max-attacker."""
-        return [Estimate.of(record.result.validation, each.key).high for each in self.limited]
-
-    def held_limits(self, record: Record) -> list[float]:
-        """The same in the user's terms, in which that of an impact ratio is a lower limit."""
-        return [
-            each.reading(upper) for each, upper in zip(self.limited, self.upper_limits(record), strict=True)
-        ]
-
     @cached_property
     def choices(self) -> list[Record]:
-        """Every model that some limits pick, the most useful first."""
-        if not self.front.members:
+        """Every model that some limits pick, or name as the nearest. The most useful comes first."""
+        if self.compared or not (self.front.members and self.limited):
             return []
-        ranked = self.front.candidates
-        points = [[rank, *self.upper_limits(record)] for rank, record in enumerate(ranked)]
-        return list(compress(ranked, moocore.is_nondominated(points))) if self.limited else [ranked[0]]
+        ranked = self.front.comparable
+        points = [
+            [rank, *(Estimate.of(record.result.validation, each.key).high for each in self.limited)]
+            for rank, record in enumerate(ranked)
+        ]
+        return list(compress(ranked, moocore.is_nondominated(points)))
 
     @cached_property
-    def models(self) -> list[Summary]:
+    def models(self) -> list[Model]:
         """Those that a reader can select, the featured one first."""
         if not self.featured:
             return []
-        others = *self.front.shown, *self.choices, *filter(None, [self.front.baseline])
+        others = *self.front.shown, *self.choices, *(self.baseline.records if self.baseline else ())
         trials = sorted({record.trial for record in others} - {self.featured.record.trial})
-        return [self.featured, *(Summary.of(self.front, trial) for trial in trials)]
+        summaries = [self.featured, *(Summary.of(self.front, trial) for trial in trials)]
+        summaries += filter(None, [DecisionAlone.of_baseline(self.front)])
+        whose = f", in {self.file.name}" * self.compared
+        return [Model(each, each.title + whose, self.anchor(each.record)) for each in summaries]
 
-    @property
-    def curves(self) -> dict[int, AttackerCurve]:
-        """By trial, for every continuous release on the front or on the page."""
-        records = *self.front.members, *(model.record for model in self.models)
-        return {r.trial: curve for r in records if (curve := r.result.test.attacker_curve)}
+    def anchor(self, record: Record) -> str:
+        alone = self.baseline is not None and record.result is self.baseline.decision
+        return f"{'compared-' * self.compared}trial-{record.trial}{'-decision' * alone}"
 
     @cached_property
     def exhibited(self) -> dict[str, Record]:
@@ -111,9 +127,12 @@ class ReportData:
             key=lambda r: (r.result.validation.utility < least, r.result.validation.adversary_accuracy or 0),
             default=None,
         )
-        reasons = {"the model of this report": self.featured and self.featured.record}
-        reasons |= {"best at fooling the adversary used in training": misleading}
-        reasons |= {role: record for role, record in picks(self.front).items() if role != "recommended"}
+        reasons = {
+            "recommended" if self.trial is None else "asked for": self.featured and self.featured.record
+        }
+        reasons |= {"best at fooling the adversary used in training": misleading} | {
+            role: record for role, record in picks(self.front).items() if role != "recommended"
+        }
         shown: dict[str, Record] = {}
         for reason, record in reasons.items():
             if record and record.result.exhibits and record not in shown.values():

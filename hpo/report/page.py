@@ -6,12 +6,12 @@ from pathlib import Path
 
 import jinja2
 import pandas as pd
-from plotly.offline import get_plotlyjs
 
 from hpo.front import earlier
 from hpo.front.compare import Estimate, still_rising
 from hpo.front.objectives import task_of
 from hpo.front.pick import explain_empty
+from hpo.front.records import Record
 from hpo.front.volume import Scale
 from hpo.report import plots
 from hpo.report.comparison import comparison, refuse_unlike, with_range
@@ -25,6 +25,7 @@ from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from trainers.display import (
     ANY_ATTACKER,
+    Cell,
     Table,
     as_html,
     calibration_blocks,
@@ -33,6 +34,8 @@ from trainers.display import (
     group_table,
     many,
     named_figures,
+    rounded_down,
+    rounded_up,
 )
 from trainers.errors import InputError
 from trainers.metrics.results import LOW_FPR, Chart
@@ -57,6 +60,16 @@ def frame_table(frame: pd.DataFrame, headings: Mapping[str, str]) -> Table:
     )
 
 
+def limits_table(study: ReportData, record: Record) -> Table:
+    """The figures that limits are held against, and what the test rows then showed."""
+    rows: list[list[Cell]] = []
+    for key, each in study.objectives.items():
+        validation, test = (Estimate.of(rows, key) for rows in (record.result.validation, record.result.test))
+        held = (rounded_up if each.arrow == "↓" else rounded_down)(each.reading(validation.high))
+        rows.append([each.name, validation.cell, held if each in study.limited else "", test.cell])
+    return Table(["", "validation", "tightest limit met", "test"], rows)
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("hpo.report"),
     autoescape=True,
@@ -69,6 +82,7 @@ TEMPLATES.filters |= {
     "many": many,
     "with_range": with_range,
     "weight": "{:.3g}".format,
+    "tick": "{:,.10g}".format,
     "html": as_html,
 }
 TEMPLATES.tests |= {"rising": still_rising, "missing": pd.isna, "chart": lambda one: isinstance(one, Chart)}
@@ -82,6 +96,7 @@ TEMPLATES.globals |= {
     "finding_table": finding_table,
     "front_table": front_table,
     "group_table": group_table,
+    "limits_table": limits_table,
     "named_figures": named_figures,
     "ANY_ATTACKER": ANY_ATTACKER,
     "LOW_FPR": LOW_FPR,
@@ -115,8 +130,8 @@ def report(
 
     # Counted first, so that a front which lacks a running study's last trials never passes as finished.
     studies = [
-        ReportData(each.queue.counts(), each.queue.budget, each.front(), trial if each is first else None)
-        for each in stored
+        ReportData(each.queue.counts(), each.queue.budget, each.front(), None if second else trial, second)
+        for each, second in zip(stored, (False, True), strict=False)
     ]
     ours, other = studies[0], studies[1] if compare is not None else None
     scale = Scale.shared_by([each.front for each in studies])
@@ -125,6 +140,7 @@ def report(
         study=ours,
         other=other,
         studies=studies,
+        models=[model for each in studies for model in each.models] if ours.featured else [],
         task=task_of(first.definition),
         private_name=first.definition.file.data.private.title,
         chooses_baseline=earlier.chooses_baseline(first.definition),
@@ -134,7 +150,6 @@ def report(
         tables=frames,
         again=again,
         folder=tables_folder(out).name,
-        plotly=get_plotlyjs(),
         version=version("fairfront"),
     )
     write_report(out, page, frames, again.text, force=force)

@@ -1,272 +1,137 @@
-"""A report's plots, as plotly.js reads them. report.js gives them their look, and draws them once in view."""
+"""What a report's plots show. Every dot is a model that the page can show."""
 
-import html
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from hpo.front.compare import Estimate, useful_sweep
+from hpo.front.compare import Estimate
 from hpo.front.objectives import Objective
-from hpo.front.records import Record
-from hpo.report.data import ReportData
-from trainers.display import ADVERSARY
+from hpo.report.data import Model, ReportData
+from hpo.report.drawing import Axis, Dot, Line, Plot, Point, Ring
+from trainers.display import figure
 from trainers.metrics.results import AttackerCurve, Chart, Objectives
 
-Plot = dict[str, Any]
-
-INK, GREY, FAINT = "#1c2430", "#5d6877", "#b6bec9"
-BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
-"""Okabe and Ito's, which readers who are colour-blind can tell apart."""
-DOTTED = {"color": GREY, "width": 1, "dash": "dot"}
+LEAST_CURVE_SPAN = 0.08
+"""On a tighter scale, the noise in an attacker's accuracy would look like a trend."""
 
 
 class Layer(NamedTuple):
-    """Points that share a line of the legend."""
+    """Models that share an entry of the legend."""
 
     name: str
-    points: Sequence[Objectives]
-    labels: Sequence[str]
-    colour: str
-    symbol: str = "circle"
-    size: int = 11
-    trials: Sequence[int] = ()
-    """Those that a click selects."""
-
-    def trace(self, *axes: Objective) -> Plot:
-        named = dict(zip("xyz", axes, strict=False))
-        values: Plot = {
-            xyz: [axis.reading(getattr(point, axis.key)) for point in self.points]
-            for xyz, axis in named.items()
-        }
-        hover = "".join(f"<br>{plain(axis.name)} %{{{xyz}:.3f}}" for xyz, axis in named.items())
-        # A white rim parts dots that touch, but would wash out the smallest.
-        rim = {"color": "white", "width": int(self.size > 6)}
-        if "open" in self.symbol:
-            rim = {"color": self.colour, "width": 1.5}
-        return values | {
-            "name": plain(self.name),
-            "text": list(map(plain, self.labels)),
-            "customdata": self.trials,
-            "marker": {"color": self.colour, "symbol": self.symbol, "size": self.size, "line": rim},
-            "hovertemplate": f"%{{text}}{hover}<extra></extra>",
-        }
+    kind: str
+    """Its class in the style sheet."""
+    models: Sequence[Model]
 
 
-def plain(text: str) -> str:
-    """Plotly reads tags in every label."""
-    return html.escape(text, quote=False)
-
-
-def front_layers(study: ReportData, other: ReportData | None) -> list[Layer]:
-    """The models that `hpo front` shows, by what they output or else by their study; and the baseline."""
+def front_layers(study: ReportData, other: ReportData | None = None) -> list[Layer]:
+    """The baseline, and the models that `hpo front` lists: by their output, or else by their study."""
+    assert study.baseline
+    listed = [m for m in study.models if m.summary is study.featured or m.record in study.front.shown]
+    rest = [model for model in listed if not model.summary.is_baseline]
+    layers = [
+        Layer("baseline", "baseline", [m for m in study.models if m.record in study.baseline.records]),
+        Layer("its decision", "alone", [m for m in study.models if m.record in study.baseline.outputs[1:]]),
+    ]
     if other:
-        layers = [
-            _layer(f"front of {other.file.name}", other.front.shown, RED, "square", 9)._replace(trials=()),
-            _layer(f"front of {study.file.name}", study.front.shown, BLUE),
-        ]
+        theirs = [model for model in other.models if model.record in other.front.shown]
+        layers += [Layer(study.file.name, "features", rest), Layer(other.file.name, "compared", theirs)]
     else:
-        kinds: dict[str, list[Record]] = {}
-        for record in (record for record in study.front.shown if record is not study.front.baseline):
-            kinds.setdefault(_output(record), []).append(record)
-        colours = {"decision": ORANGE, "code": GREEN}
-        layers = [_layer(name, records, colours.get(name, BLUE)) for name, records in kinds.items()]
-    if baseline := study.baseline:
-        if decision := baseline.outputs[1:]:
-            layers.append(_layer("baseline’s decision", decision, INK, "diamond-open"))
-        layers.append(_layer("baseline", baseline.records, INK, "diamond", 12))
+        kinds = dict.fromkeys(model.output for model in rest)
+        layers += [Layer(kind, kind, [model for model in rest if model.output == kind]) for kind in kinds]
     return layers
 
 
-def overview(study: ReportData, layers: Sequence[Layer]) -> Plot:
-    """Utility against each other objective, side by side. Only the featured model has its intervals."""
-    assert study.featured
-    test, utility = study.featured.record.result.test, study.objectives["utility"]
-    (y, bottom, top), plot = Estimate.of(test, "utility").shown, _plot([], "", utility.name)
-    plot["layout"]["yaxis"]["nticks"] = 4
-    plot["layout"]["grid"] = {"rows": 1, "columns": len(study.limited), "xgap": 0.1}
-    for objective, suffix in zip(study.limited, ("", "2"), strict=False):
-        x, left, right = Estimate.of(test, objective.key).shown
-        cross = {"x": [left, right, None, x, x], "y": [y, y, None, bottom, top]}
-        ring = {"symbol": "circle-open", "size": 21, "color": INK, "line": {"width": 2}}
-        traces: list[Plot] = [
-            cross | {"mode": "lines+markers", "line": {"color": FAINT, "width": 2}, "marker": {"opacity": 0}},
-            {"x": [x], "y": [y], "marker": ring},
-        ]
-        traces = [trace | {"hoverinfo": "skip"} for trace in traces]
-        traces += [layer.trace(objective, utility) for layer in layers]
-        plot["data"] += [
-            {"mode": "markers", "xaxis": f"x{suffix}", "cliponaxis": False} | trace for trace in traces
-        ]
-        plot["layout"][f"xaxis{suffix}"] = {"title": {"text": plain(objective.name)}, "nticks": 3}
-        if objective.word == "gap":
-            plot["layout"][f"xaxis{suffix}"]["rangemode"] = "tozero"
-        if objective.key == "attacker_accuracy" and study.front.references:
-            plot["layout"]["shapes"] = [_chance(study.front.references.test.chance) | {"xref": f"x{suffix}"}]
-    return plot
+def overview(models: Sequence[Model], layers: Sequence[Layer], study: ReportData) -> Iterator[Plot]:
+    """Utility against each other objective, on test rows. The first model's intervals are in view."""
+    utility, references = study.objectives["utility"], study.front.references
+
+    def axis(objective: Objective, *more: float) -> Axis:
+        shown = [Estimate.of(model.record.result.test, objective.key).shown for model in models]
+        return Axis.around(objective.name, [*shown[0], *(value for value, _, _ in shown), *more])
+
+    for objective in study.limited:
+        chance = references.test.chance if references and objective.key == "attacker_accuracy" else None
+        yield Plot(
+            axis(objective, objective.reading(chance or 0)),
+            axis(utility),
+            dots=_dots(
+                layers, lambda result, x=objective: _point(result.test, x, utility), objective, utility
+            ),
+            rings=[_ring(model, objective, utility) for model in models],
+            chance=chance,
+        )
 
 
-def explorer(study: ReportData) -> Plot:
-    """What limits are held against. With one limit, utility takes the other axis."""
-    records, utility = [model.record for model in study.models], study.objectives["utility"]
-    points = [[*study.held_limits(r), utility.reading(r.result.validation.utility)] for r in records]
-    ends = {"↓": "upper", "↑": "lower"}
-    names = [*(f"{each.name}, {ends[each.arrow]} limit" for each in study.limited), utility.name]
-    bar = {"title": {"text": plain(utility.name), "side": "right"}, "thickness": 10, "outlinewidth": 0}
-    dots = {
-        "x": [point[0] for point in points],
-        "y": [point[1] for point in points],
-        "text": [plain(_label(record)) for record in records],
-        "customdata": [record.trial for record in records],
-        "hovertemplate": "%{text}<extra></extra>",
-        "marker": {
-            "color": [point[-1] for point in points],
-            "colorscale": [[0, "#d3e6f3"], [0.6, "#5ba7d6"], [1, "#08306b"]],
-            "reversescale": utility.arrow == "↓",
-            "colorbar": bar,
-            "size": 13,
-            "line": {"color": GREY, "width": 0.5},
-        },
-    }
-    return _plot([dots], *names[:2])
-
-
-def trial_layers(study: ReportData, other: ReportData | None) -> list[Layer]:
-    """The whole front, the models off it, and the baseline's threshold sweep."""
-    front, sweep = study.front, useful_sweep(study.front)
-    members = {record.trial for record in front.members}
-    # Useless models can lie far below guessing, and would squeeze the front into a corner.
-    rest = [r for r in front.records if r.trial not in members and not (members and front.useless(r))]
-    labels = [f"baseline’s decision at a threshold of {point.threshold:.2f}" for point in sweep]
-    layers = [
-        _layer("off the front", rest, FAINT, size=6),
-        Layer("baseline at other thresholds", [point.test for point in sweep], labels, ORANGE, "square", 5),
-        _layer("front", front.members, BLUE, size=9),
-        *([_layer(f"front of {other.file.name}", other.front.members, RED, "square", 8)] if other else []),
-        _layer("baseline", study.baseline.records if study.baseline else (), INK, "diamond"),
-    ]
-    return [layer._replace(trials=()) for layer in layers if layer.points]
-
-
-def pairs(study: ReportData, layers: Sequence[Layer]) -> list[Plot]:
-    """Each pair of objectives, and then all three."""
-    plots = [
-        _plot([layer.trace(x, y) for layer in layers], x.name, y.name)
-        for y, x in combinations(study.objectives.values(), 2)
-    ]
-    if len(axes := [*study.limited, study.objectives["utility"]]) == 3:
-        small = [layer._replace(size=layer.size // 2 + 1) for layer in layers]
-        scene: Plot = {
-            f"{xyz}axis": {"title": {"text": plain(a.name)}} for xyz, a in zip("xyz", axes, strict=True)
-        }
-        scene |= {
-            "camera": {"eye": {"x": -1.1, "y": -1.6, "z": 0.5}, "center": {"z": -0.2}},
-            "aspectmode": "cube",
-        }
-        data = [layer.trace(*axes) | {"type": "scatter3d", "mode": "markers"} for layer in small]
-        plots.append({"data": data, "layout": {"scene": scene, "showlegend": False}})
-    return plots
-
-
-def agreement(study: ReportData) -> Iterator[Plot]:
-    """Test rows against validation rows, and the attacker against the adversary used in training."""
+def agreement(layers: Sequence[Layer], study: ReportData) -> Iterator[Plot]:
+    """Test rows against validation rows, in each objective."""
     for each in study.objectives.values():
-        yield _against(
-            study.front.members or study.front.records,
-            lambda result, each=each: [
-                each.reading(getattr(rows, each.key)) for rows in (result.validation, result.test)
-            ],
-            f"{each.name}, validation",
-            f"{each.name}, test",
-        )
-    trained = [record for record in study.front.records if record.result.test.adversary_accuracy is not None]
-    if trained and "attacker_accuracy" in study.objectives:
-        yield _against(
-            trained, lambda r: (r.test.adversary_accuracy, r.test.attacker_accuracy), ADVERSARY, "attacker"
-        )
+        dots = _dots(layers, lambda r, each=each: (_shown(r.validation, each), _shown(r.test, each)), each)
+        axis = Axis.around(f"{each.name}, validation", (value for dot in dots for value in dot.point))
+        diagonal = Line([(axis.low, axis.low), (axis.high, axis.high)], "guide")
+        yield Plot(axis, axis._replace(name=f"{each.name}, test"), [diagonal], dots)
 
 
-def attacker_curves(curves: dict[int, AttackerCurve]) -> Plot:
-    data = [
-        {"x": curve.rows, "y": curve.accuracies, "mode": "lines+markers"}
-        | {"line": {"color": RED if curve.rising else BLUE}}
-        | {"hovertemplate": f"trial {trial}: %{{y:.3f}} from %{{x:,}} rows<extra></extra>"}
-        for trial, curve in curves.items()
-    ]
-    plot = _plot(data, "rows that the attacker learns from", "attacker accuracy")
-    # On a tighter scale, noise would look like a trend.
-    accuracies = [accuracy for curve in curves.values() for accuracy in curve.accuracies]
-    plot["layout"]["yaxis"]["range"] = [min(accuracies) - 0.04, max(accuracies) + 0.04]
-    plot["layout"]["xaxis"] |= {
-        "type": "log",
-        "tickvals": next(iter(curves.values())).rows,
-        "tickformat": ",",
-    }
-    return plot
+def attacker_curve(curve: AttackerCurve) -> Plot:
+    ends = min(curve.accuracies) - LEAST_CURVE_SPAN / 2, max(curve.accuracies) + LEAST_CURVE_SPAN / 2
+    return Plot(
+        Axis.logarithmic("rows that the attacker learns from", curve.rows, curve.rows),
+        Axis.around("attacker accuracy", ends),
+        [Line(list(zip(curve.rows, curve.accuracies, strict=True)), "curve-0")],
+    )
 
 
 def progress(table: pd.DataFrame) -> Plot:
-    data = [
-        {"x": steps["trials"].tolist(), "y": steps[split].tolist(), "name": plain(f"{name}, {split} rows")}
-        | {
-            "mode": "lines" if len(steps) > 1 else "markers",
-            "line": {"color": colour, "dash": dash, "shape": "hv"},
-        }
-        for colour, (name, steps) in zip((BLUE, RED), table.groupby("study", sort=False), strict=False)
-        for split, dash in (("test", "solid"), ("validation", "dot"))
+    lines = [
+        Line(
+            [(0, 0), *zip(steps["trials"], steps[rows], strict=True)], f"curve-{n} {rows}", f"{name}, {rows}"
+        )
+        for n, (name, steps) in enumerate(table.groupby("study", sort=False))
+        for rows in ("test", "validation")
     ]
-    return _plot(data, "trials", "hypervolume", legend=True)
+    return _of_lines(lines, "trials", "hypervolume")
 
 
 def chart(exhibit: Chart) -> Plot:
-    data = [{"x": each.x, "y": each.y, "name": plain(each.name), "mode": "lines"} for each in exhibit.curves]
-    plot = _plot(data, exhibit.x_label, exhibit.y_label, legend=True)
-    plot["layout"]["xaxis"] |= {"type": "log", "dtick": 1} if exhibit.log_x else {}
-    return plot
+    lines = [
+        Line(
+            [(x, y) for x, y in zip(c.x, c.y, strict=True) if x > 0 or not exhibit.log_x],
+            f"curve-{n}",
+            c.name,
+        )
+        for n, c in enumerate(exhibit.curves)
+    ]
+    return _of_lines(lines, exhibit.x_label, exhibit.y_label, log=exhibit.log_x)
 
 
-def _plot(data: list[Plot], x: str, y: str, *, legend: bool = False) -> Plot:
-    axes = {f"{xy}axis": {"title": {"text": plain(name)}} for xy, name in (("x", x), ("y", y))}
-    return {"data": [{"mode": "markers"} | trace for trace in data], "layout": axes | {"showlegend": legend}}
+def _of_lines(lines: Sequence[Line], x: str, y: str, *, log: bool = False) -> Plot:
+    xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
+    return Plot(Axis.logarithmic(x, xs) if log else Axis.around(x, xs), Axis.around(y, ys), lines)
 
 
-def _against(records: Sequence[Record], point: Callable[..., Sequence[float]], x: str, y: str) -> Plot:
-    xs, ys = zip(*(point(record.result) for record in records), strict=True)
-    ends = [min(xs + ys), max(xs + ys)]
-    dots = {"x": xs, "y": ys, "text": [plain(_label(record)) for record in records], "hoverinfo": "text+x+y"}
-    return _plot([{"x": ends, "y": ends} | _line(DOTTED), dots | {"marker": {"color": BLUE}}], x, y)
+def _shown(figures: Objectives, objective: Objective) -> float:
+    return objective.reading(getattr(figures, objective.key))
 
 
-def _line(style: Plot) -> Plot:
-    return {"mode": "lines", "line": style, "hoverinfo": "skip"}
+def _point(figures: Objectives, x: Objective, y: Objective) -> Point:
+    return _shown(figures, x), _shown(figures, y)
 
 
-def _chance(value: float) -> Plot:
-    label = {
-        "text": "chance",
-        "textposition": "start",
-        "textangle": 0,
-        "xanchor": "left",
-        "yanchor": "bottom",
-    }
-    ends = {"x0": value, "x1": value, "y0": 0, "y1": 1, "yref": "paper"}
-    return ends | {"type": "line", "line": DOTTED, "label": label | {"font": {"color": GREY, "size": 12}}}
+def _dots(layers: Sequence[Layer], point: Callable[..., Point], *told: Objective) -> list[Dot]:
+    def label(model: Model) -> str:
+        result = model.record.result
+        figures = ", ".join(f"{each.name} {figure(_shown(result.test, each))}" for each in told)
+        return f"{model.title}: {result.releases}; on test rows, {figures}"
+
+    return [
+        Dot(point(model.record.result), layer.kind, label(model), model.anchor)
+        for layer in layers
+        for model in layer.models
+    ]
 
 
-def _layer(
-    name: str, records: Sequence[Record], colour: str, symbol: str = "circle", size: int = 11
-) -> Layer:
-    points, labels = [record.result.test for record in records], list(map(_label, records))
-    return Layer(name, points, labels, colour, symbol, size, [record.trial for record in records])
-
-
-def _label(record: Record) -> str:
-    return f"trial {record.trial}: {record.recipe.method}, {record.result.releases}"
-
-
-def _output(record: Record) -> str:
-    """Its kind, whatever its size."""
-    if record.result.certificate:
-        return "decision" if record.recipe.bottleneck.kind == "decision" else "code"
-    return "features" if "feature" in record.result.releases else "model"
+def _ring(model: Model, *axes: Objective) -> Ring:
+    (x, left, right), (y, bottom, top) = (Estimate.of(model.record.result.test, a.key).shown for a in axes)
+    arms = [(left, y), (right, y)], [(x, bottom), (x, top)]
+    return Ring((x, y), [Line(arm, "interval") for arm in arms], model.anchor)

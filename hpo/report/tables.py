@@ -13,7 +13,7 @@ from hpo.front.records import Record
 from hpo.front.volume import Scale
 from hpo.report.data import ReportData
 from hpo.report.grid import Grid
-from hpo.show.summary import Summary
+from hpo.show.summary import DecisionAlone, Summary
 from trainers.display import ATTACKER_TPR, group_rates
 from trainers.metrics.results import EXPECTED_COST, READINGS
 
@@ -82,10 +82,14 @@ def _roles(study: ReportData) -> dict[str, Record]:
     return roles | {"best balance": preferred(front, (1, 1, 1))}
 
 
+def _trials_on_page(study: ReportData) -> list[Record]:
+    return [model.record for model in study.models if not isinstance(model.summary, DecisionAlone)]
+
+
 def _models(study: ReportData) -> dict[str, Record]:
     """The baseline's seeds, and every model that the page or the picks name."""
     seeds = study.baseline.records if study.baseline else ()
-    others = *(model.record for model in study.models), *_roles(study).values(), *study.exhibited.values()
+    others = *_trials_on_page(study), *_roles(study).values(), *study.exhibited.values()
     return {f"baseline (trial {seed.trial})": seed for seed in seeds} | {
         f"trial {record.trial}": record for record in others if record not in seeds
     }
@@ -160,9 +164,13 @@ def _attackers(study: ReportData) -> pd.DataFrame:
 
 
 def _attacker_curves(study: ReportData) -> pd.DataFrame:
+    if "attacker_accuracy" not in study.objectives:
+        return pd.DataFrame()
+    records = *study.front.members, *_trials_on_page(study)
+    curves = {record.trial: curve for record in records if (curve := record.result.test.attacker_curve)}
     return pd.DataFrame(
         {"trial": trial, "rows": rows, "attacker_accuracy": accuracy, "still_rising": curve.rising}
-        for trial, curve in study.curves.items()
+        for trial, curve in curves.items()
         for rows, accuracy in zip(curve.rows, curve.accuracies, strict=True)
     )
 

@@ -39,7 +39,7 @@ UNEQUAL = 2
 class Caveat(NamedTuple):
     text: str
     brief: str = ""
-    """Stands for it on a report's first screen, where it is too long."""
+    """For a report's first screen. A warning without one stands there in full, and a caution not at all."""
 
 
 def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
@@ -47,7 +47,8 @@ def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
     definition, record, baseline = front.definition, pick.record, Baseline.of(front)
     for note in definition.data.notes:
         if note.startswith(LEAKED_TARGET):
-            yield Caveat(note, note.removesuffix(LEAKED_TARGET_ADVICE).rstrip())
+            inputs = note.removeprefix(LEAKED_TARGET).removesuffix(f" alone. {LEAKED_TARGET_ADVICE}")
+            yield Caveat(note, f"Leaked target: input{inputs}.")
     if sentence := departure(front):
         yield Caveat(sentence, "The baseline is unlike the fitted model that you gave.")
     if front.withdrawal:
@@ -71,15 +72,16 @@ def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
     yield from map(Caveat, ratio_flags(record.result.test))
     if front.guarantee and front.guarantee.trial is None:
         yield Caveat("No model passed the test of the study’s limits.")
+    yield from _beyond_limits(definition, record)
     if still_rising(record) and "attacker_accuracy" in objectives_of(definition):
         yield Caveat(
             "Attacker accuracy is still rising with more rows, so it may be too low.",
-            "Attacker accuracy is still rising with more rows.",
+            "Attacker accuracy is still rising.",
         )
     if pick.by_default and record is front.baseline and not definition.file.limits:
         yield from map(Caveat, _passed_over(front, record))
     if baseline and record not in baseline.records and "fairness_gap" in objectives_of(definition):
-        yield from map(Caveat, _harm(definition, record, baseline))
+        yield from _harm(definition, record, baseline)
     for sentence in disclosures(definition, record)[:1]:
         yield Caveat(sentence, estimation_in_brief(definition, record))
 
@@ -92,28 +94,40 @@ def most_changed(front: Front, record: Record) -> str | None:
     return f"Decisions change for {up + down:.1%} of “{group}”{_in(finding)}." if up + down else None
 
 
-def cautions(front: Front, record: Record) -> Iterator[str]:
+def cautions(front: Front, record: Record) -> Iterator[Caveat]:
     """What may be read after them."""
     test, baseline = record.result.test, Baseline.of(front)
-    yield from filter(None, [outcome(front, record)])
-    yield from disclosures(front.definition, record)[1:]
-    yield from price_against_tuning(front, record)
+    yield from map(Caveat, filter(None, [outcome(front, record)]))
+    yield from map(Caveat, disclosures(front.definition, record)[1:])
+    yield from (
+        Caveat(text, "Tuning alone beats your model.") for text in price_against_tuning(front, record)
+    )
     if baseline and record not in baseline.records:
         if "fairness_gap" in objectives_of(front.definition):
-            yield from _leniency(front.definition, record, baseline)
-        yield from _changes(front, record)
+            yield from map(Caveat, _leniency(front.definition, record, baseline))
+        yield from map(Caveat, _changes(front, record))
         yield from _baselines_leak(front, record, baseline)
         yield from _threshold(front, record)
     if baseline:
         yield from _price(front, record, baseline)
     # Verification's gap compares true matches alone.
     if (ratio := test.extra.get("highest FPR over lowest", 1)) >= UNEQUAL:
-        yield f"One group’s false match rate is {ratio:.1f} times another’s; the gap omits this."
+        unequal = f"One group’s false match rate is {ratio:.1f} times another’s"
+        yield Caveat(f"{unequal}; the gap omits this.", f"{unequal}.")
     if fooled(record) and test.adversary_accuracy is not None:
-        yield (
+        yield Caveat(
             f"The adversary used in training scores only {figure(test.adversary_accuracy)}. It was "
             f"fooled: an attacker trained afterwards scores {figure(test.attacker_accuracy)}."
         )
+
+
+def _beyond_limits(definition: Definition, record: Record) -> Iterator[Caveat]:
+    test = record.result.test
+    limits = definition.file.limits
+    for key, most in ("fairness_gap", limits.most_gap), ("attacker_accuracy", limits.attacker):
+        if most is not None and getattr(test, key) > most:
+            name = objectives_of(definition)[key].name
+            yield Caveat(f"On test rows, its {name} misses the study’s limit.")
 
 
 def _passed_over(front: Front, baseline: Record) -> Iterator[str]:
@@ -124,13 +138,13 @@ def _passed_over(front: Front, baseline: Record) -> Iterator[str]:
         )
 
 
-def _harm(definition: Definition, record: Record, baseline: Baseline) -> Iterator[str]:
+def _harm(definition: Definition, record: Record, baseline: Baseline) -> Iterator[Caveat]:
     """A gap also closes when the better-served group loses."""
     if lost := losses(baseline.groups, record.result.test.groups, partial(harmful_rates, definition)):
         who = "One group does" if len(lost) == 1 else f"{len(lost)} groups do"
         if definition.data.target.findings and len(lost) > 1:
             who = f"In {len(lost)} cases a group does"
-        yield f"{who} worse: {_losses(definition, lost)}."
+        yield Caveat(f"{who} worse: {_losses(definition, lost)}.", f"{who} worse." if lost[1:] else "")
 
 
 def _leniency(definition: Definition, record: Record, baseline: Baseline) -> Iterator[str]:
@@ -183,20 +197,21 @@ def _changes(front: Front, record: Record) -> Iterator[str]:
         yield f"Against the baseline{weighted}, the decision changes for {'; '.join(named)}."
 
 
-def _baselines_leak(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:
+def _baselines_leak(front: Front, record: Record, baseline: Baseline) -> Iterator[Caveat]:
     """Features can leak less than unpenalised features, and still more than the model in use."""
     if baseline.like(record).trial is None or "attacker_accuracy" not in objectives_of(front.definition):
         return
     seeds = [seed.result for seed in baseline.records]
     leaks = {"better": "less", "worse": "more", "unclear": "neither clearly more nor less"}
-    yield (
+    found = baseline.verdict(record, "attacker_accuracy", seeds)
+    yield Caveat(
         f"The baseline itself releases {seeds[0].releases}, on which the attacker reaches "
-        f"{baseline.estimate('attacker_accuracy')}. This model leaks "
-        f"{leaks[baseline.verdict(record, 'attacker_accuracy', seeds)]}."
+        f"{baseline.estimate('attacker_accuracy')}. This model leaks {leaks[found]}.",
+        "It leaks more than the baseline itself." * (found == "worse"),
     )
 
 
-def _price(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:
+def _price(front: Front, record: Record, baseline: Baseline) -> Iterator[Caveat]:
     """A baseline that the search has clearly beaten would hide some of the price."""
     if not front.members or (most := front.members[0]) is record:
         return
@@ -206,13 +221,14 @@ def _price(front: Front, record: Record, baseline: Baseline) -> Iterator[str]:
         and baseline.compare(most, "utility")[1] == "better"
     ):
         utility = objectives_of(front.definition)["utility"]
-        yield (
+        yield Caveat(
             f"Trial {most.trial} is more useful than the baseline, so count the price from its "
-            f"{utility.name} of {figure(utility.reading(most.result.test.utility))}."
+            f"{utility.name} of {figure(utility.reading(most.result.test.utility))}.",
+            f"Trial {most.trial} is more useful than the baseline.",
         )
 
 
-def _threshold(front: Front, record: Record) -> Iterator[str]:
+def _threshold(front: Front, record: Record) -> Iterator[Caveat]:
     """A gain that a moved threshold also gives is not the method's."""
     if not (point := matching_threshold(front, record)):
         return
@@ -221,7 +237,8 @@ def _threshold(front: Front, record: Record) -> Iterator[str]:
         f"{each.word} {figure(each.reading(getattr(point.test, each.key)))}" for each in objectives
     )
     alone = "" if record.result.certificate else ", if its decision is all that you need"
-    yield (
+    yield Caveat(
         f"Moving the baseline’s threshold to a probability of {point.threshold:.2f} does as well, "
-        f"within {AS_WELL}{alone} ({figures})."
+        f"within {AS_WELL}{alone} ({figures}).",
+        "A moved threshold does as well.",
     )

@@ -1,6 +1,6 @@
 """A whole front: the table of its models, with the summary of the recommended one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hpo.front.compare import Baseline, Estimate, still_rising
 from hpo.front.front import Front
@@ -9,7 +9,7 @@ from hpo.front.pick import explain_empty
 from hpo.front.records import Record
 from hpo.show.summary import Summary
 from hpo.show.terminal import fits
-from trainers.display import Block, Cell, Items, Strong, Table, figure, many
+from trainers.display import Block, Cell, Items, Link, Strong, Table, figure, many
 
 Columns = dict[str, Sequence[Cell]]
 """The cells under each heading."""
@@ -32,17 +32,23 @@ def overview(front: Front, *, everything: bool = False, width: int = 200) -> lis
     return [*blocks, Items("The data:", notes)]
 
 
-def front_table(front: Front) -> Table:
-    """The same models with whole intervals and longer names, where there is room."""
-    return _table(_columns(front, front.shown, front.certified(), compact=False))
+def front_table(front: Front, anchor: Callable[[Record], str]) -> Table:
+    """The same models for a page, with whole intervals, longer names, and a link to each."""
+    records = _listed(front, front.shown)
+    links: Columns = {"trial": [Link(str(record.trial), anchor(record)) for record in records]}
+    return _table(_columns(front, front.shown, front.certified(), compact=False) | links)
+
+
+def _listed(front: Front, records: Sequence[Record]) -> list[Record]:
+    """With the baseline first."""
+    baseline = Baseline.of(front)
+    first = baseline.outputs if baseline else []
+    return [*first, *(record for record in records if record not in first)]
 
 
 def _columns(front: Front, records: Sequence[Record], bounds: dict[int, float], *, compact: bool) -> Columns:
-    """On test rows, with the baseline first. `compact` ones fit in 80 characters."""
-    baseline, objectives = Baseline.of(front), objectives_of(front.definition)
-    first = baseline.outputs if baseline else []
-    records = [*first, *(record for record in records if record not in first)]
-
+    """On test rows. `compact` ones fit in 80 characters."""
+    records, objectives = _listed(front, records), objectives_of(front.definition)
     columns: Columns = {"trial": [str(record.trial) for record in records]}
     if len(front.definition.methods) > 1 or not compact:
         columns["method"] = [record.recipe.method.rpartition(":")[2] for record in records]
@@ -146,9 +152,13 @@ def advice(front: Front) -> list[str]:
     study = f"--study {front.definition.file.name}"
     steps = [(f"hpo front {study} --all", "every trial")]
     if front.members:
+        tests = front.testing_order and not (front.guarantee or front.withdrawal)
         steps = [
             (f"hpo report {study} --out report.html", "plots, groups and intervals"),
-            (f"hpo export {study} --out model", "the recommended model"),
+            (
+                f"hpo export {study} --out model",
+                "the model that passes the limits" if tests else "the recommended model",
+            ),
         ]
     if front.definition.file.search.mode == "pareto" and not front.baseline_guesses:
         finished = len(front.records) + front.stopped

@@ -16,8 +16,9 @@ from hpo.front.verdicts import Verdict
 from hpo.show import caveats
 from hpo.show.guarantee import assurance, population
 from trainers.display import ADVERSARY, Block, Cell, Items, Strong, Table, figure, finding_table
+from trainers.plugins import is_plugin
 
-MOST_HEADLINES = 3
+FEW_HEADLINES = 1
 CHANGES = {"better": "better", "worse": "worse", "unclear": "no clear change", None: ""}
 
 
@@ -68,6 +69,8 @@ class Summary:
     def title(self) -> str:
         recommended = self.record is self.front.recommended
         name = f"trial {self.record.trial}{', the baseline' * self.is_baseline}"
+        if self.awaits_test:
+            return f"Provisional: {name}"
         return f"Recommended: {name}" if recommended else name.capitalize()
 
     @property
@@ -91,7 +94,7 @@ class Summary:
                 return "your model, fitted again"
             cut = record.result.disclosure and record.result.disclosure.cut
             return "your model" if cut is None else f"your model, cut at {cut:.3g}"
-        parameters = record.recipe.parameters.items()
+        parameters = record.recipe.parameters.items() if is_plugin(record.recipe.method) else ()
         settings = (f"{name} {value}" for name, value in parameters if name not in PARAMETERS)
         return ", ".join(settings) or "utility only"
 
@@ -155,7 +158,8 @@ class Summary:
     def not_guaranteed(self) -> str:
         limits, proved = self.front.definition.file.limits, self.guarantee
         if limits and not proved:
-            return _sentence(f"the limits ({limits}){', until export tests them' * self.awaits_test}")
+            test = ". Exporting without --trial tests them, and may pick another trial" * self.awaits_test
+            return _sentence(f"the limits ({limits}){test}")
         unproved = []
         if proved or self.bound is not None:
             gap = "fairness_gap" in self.objectives and not (proved and limits.most_gap is not None)
@@ -168,8 +172,9 @@ class Summary:
 
     @property
     def command(self) -> str:
+        """It exports this very model, which the test of a study's limits might not."""
         by_default = self.pick.by_default and not self.front.definition.file.limits
-        trial = "" if self.awaits_test or by_default else f" --trial {self.record.trial}"
+        trial = "" if by_default else f" --trial {self.record.trial}"
         return f"hpo export --study {shlex.quote(self.front.definition.file.name)}{trial} --out model"
 
     @property
@@ -188,10 +193,12 @@ class Summary:
 
     @property
     def headlines(self) -> list[str]:
-        """The warnings in brief, and whose decisions change if there is room."""
+        """In brief, whatever undermines the figures; and whose decisions change, if there is room."""
         lines = [warning.brief or warning.text for warning in self._warnings]
+        lines += self._no_gain
+        lines += [caution.brief for caution in self._cautions if caution.brief]
         change = caveats.most_changed(self.front, self.record)
-        return [*lines, change] if change and len(lines) < MOST_HEADLINES else lines
+        return [*lines, change] if change and len(lines) <= FEW_HEADLINES else lines
 
     @property
     def details(self) -> list[str]:
@@ -200,7 +207,21 @@ class Summary:
 
     @property
     def cautions(self) -> list[str]:
+        return [caution.text for caution in self._cautions]
+
+    @cached_property
+    def _cautions(self) -> list[caveats.Caveat]:
         return list(caveats.cautions(self.front, self.record))
+
+    @property
+    def _no_gain(self) -> list[str]:
+        if not is_useful(self.front, self.record) or any(row.verdict == "better" for row in self.rows):
+            return []
+        if not self.is_baseline:
+            return ["No clear gain over the baseline."]
+        # Under limits, a baseline that meets them is the answer that was hoped for.
+        searched = self.pick.by_default and self.front.records[1:] and not self.front.definition.file.limits
+        return ["No trial is preferred to the baseline."] if searched else []
 
     @property
     def other_attackers(self) -> dict[str, float]:
@@ -243,6 +264,32 @@ class Summary:
         return Row(
             objective, estimate, reference, None if self.is_baseline or flatters else found, against=against
         )
+
+
+class DecisionAlone(Summary):
+    """The baseline, if its decision were all that it released."""
+
+    @classmethod
+    def of_baseline(cls, front: Front) -> Self | None:
+        baseline = Baseline.of(front)
+        if not (baseline and (alone := baseline.outputs[1:])):
+            return None
+        return cls(front, Pick(alone[0], "It is the baseline."))
+
+    @property
+    def is_baseline(self) -> bool:
+        return True
+
+    @property
+    def title(self) -> str:
+        return f"Trial {self.record.trial}, the baseline’s decision alone"
+
+    @cached_property
+    def _cautions(self) -> list[caveats.Caveat]:
+        more = f"Its export also releases {self.baseline_releases}."
+        return [
+            caveats.Caveat(f"{more} These figures hold only if you pass on nothing but the decision.", more)
+        ]
 
 
 def _sentence(text: str) -> str:

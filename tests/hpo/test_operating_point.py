@@ -137,9 +137,10 @@ def test_a_study_is_shown_in_the_users_terms_with_the_right_way_up(study):
         assert row[
             ["test_expected_cost", "test_impact_ratio", "test_impact_ratio_low"]
         ].tolist() == pytest.approx([0.3, 0.95, 0.94])
-    drawn = plots.pairs(study, plots.trial_layers(study, None))[0]["data"][0]
-    assert [*drawn["x"], *drawn["y"]] == pytest.approx([0.4, 0.85, 0.95, 0.2, 0.25, 0.3])
-    assert sorted(plots.explorer(study)["data"][0]["x"]) == pytest.approx([0.39, 0.84, 0.94])
+    drawn = next(plots.overview(study.models, plots.front_layers(study), study))
+    assert sum(sorted(dot.point for dot in drawn.dots), ()) == pytest.approx(
+        (0.4, 0.2, 0.85, 0.25, 0.95, 0.3)
+    )
 
 
 def test_a_pick_by_the_ratio_reads_its_lower_limit(study):

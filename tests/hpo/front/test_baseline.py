@@ -70,10 +70,14 @@ def test_a_code_is_compared_with_the_baselines_code():
     assert (leak.baseline.value, leak.change, leak.against) == (0.7, "better", "")
 
 
-def test_a_baseline_with_parameters_of_the_users_own_is_not_called_utility_only():
-    recipe, result = baseline()
-    front = read([(recipe.model_copy(update={"penalty": 0.1}), result)]).front
-    assert Summary.of(front).baseline_is == "penalty 0.1"
+@pytest.mark.parametrize(
+    ("method", "called"), [("mine:Method", "penalty 0.1"), ("reduction", "utility only")]
+)
+def test_a_baseline_with_parameters_of_the_users_own_is_not_called_utility_only(method, called):
+    front = read([baseline()]).front
+    recipe = front.baseline.recipe.model_copy(update={"method": method, "penalty": 0.1})
+    model = Summary(replace(front, baseline=replace(front.baseline, recipe=recipe)), Summary.of(front).pick)
+    assert model.baseline_is == called
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from fairlearn import metrics as fair
 from sklearn import metrics
 
 from hpo import InputError, measure
+from tests.support.browser import Phone, assert_tab_reaches_everything, out_of_sight
 from tests.support.command import hpo
 from trainers.metrics.results import Figures
 
@@ -254,8 +255,11 @@ def test_an_attribute_may_be_left_out_and_of_several_the_worst_counts(tmp_path):
 
 def test_the_report_shows_its_figures_offline_and_on_a_phone(tmp_path, page):
     found = measure(TABLE, **ROLES, prediction="decision", unseen=True)
-    page.set_viewport_size({"width": 390, "height": 800})
     page.goto(found.report(tmp_path / "page.html").as_uri())
+    phone = Phone(page)
     assert page.locator(".objective strong").all_inner_texts() == [f"{value:.3f}" for value in found.values]
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert out_of_sight(page) == []
+    assert_tab_reaches_everything(page)
+    for table in page.locator(".scroll").all():
+        phone.assert_scrolls_from(table)
     assert (page.outside, page.errors) == ([], [])

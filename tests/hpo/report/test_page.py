@@ -145,7 +145,7 @@ def test_a_comparison_names_a_winner_only_where_there_is_one(theirs, headline, o
 def test_a_report_can_be_about_a_model_off_the_front(out):
     store([baseline(), trial((0.9, 0.1, 0.6)), trial((0.81, 0.15, 0.7))])
     assert hpo("report", "--study", "worked", "--out", out, "--trial", 2).status == 0
-    opening = words(out).partition("Evidence")[0]
+    opening = words(out).partition("Back to")[0]
     assert "Trial 2" in opening
     assert "0.810 0.800–0.820" in opening
     assert "trial 2" in set(table(out, "groups")["model"])

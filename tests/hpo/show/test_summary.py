@@ -106,8 +106,11 @@ def test_limits_are_called_guaranteed_only_of_the_model_that_passed_their_test()
 
     before, passed, other = Summary.of(front), Summary.of(tested(True)), Summary.of(tested(True), 2)
     failed = Summary.of(tested(False))
-    assert before.not_guaranteed == "The limits (gap ≤ 0.1), until export tests them."
-    assert before.command == "hpo export --study worked --out model"
+    assert before.not_guaranteed.startswith("The limits (gap ≤ 0.1). Exporting without --trial tests them")
+    assert (before.title, passed.title) == ("Provisional: trial 1", "Recommended: trial 1")
+    assert before.command == passed.command == "hpo export --study worked --trial 1 --out model"
+    assert "On test rows, its equalised odds gap misses the study’s limit." in other.headlines
+    assert not any("misses" in line for line in passed.headlines)
     assert passed.guaranteed.startswith("Gap ≤ 0.1 (95% confidence); no attacker")
     assert "gap" not in passed.not_guaranteed
     assert not any("gap" in model.guaranteed.lower() for model in (before, other, failed))
@@ -159,6 +162,26 @@ def test_a_threshold_that_only_lies_within_wide_intervals_does_not_do_as_well():
     point = 0.666, 0.199, 0.6
     told = summary([baseline((0.7, 0.3, 0.6)), (recipe, result)], sweep=[(point, point)]).cautions
     assert not any("does as well" in line for line in told)
+
+
+@pytest.mark.parametrize(
+    ("others", "number", "sweep", "headlines"),
+    [
+        ([trial((0.9, 0.15, 0.6))], 1, [], []),
+        ([trial((0.9, 0.195, 0.795))], 1, [], ["No clear gain over the baseline."]),
+        ([trial((0.7, 0.3, 0.9))], None, [], ["No trial is preferred to the baseline."]),
+        ([], None, [], []),
+        ([trial((0.9, 0.1, 0.6))], 1, [((0.9, 0.1, 0.6),) * 2], ["A moved threshold does as well."]),
+        (
+            [trial((0.9, 0.1, 0.6)), trial((0.95, 0.2, 0.8))],
+            1,
+            [],
+            ["Trial 2 is more useful than the baseline."],
+        ),
+    ],
+)
+def test_what_undermines_a_gain_is_a_headline(others, number, sweep, headlines):
+    assert Summary.of(read([baseline(), *others], sweep=sweep).front, number).headlines == headlines
 
 
 @pytest.mark.parametrize(("rate", "recommended"), [(0.23, 1), (0.35, 2)])
