@@ -122,12 +122,11 @@ def cautions(front: Front, record: Record) -> Iterator[Caveat]:
 
 
 def _beyond_limits(definition: Definition, record: Record) -> Iterator[Caveat]:
-    test = record.result.test
     limits = definition.file.limits
-    for key, most in ("fairness_gap", limits.most_gap), ("attacker_accuracy", limits.attacker):
-        if most is not None and getattr(test, key) > most:
-            name = objectives_of(definition)[key].name
-            yield Caveat(f"On test rows, its {name} misses the study’s limit.")
+    most = {"fairness_gap": limits.most_gap, "attacker_accuracy": limits.attacker}
+    for key, objective in objectives_of(definition).items():
+        if (limit := most.get(key)) is not None and getattr(record.result.test, key) > limit:
+            yield Caveat(f"On test rows, its {objective.name} misses the study’s limit.")
 
 
 def _passed_over(front: Front, baseline: Record) -> Iterator[str]:
