@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from hpo.export.card import Card
     from hpo.measuring.measurement import Measurement
     from hpo.run.kubernetes.job import Job
+    from hpo.run.slurm.script import ArrayJob
     from hpo.run.worker import Callback
     from trainers.serving.evaluation import Evaluation as Evaluation
     from trainers.serving.model import ExportedModel
@@ -417,6 +418,33 @@ def kubernetes_job(
 
     request = _request(study, options, for_others=True)
     return job_for(request, workers=workers, image=image, gpus=gpus, template=template)
+
+
+def slurm_job(
+    study: str | Path,
+    *,
+    workers: int | None = None,
+    partition: str | None = None,
+    gpus: int | None = None,
+    time: str | int | None = None,
+    cores: int | None = None,
+    memory: str | None = None,
+    account: str | None = None,
+    qos: str | None = None,
+    template: str | Path | None = None,
+    storage: str | None = None,
+    **options: Unpack[Options],
+) -> "ArrayJob":
+    """The job array that `hpo launch --on slurm` submits. Its `script()` is what `--dry-run` prints.
+
+    `gpus`, `cores` and `memory` are each worker's. `time` and `memory` are written as for sbatch.
+    """
+    from hpo.run.slurm.script import Resources, job_for
+
+    resources = Resources(partition, gpus, time, cores, memory, account, qos)
+    return job_for(
+        _request(study, options, for_others=True), Workspace(storage), resources, workers, template
+    )
 
 
 def load(folder: str | Path, runtime: Literal["onnx", "torch"] = "onnx") -> "ExportedModel":

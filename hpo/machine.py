@@ -1,7 +1,8 @@
 """This machine's cores, GPUs and memory, and each worker's share of them.
 
 Every worker, launched or started by hand, holds a numbered lock file: its slot. The slot picks its GPU, and
-the number of slots held divides the cores. The system frees a slot however the worker ends.
+the number of slots held divides the cores. The system frees a slot however the worker ends. Each Slurm
+job has cores and GPUs of its own, and so its own slots.
 """
 
 import math
@@ -15,18 +16,22 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import psutil
 from filelock import FileLock, Timeout
 
 from hpo.process import fixed_threads
-from trainers.data.samples import Images, Samples
+
+if TYPE_CHECKING:
+    from trainers.data.samples import Samples
 
 MEMBERSHIP, MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 """Of the cgroups, version 1 or 2, through which a container, Slurm or systemd limits this process."""
 ROWS_PER_THREAD = 100_000
 """On a smaller table, an operation is over before a second thread has woken."""
+NO_GPU = "-1", "NoDevFiles"
+"""In CUDA_VISIBLE_DEVICES. The second is from Slurm."""
 BESIDE_GPU = 4
 """Threads for attackers. With 16, the libraries' pools fight for the cores, and take five times as long."""
 
@@ -53,13 +58,14 @@ def total_bytes() -> int:
 def usable_cores() -> int:
     import joblib
 
-    return min([joblib.cpu_count(), *_core_limits()])
+    return min([joblib.cpu_count(), *_core_limits(), *_slurm_cores()])
 
 
 def visible_gpus() -> tuple[str, ...]:
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return tuple(name for name in visible.replace(",", " ").split() if name != "-1")
-    if not shutil.which("nvidia-smi"):
+        return tuple(name for name in visible.replace(",", " ").split() if name not in NO_GPU)
+    # Slurm names the GPUs that it gives a job. Any others on the node are someone else's.
+    if _slurm_job() or not shutil.which("nvidia-smi"):
         return ()
     listed = subprocess.run(
         ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
@@ -77,6 +83,8 @@ def take_share(workers: int | None = None) -> Iterator[None]:
     with _slot() as slot:
         if len(gpus) > 1 and "WORLD_SIZE" not in os.environ:  # `accelerate launch` deals them out itself.
             settings["CUDA_VISIBLE_DEVICES"] = gpus[slot % len(gpus)]
+        if _slurm_job() and not gpus:
+            settings["CUDA_VISIBLE_DEVICES"] = ""
         if workers:
             settings["OMP_NUM_THREADS"] = fixed_threads() or str(max(1, usable_cores() // workers))
             is_stated = {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"} & {*os.environ}
@@ -88,7 +96,7 @@ def take_share(workers: int | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def limit_threads(samples: Samples, *, beside_gpu: bool = False) -> Iterator[None]:
+def limit_threads(samples: "Samples", *, beside_gpu: bool = False) -> Iterator[None]:
     """Use no more threads than help on these samples. Enter it for each batch, as workers come and go."""
     import scipy.linalg  # noqa: F401  # Its BLAS, like torch, can only be limited once it is loaded.
     from threadpoolctl import threadpool_limits
@@ -104,8 +112,10 @@ def limit_threads(samples: Samples, *, beside_gpu: bool = False) -> Iterator[Non
         yield
 
 
-def thread_count(samples: Samples) -> int:
+def thread_count(samples: "Samples") -> int:
     """At most this worker's share of the cores: waiting threads spin on theirs."""
+    from trainers.data.samples import Images
+
     share = core_share()
     useful = share if isinstance(samples.inputs, Images) else len(samples) // ROWS_PER_THREAD
     return max(1, min(share, useful))
@@ -119,7 +129,7 @@ def core_share() -> int:
 
 def worker_count() -> int:
     held = 0
-    for path in _folder().glob("*.lock"):
+    for path in _folder().glob(f"{_slurm_job()}-*.lock"):
         try:
             with FileLock(path, blocking=False):
                 pass
@@ -134,7 +144,7 @@ def _slot() -> Iterator[int]:
     _folder().mkdir(mode=0o700, exist_ok=True)
     for slot in count():
         try:
-            held = FileLock(_folder() / f"{slot}.lock").acquire(blocking=False)
+            held = FileLock(_folder() / f"{_slurm_job()}-{slot}.lock").acquire(blocking=False)
         except Timeout:
             continue
         with held:
@@ -161,6 +171,8 @@ def _environment(settings: Mapping[str, str]) -> Iterator[None]:
 
 def _memory_limits() -> Iterator[tuple[int, int]]:
     """Total and free bytes. Cached files count as free: the kernel drops them before it kills a process."""
+    if given := _slurm_bytes():
+        yield given, max(0, given - psutil.Process().memory_info().rss)
     for group in _groups("memory"):
         limit = _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
         if limit and limit[0].isdecimal():
@@ -182,6 +194,29 @@ def _core_limits() -> Iterator[int]:
         ]
         if len(share) == 2 and share[0].isdecimal():
             yield math.ceil(int(share[0]) / int(share[1]))
+
+
+def _slurm_job() -> str:
+    return os.environ.get("SLURM_JOB_ID", "")
+
+
+def _slurm_cores() -> list[int]:
+    """Slurm says what it gives even where it sets up no cgroup to enforce it."""
+    return [cores for name in ("CPUS_PER_TASK", "CPUS_ON_NODE") if (cores := _slurm_number(name))]
+
+
+def _slurm_bytes() -> int:
+    """0 if the job may use all there is."""
+    return 2**20 * (
+        _slurm_number("MEM_PER_NODE")
+        or _slurm_number("MEM_PER_CPU") * _slurm_number("CPUS_ON_NODE")
+        or _slurm_number("MEM_PER_GPU") * _slurm_number("GPUS_ON_NODE")
+    )
+
+
+def _slurm_number(name: str) -> int:
+    value = os.environ.get(f"SLURM_{name}", "")
+    return int(value) if value.isdecimal() else 0
 
 
 def _groups(controller: str) -> Iterator[Path]:

@@ -16,6 +16,13 @@ def exit_on_signals() -> AbstractContextManager[None]:
     return _handling(lambda number, _: sys.exit(128 + number))
 
 
+def cause_of_death(status: int) -> str:
+    """Of a process with this exit status, or minus the signal that ended it."""
+    if status == -signal.SIGKILL:
+        return "was killed, perhaps for lack of memory"
+    return f"ended by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Hold a signal back until the block ends. A second one is not held."""

@@ -34,3 +34,11 @@ class Workspace:
     @property
     def cache(self) -> Path:
         return self.home / "cache"
+
+    @property
+    def logs(self) -> Path:
+        return self.home / "logs"
+
+    def variables(self) -> dict[str, str]:
+        """For a worker. Other users can read a process's arguments, but not its environment."""
+        return {"HPO_STORAGE": self.url or "", "HPO_HOME": str(self.home.absolute())}

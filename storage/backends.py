@@ -10,10 +10,11 @@ from typing import Protocol
 
 import psycopg2
 from filelock import FileLock
-from sqlalchemy import Connection, Engine, QueuePool, create_engine, text
+from sqlalchemy import Connection, Engine, QueuePool, create_engine, event, text
 
 from storage.address import Address
 from storage.errors import StorageError
+from storage.writers import Writers
 
 
 class Backend(Protocol):
@@ -96,6 +97,8 @@ class SQLite:
             poolclass=QueuePool,
             max_overflow=-1,
         )
+        self._writers = writers = Writers(self._path)
+        event.listen(self.engine, "checkout", lambda *_: writers.refuse_others())
 
     def exists(self) -> bool:
         return self._path.exists()
@@ -108,9 +111,11 @@ class SQLite:
         except OSError as error:
             raise StorageError(f"Cannot create {self.label}: {error.strerror}. {self.advice}") from None
         with held:
+            self._writers.join()
             yield
 
     def lock(self, connection: Connection, key: int, stall: float) -> float:
+        self._writers.join()
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         return time.time()
 

@@ -98,6 +98,10 @@ class Queue:
 
         self._change(lower)
 
+    def is_failing(self) -> bool:
+        """Whether so many trials have failed that no more are proposed."""
+        return self._change(lambda ledger: ledger.failing(ledger.counts()))
+
     def reset_failures(self) -> None:
         """Let a study that stopped for its failures go on."""
 
@@ -181,13 +185,17 @@ class Queue:
         """Name the artifact from which the trial's next holder resumes."""
         return self._holding(claim, lambda ledger, lease: ledger.write(lease.proposal, checkpoint=artifact))
 
-    def spent_checkpoints(self) -> list[str]:
-        """Those of trials that have ended. Their workers remove them, unless they die first."""
-        ended = {id_of(trial) for trial in self.trials() if trial.state.is_finished()}
+    def checkpoints(self) -> dict[int, str]:
+        """The last of each trial, by the trial's id."""
         rows = self._link.read(
             select(leases).where(leases.c.study_id == self._id, leases.c.checkpoint.is_not(None))
         )
-        return [row.checkpoint for row in rows if row.trial_id in ended]
+        return {row.trial_id: row.checkpoint for row in rows}
+
+    def spent_checkpoints(self) -> list[str]:
+        """Those of trials that have ended. Their workers remove them, unless they die first."""
+        ended = {id_of(trial) for trial in self.trials() if trial.state.is_finished()}
+        return [checkpoint for trial_id, checkpoint in self.checkpoints().items() if trial_id in ended]
 
     def detach(self, trial: FrozenTrial, artifact: str) -> None:
         """Forget a finished trial's artifact, before it is removed from its store."""
@@ -275,13 +283,16 @@ class Queue:
             except StorageError as error:
                 log.warning("%s This worker's trials will be retried when their leases expire.", error)
 
-    def requeue_dead(self, pid: int) -> None:
-        """Retry the trials of a process on this machine that is known to be dead, without the wait."""
+    def requeue_dead(self, pid: int, *, died: bool = True) -> None:
+        """Retry the trials of a process on this machine that is known to be dead, without the wait.
+
+        Unless it `died`, it was stopped on purpose, and that costs its trials no retry.
+        """
 
         def requeue_dead(ledger: Ledger) -> None:
             for worker in ledger.living():
                 if worker.startswith(_process(pid)):
-                    ledger.dismiss(worker, died=True)
+                    ledger.dismiss(worker, died=died)
 
         self._change(requeue_dead)
 

@@ -35,7 +35,7 @@ jobs:
           # The tests start daemons of their own.
           sudo systemctl mask munge slurmctld slurmd
           sudo apt-get install -y -qq --no-install-recommends libgl1 libglib2.0-0 libgomp1 postgresql \
-            munge poppler-utils slurm-client slurmctld slurmd texlive-latex-recommended
+            libnss-wrapper munge poppler-utils slurm-client slurmctld slurmd texlive-latex-recommended
           micromamba create -y -q -p "$PWD/.tools" -c conda-forge etcd kubernetes-client kubernetes-server seaweedfs
           ln -s "$(command -v google-chrome)" .tools/bin/chromium
       - run: make lint

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -37,7 +37,8 @@ commands = typer.Typer()
 def launch(
     study: StudyOption,
     workers: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="Default: one a GPU, else one a core, up to 8.")
+        int | None,
+        typer.Option(min=1, max=1024, help="Default: one a GPU, else one a core, up to 8. On a cluster: 8."),
     ] = None,
     trials: TrialsOption = None,
     data: DataOption = None,
@@ -47,16 +48,29 @@ def launch(
     overrides: SetOption = None,
     storage: StorageOption = None,
     on: cluster.OnOption = "local",
-    image: cluster.ImageOption = None,
-    namespace: cluster.NamespaceOption = None,
     gpus: cluster.GpusOption = None,
     template: cluster.TemplateOption = None,
     dry_run: cluster.DryRunOption = False,
+    image: cluster.ImageOption = None,
+    namespace: cluster.NamespaceOption = None,
+    partition: cluster.PartitionOption = None,
+    time: cluster.TimeOption = None,
+    cores: cluster.CoresOption = None,
+    memory: cluster.MemoryOption = None,
+    account: cluster.AccountOption = None,
+    qos: cluster.QosOption = None,
 ) -> None:
     """Create or resume a study, run workers on it, and show the front."""
     from hpo.show.overview import advice, overview
 
     stated = options(data, trials, mode, frozen, name, overrides)
+    resources: dict[str, Any] = {"partition": partition, "time": time, "cores": cores, "memory": memory}
+    resources |= {"account": account, "qos": qos}
+    if on != "slurm":
+        cluster.refuse_options("slurm", **resources)
+    if on != "kubernetes":
+        cluster.refuse_options("kubernetes", image=image, namespace=namespace)
+
     if on == "kubernetes":
         if storage:
             raise InputError("On Kubernetes the Secret hpo-database names the database. Leave out --storage.")
@@ -66,12 +80,22 @@ def launch(
         else:
             cluster.on_kubernetes(job, namespace)
         return
-    if dry_run or any(option is not None for option in (image, namespace, gpus, template)):
-        raise InputError("--dry-run, --image, --namespace, --gpus and --template need --on kubernetes.")
-    with _running():
-        front = hpo.launch(study, workers=workers, storage=storage, **stated).results()
+    if on == "slurm":
+        array = hpo.slurm_job(
+            study, workers=workers, gpus=gpus, template=template, storage=storage, **resources, **stated
+        )
+        if dry_run:
+            print(array.script(), end="")
+            return
+        cluster.on_slurm(array)
+        front = hpo.Study(array.study, storage=storage).results()
+    else:
+        cluster.refuse_options("kubernetes or --on slurm", dry_run=dry_run, gpus=gpus, template=template)
+        with running():
+            front = hpo.launch(study, workers=workers, storage=storage, **stated).results()
     show(*overview(front, width=out.width))
-    err.print("", *advice(front), sep="\n", soft_wrap=True)
+    again = "hpo launch --on slurm" if on == "slurm" else "hpo launch"
+    err.print("", *advice(front, again), sep="\n", soft_wrap=True)
 
 
 @commands.command()
@@ -91,7 +115,7 @@ def worker(
 ) -> None:
     """Run one worker until the study is at its budget. The study is created if it is absent."""
     stated = options(data, trials, mode, frozen, name, overrides)
-    with _running(), Display(err) as display, _logged(display):
+    with running(), Display(err) as display, _logged(display):
         done = hpo.work(study, storage=storage, workers=workers, wait=wait, progress=display, **stated)
     err.print(f"{done.name} has all of its {done.status().budget} trials. See: hpo front --study {done.name}")
 
@@ -148,7 +172,7 @@ def clean(
 
 
 @contextmanager
-def _running() -> Iterator[None]:
+def running() -> Iterator[None]:
     """End cleanly on a signal."""
     try:
         with exit_on_signals():

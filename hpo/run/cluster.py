@@ -1,16 +1,20 @@
 """What Kubernetes and Slurm share: a worker's command, and following a job that goes on by itself."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from hpo.config.request import Request
-from hpo.run.progress import Display
-from hpo.run.status import Status
 from trainers.errors import InputError
+
+if TYPE_CHECKING:
+    from hpo.config.request import Request
+    from hpo.run.progress import Display
+    from hpo.run.status import Status
 
 POLL_SECONDS = 10
 REQUIRE_GPU = "HPO_REQUIRE_GPU"

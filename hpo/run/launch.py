@@ -5,7 +5,6 @@ only then do the others start, so that a mistake is reported once.
 """
 
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -23,6 +22,7 @@ from hpo.machine import Machine
 from hpo.run.child import ERRORS, STOP_SECONDS, Assignment, Event
 from hpo.run.progress import Display, duration
 from hpo.run.schedule import Schedule
+from hpo.signals import cause_of_death
 from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from storage import Queue
@@ -103,11 +103,9 @@ class WorkerPool:
                 process.wait()
 
     def log(self, assignment: Assignment, slot: int) -> Path:
-        return self._workspace.home / "logs" / f"{assignment.file.name}-{slot}.log"
+        return self._workspace.logs / f"{assignment.file.name}-{slot}.log"
 
     def start(self, assignment: Assignment, slot: int) -> None:
-        # Other users of the machine can read a process's arguments, but not its environment.
-        places = {"HPO_STORAGE": self._workspace.url or "", "HPO_HOME": str(self._workspace.home.absolute())}
         path = self.log(assignment, slot)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -120,7 +118,7 @@ class WorkerPool:
             process = subprocess.Popen(
                 # -P keeps a `storage` or `trainers` in the user's folder from shadowing ours.
                 [sys.executable, "-P", "-c", WORKER],
-                env=os.environ | places,
+                env=os.environ | self._workspace.variables(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -156,12 +154,6 @@ class WorkerPool:
                     self.events.put(Event.model_validate_json(line))
         process.wait()
         self._exited.set()
-
-
-def cause_of_death(status: int) -> str:
-    if status == -signal.SIGKILL:
-        return "was killed, perhaps for lack of memory"
-    return f"ended by signal {-status}" if status < 0 else f"exited with status {status}"
 
 
 class _Supervisor:

@@ -37,6 +37,11 @@ class Ranks:
             # collective on GPUs times out in minutes.
             self._orders: Any = torch.distributed.new_group(backend="gloo", timeout=timedelta(days=20))
             self._errors: Any = torch.distributed.new_group(backend="gloo", timeout=PATIENCE)
+        elif _requires_gpu():
+            import torch
+
+            # Before it holds a trial: each start on a broken node would use up one of that trial's retries.
+            check_device(torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu"))
 
     @cached_property
     def accelerator(self) -> "Accelerator":
@@ -117,19 +122,22 @@ def check_device(device: "torch.device") -> None:
     """With a driver that is too old for it, torch only says that there is no GPU, and takes the CPU."""
     import torch
 
-    required = bool(os.environ.get("HPO_REQUIRE_GPU", "").strip("0"))
     if device.type != "cpu":
         try:
             torch.ones(2, device=device).sum().item()
         except RuntimeError as error:
             cause = str(error).strip().partition("\n")[0]
             raise Unavailable(f"The GPU cannot be used: {cause}. {_DRIVER_FIX}") from None
-    elif required:
+    elif _requires_gpu():
         raise Unavailable(
             f"This worker asked for a GPU (HPO_REQUIRE_GPU), but {_why_no_cuda()}. {_DRIVER_FIX}"
         )
     elif visible_gpus():
         log.warning("Training on the CPU: this machine has a GPU, but %s. %s", _why_no_cuda(), _DRIVER_FIX)
+
+
+def _requires_gpu() -> bool:
+    return bool(os.environ.get("HPO_REQUIRE_GPU", "").strip("0"))
 
 
 def _why_no_cuda() -> str:

@@ -147,8 +147,8 @@ def _legend(front: Front, table: Table) -> str:
     return f"Test figures; ± covers the {confidence} confidence interval. {'; '.join(parts)}."
 
 
-def advice(front: Front) -> list[str]:
-    """What to try next."""
+def advice(front: Front, launch: str = "hpo launch") -> list[str]:
+    """What to try next. `launch` is the command that runs more trials."""
     study = f"--study {front.definition.file.name}"
     steps = [(f"hpo front {study} --all", "every trial")]
     if front.members:
@@ -162,6 +162,6 @@ def advice(front: Front) -> list[str]:
         ]
     if front.definition.file.search.mode == "pareto" and not front.baseline_guesses:
         finished = len(front.records) + front.stopped
-        steps.append((f"hpo launch {study} --trials {2 * max(finished, 8)}", "search further"))
+        steps.append((f"{launch} {study} --trials {2 * max(finished, 8)}", "search further"))
     width = max(len(command) for command, _ in steps)
     return ["Next:", *(f"  {command:{width}}  # {purpose}" for command, purpose in steps)]

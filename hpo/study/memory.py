@@ -53,5 +53,6 @@ def require_room(needed: int) -> None:
     if needed > (total := total_bytes()):
         raise InputError(
             f"A worker needs about {needed / 1e9:.1f} GB of memory for this study, and there are "
-            f"{total / 1e9:.1f} GB here. Use fewer rows or input columns, or a machine with more memory."
+            f"{total / 1e9:.1f} GB here. Use fewer rows or input columns, or a machine with more memory "
+            "(on Slurm: --memory)."
         )

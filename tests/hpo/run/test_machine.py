@@ -145,6 +145,43 @@ def test_workers_are_sized_by_the_tightest_group_above_the_process(layout, tmp_p
     assert (total_bytes(), found.free_bytes, found.cores) == (300 * MB, 200 * MB, 1)
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"CPUS_PER_TASK": 3, "CPUS_ON_NODE": 6, "MEM_PER_NODE": 300},
+        {"CPUS_ON_NODE": 3, "MEM_PER_CPU": 100},
+        {"CPUS_ON_NODE": 3, "MEM_PER_GPU": 150, "GPUS_ON_NODE": 2},
+    ],
+)
+def test_without_cgroups_a_worker_keeps_to_what_slurm_says_it_gave(given, tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "absent")
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    for name, value in given.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    found = Machine.this()
+    assert (total_bytes(), found.cores) == (300 * MB, 3)
+    assert found.free_bytes < 300 * MB
+
+
+@pytest.mark.usefixtures("_sixteen_cores")
+def test_a_slurm_job_leaves_the_nodes_other_gpus_alone_and_shares_its_cores_with_no_other_job(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GPU-1\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for name in "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID":
+        monkeypatch.delenv(name, raising=False)
+    assert Machine.this().gpus == ("GPU-1",)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert Machine.this().gpus == ()
+    assert share_beside(1)[:2] == ("", 8)
+    with machine._slot():
+        monkeypatch.setenv("SLURM_JOB_ID", "8")
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
+        assert share_beside(0)[:2] == ("2", 16)
+
+
 @without_gpu
 def test_a_worker_that_asked_for_a_gpu_fails_without_one_and_else_names_its_device(tmp_path, monkeypatch):
     worker = "worker", "--study", tiny_table(tmp_path), "--trials", 1
@@ -152,7 +189,7 @@ def test_a_worker_that_asked_for_a_gpu_fails_without_one_and_else_names_its_devi
     ran = hpo(*worker)
     assert ran.status == 1
     assert "asked for a GPU" in ran.err
-    assert "Trial 0" not in ran.err
+    assert hpo("status", "--format=json").out == "[]\n"  # It has touched no trial.
 
     monkeypatch.setenv("HPO_REQUIRE_GPU", "0")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
