@@ -23,7 +23,8 @@ PATIENCE, LEAST_GAIN = 8, 3e-4
 """Boosting ends once so many rounds have taken less than this off the held-out cross-entropy."""
 MORE_ROUNDS = 1.15
 """That all rows support, over those that a fold's do."""
-CATEGORIES = {"cat_smooth": 30, "min_data_per_group": 30, "max_cat_threshold": 16}
+MERGED = {"feature_fraction": 0.8, "cat_smooth": 30, "min_data_per_group": 30, "max_cat_threshold": 16}
+"""For trees of whole columns. They are few, and a tree that lacks one misses its interactions."""
 STRENGTHS = np.logspace(4, -1, 11)
 """Of the ridge penalty, from the strongest."""
 AT_ZERO = 1e-30
@@ -32,7 +33,7 @@ AT_ZERO = 1e-30
 
 def boosted_trees(examples: Examples, seed: int) -> Learnt:
     """The folds tell how many rounds to boost. New rows get one model of all rows, which is quick to run."""
-    columns, settings = examples.columns, _settings(examples, seed) | CATEGORIES
+    columns, settings = examples.columns, _settings(examples, seed) | MERGED
 
     def merged(inputs: Floats) -> Floats:
         return inputs @ columns.merge if columns else inputs

@@ -17,12 +17,14 @@ BATCH, RATE = 256, 0.03
 STEPS = 5.0
 """Times the square root of the rows, within `LEAST_STEPS` and `MOST_STEPS`."""
 LEAST_STEPS, MOST_STEPS = 100, 1500
-DECAY, MOST_DECAY = 400, 3
+DECAY, MOST_DECAY = 200, 3
 """AdamW's weight decay is the first times the square root of the inputs, over the rows."""
 MOST_VALUES = 2**23
 """Of the inputs that it learns from. A larger table gives a sample of its rows."""
-RARE = 0.01
-"""A category with a smaller share of the rows is left to the trees."""
+RARE = 0.002
+"""It reads categories down to this share of the rows, since trees pass over those of a few dozen rows."""
+CATEGORIES = 128, 1024
+"""The commonest are read: within these counts, as many as leave room for all rows in `MOST_VALUES`."""
 
 Layers = Sequence[tuple[Floats, Floats]]
 """Weights and biases, with a SiLU between each layer and the next."""
@@ -57,6 +59,8 @@ def _stem(examples: Examples) -> Floats:
     numbers, shares = np.delete(merge, categorical, 1), np.ravel(inputs.mean(0))
     spread = _product(inputs, numbers).std(0)
     common = np.flatnonzero(merge[:, categorical].any(1) & (shares >= min(RARE, shares.max())))
+    room = np.clip(MOST_VALUES // inputs.shape[0], *CATEGORIES)
+    common = common[np.argsort(-shares[common], stable=True)[:room]]
     # A number that hardly ever varies must not be blown up when it does.
     scaled = numbers / np.maximum(spread, 0.2)
     return np.c_[scaled, np.arange(len(merge))[:, None] == common].astype(np.float32)
@@ -91,14 +95,14 @@ def _trained(
         matrix[:] = rng.normal(0, matrix.shape[1] ** -0.5, matrix.shape)
     layers[-1][1][:] = np.log((targets * weights).mean(0) + 1e-6)
     for step, rows in enumerate(order, 1):
-        activations, slopes = [inputs[rows]], []
+        activations, slopes = [inputs.take(rows, axis=0)], []
         for matrix, bias in layers[:-1]:
             value, gate = _silu(activations[-1] @ matrix + bias)
             activations.append(value)
             slopes.append(gate + value * (1 - gate))
         odds = np.exp((activations[-1] @ layers[-1][0] + layers[-1][1]).clip(-30, 30))
         totals = odds @ np.ones((sizes[-1], 1), np.float32)
-        error = (odds / totals - targets[rows]) * weights[rows]
+        error = (odds / totals - targets.take(rows, axis=0)) * weights.take(rows, axis=0)
         for depth in reversed(range(len(layers))):
             np.matmul(activations[depth].mT, error, out=gradients[depth][0])
             np.matmul(ones, error, out=gradients[depth][1])
@@ -115,7 +119,8 @@ def _trained(
 
 def _silu(values: Floats) -> tuple[Floats, Floats]:
     """With its gate, the sigmoid."""
-    gate = 0.5 + 0.5 * np.tanh(0.5 * values)
+    with np.errstate(over="ignore"):  # The gate is then 0, as it should be.
+        gate = 1 / (1 + np.exp(-values))
     return values * gate, gate
 
 

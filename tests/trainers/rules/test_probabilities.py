@@ -143,9 +143,9 @@ def test_the_better_learner_is_kept():
 
 
 def mixed_table(rows, rng):
-    """The target follows a slope that trees approach in steps, and a set of jobs, most of them rare."""
+    """The target follows jobs, a slope that trees approach in steps, and steps that a network blurs."""
     job, x = rng.integers(130, size=rows), rng.normal(size=(rows, 6))
-    chance = expit(x.sum(1) + 2 * (job % 2) - 1)
+    chance = expit(x.sum(1) + 2 * (job % 2) + np.floor(2 * x[:, 0]) % 2 - 1.5)
     table = pd.DataFrame(x).add_prefix("x").assign(job=np.char.add("j", job.astype(str)))
     return table.assign(gaps=np.where(job % 7, rng.random(rows), np.nan)), chance
 
@@ -163,6 +163,17 @@ def test_a_blend_is_nearer_the_truth_than_either_learner(packed):
         estimates = runner(found.graph)(encoder.transform(fresh))["probabilities"][:, 1]
         errors.append([np.mean((estimates - truth) ** 2), np.mean((found.out_of_fold[:, 1] - chance) ** 2)])
     assert (errors[2] < 0.9 * np.min(errors[:2], axis=0)).all()
+
+
+def test_categories_of_few_rows_are_learnt():
+    """Each has 20 rows, which are too few for the trees."""
+    rng = np.random.default_rng(0)
+    charge = np.arange(3000) % 150
+    table, chance = pd.DataFrame({"charge": np.char.add("c", charge.astype(str))}), 0.1 + 0.8 * (charge % 2)
+    encoder, unknown = TableEncoder.fit(table), column(np.full(len(table), -1), 2)
+    columns = [unknown, unknown, column((rng.random(len(table)) < chance) * 1, 2)]
+    found = fitted(encoder.transform(table), columns, [boosted_trees, network], merged=Columns.of(encoder))
+    assert np.abs(found.out_of_fold[:, -1] - chance).mean() < 0.12
 
 
 def test_merged_columns_keep_each_numbers_order_and_tell_categories_apart():
