@@ -19,6 +19,8 @@ PRIOR_ROWS = 300
 this many rows. By its labels alone, a small cell's multiplier would fit their noise."""
 GRADING = 0.5
 """The weight of each other cut of a grade, beside that of the cut which is the decision."""
+LABEL_SHARE = 0.25
+"""Of a row's true class in what a plain model learns from. The rest is its out-of-fold probabilities."""
 TINY = 1e-9
 
 
@@ -111,9 +113,10 @@ class Problem:
         """[rows, levels]: what each level would add to the rule's objective, given the row's true class.
 
         The attributes stay estimates: the true ones would add noise that no model of the inputs can follow.
-        For the same reason, the true class is averaged with its probabilities.
+        For the same reason, the true class is blended with its probabilities.
         """
-        known = (np.eye(self.target.classes)[self.target.codes] + self.target.probabilities) / 2
+        labels = np.eye(self.target.classes)[self.target.codes]
+        known = LABEL_SHARE * labels + (1 - LABEL_SHARE) * self.target.probabilities
         joint = self.joint.probabilities.reshape(len(known), -1, self.target.classes) + TINY
         joint = joint / joint.sum(1, keepdims=True) * known[:, None]
         return np.c_[known, joint.reshape(len(known), -1), self.private.probabilities] @ rule.coefficients

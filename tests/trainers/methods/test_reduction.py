@@ -165,6 +165,21 @@ def test_the_rule_makes_up_for_a_model_that_cannot_follow_it(monkeypatch):
 
 
 @pytest.mark.slow
+def test_no_fit_sees_another_trials_columns(tmp_path):
+    """Trials share their preprocessing where they can."""
+    frame, fresh = applicants()[["wage (net)", "area", "branch", "y", "group", "split"]], applicants(500, 1)
+    study = tune(LogisticRegression(), frame, settings=PARITY | {"search.optional_inputs": ["area"]})
+    training = frame[frame.split == "train"]
+    for numbers in ["wage (net)"], ["wage (net)", "area"]:
+        out = tmp_path / str(len(numbers))
+        study.export(out, trial=int(tried(study, use_area="area" in numbers).trial))
+        columns = make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(), ["branch"]))
+        expected = make_pipeline(columns, LogisticRegression()).fit(training, training.y)
+        found = hpo.load(out).predict(fresh[[*numbers, "branch"]]).score
+        assert found.to_numpy() == pytest.approx(expected.predict_proba(fresh)[:, 1], abs=5e-3)
+
+
+@pytest.mark.slow
 def test_a_forest_that_memorises_its_rows_is_not_taken_for_fair():
     study = tune(RandomForestClassifier(20), applicants(8000), settings=PARITY | {"metrics.gap": "tpr"})
     given, fair = study.front(everything=True).iloc[0], tried(study, alpha=1, multiplier_scale=1)

@@ -3,8 +3,8 @@
 import inspect
 import re
 import warnings
-from collections.abc import Collection, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,8 @@ REFUSED = {"lightgbm": r'[][{}":,]', "xgboost": r"[][<]"}
 """Characters that a booster refuses in a column's name."""
 REHEARSED_ROWS = 2000
 TREES = 60
+FOLLOWING = {"learning_rate": 0.4, "cat_smooth": 15.0, "min_data_per_group": 15}
+"""The default LightGBM's settings for a rule's labels, which hold far less noise than the true ones."""
 
 
 def given_estimator(setup: Setup) -> Any:
@@ -49,18 +51,15 @@ def given_estimator(setup: Setup) -> Any:
         return unfitted(estimator_named(setup.model.estimator))
     from lightgbm import LGBMClassifier
 
-    caution: dict[str, Any] = {
-        "reg_lambda": 5.0,
-        "colsample_bytree": 0.5,
-        "max_cat_threshold": 8,
-        "cat_smooth": 50.0,
-    }
-    return LGBMClassifier(n_estimators=TREES, learning_rate=0.16, num_leaves=16, **caution)
+    caution: dict[str, Any] = {"reg_lambda": 5.0, "max_cat_threshold": 8, "cat_smooth": 50.0}
+    return LGBMClassifier(n_estimators=TREES, learning_rate=0.2, num_leaves=16, **caution)
 
 
 class Fitted(NamedTuple):
     estimator: Any
     view: TableView
+    scores: Callable[[int], Floats]
+    """[rows, classes], of the first so many rows that it was fitted on."""
 
 
 class Estimator:
@@ -68,11 +67,12 @@ class Estimator:
         self.samples, self.table, self.name = context.samples, context.table, context.setup.model.estimator
         self.given, self.classes = given_estimator(context.setup), len(self.samples.labels.classes)
         self.library, self._amounts = library_of(self.given), cache(self._amounts_in)
+        self._preprocessed = lru_cache(1)(self._preprocess)  # It takes as long as a linear model's fit.
         self.original = estimator_named(self.name) if self.name else self.given
         self.ranks = class_ranks(self.samples.labels) if self.name else np.arange(self.classes)
         if not self.name:  # Each class has trees of its own, and few rows support few leaves.
             trees = int(np.clip(4 * TREES // self.classes, 20, TREES))
-            leaves = int(np.clip(np.sqrt(len(self.samples.rows(Split.TRAIN))) / 10, 6, 63))
+            leaves = int(np.clip(np.sqrt(len(self.samples.rows(Split.TRAIN))) / 8, 6, 63))
             self.given.set_params(n_estimators=trees, num_leaves=leaves)
 
     @property
@@ -116,7 +116,8 @@ class Estimator:
     ) -> Fitted:
         """Where rows are `relabelled`, class weights would act on the wrong classes, and are taken off."""
         view = TableView(self.table, self._names, left_out)
-        frame, estimator = view.frame(view.matrix(rows)), clone(self.given).set_params(**tuned)
+        changed = {**FOLLOWING, **tuned} if relabelled and not self.name else tuned
+        header, estimator = view.frame(view.matrix(rows[:1])), clone(self.given).set_params(**changed)
         settings = estimator.get_params()
         seeds = {
             key: seed for key, value in settings.items() if key.endswith("random_state") and value is None
@@ -128,32 +129,37 @@ class Estimator:
         estimator.set_params(**seeds | classes)
         labels = self.ranks[labels]
         for part in (estimator, *settings.values()):
-            _adapt(part, frame)
+            _adapt(part, header)
         if isinstance(estimator, Pipeline) and len(estimator) > 1 and view.categories.keys() & {*left_out}:
             whole = TableView(self.table, self._names)
             steps = attempt(
                 "fails in fit", lambda: clone(estimator[:-1]).fit(whole.frame(whole.matrix(rows)), labels)
             )
             _pin_categories(estimator[:-1], steps)
-        if not (self.library or isinstance(estimator, Pipeline)):
-            estimator = _with_preprocessing(estimator, frame, self._has_missing)
+        if self._needs_preprocessing(estimator, view):
+            takes_missing = get_tags(estimator).input_tags.allow_nan
+            columns, frame = self._preprocessed(rows.astype(int).tobytes(), (*left_out,), takes_missing)
+            _spread_constraints(estimator, header, frame)
+            model, frame = Pipeline([("columns", columns), ("model", estimator)]), frame.copy(deep=False)
+        else:
+            model, frame = estimator, view.frame(view.matrix(rows))
         keyword = _weight_keyword(estimator)
         with warnings.catch_warnings(action="ignore"):
             attempt("fails in fit", lambda: estimator.fit(frame, labels, **{keyword: weights}))
-        return Fitted(estimator, view)
 
-    def scores(self, fitted: Fitted, rows: Ints) -> Floats:
-        """[rows, classes]"""
-        frame = fitted.view.frame(fitted.view.matrix(rows))
-        with warnings.catch_warnings(action="ignore"):
-            shares = attempt("fails in predict_proba", lambda: fitted.estimator.predict_proba(frame))
-        return np.asarray(shares)[:, self.ranks]
+        def scores(count: int) -> Floats:
+            with warnings.catch_warnings(action="ignore"):
+                shares = attempt("fails in predict_proba", lambda: estimator.predict_proba(frame[:count]))
+            return np.asarray(shares)[:, self.ranks]
+
+        return Fitted(model, view, scores)
 
     def convert(self, fitted: Fitted, checked_on: Ints) -> Converted:
         with warnings.catch_warnings(action="ignore"):
             if not self.name:
                 blur_cuts(fitted.estimator, self._blurred_cut)
-            return from_table(*fitted, checked_on, "classification", self.classes).of_classes(self.ranks)
+            model = from_table(fitted.estimator, fitted.view, checked_on, "classification", self.classes)
+        return model.of_classes(self.ranks)
 
     def departure(self, model: Converted, rows: Ints) -> float | None:
         """Of a refit from the fitted model that the user gave, on the `rows` that it was checked on."""
@@ -172,10 +178,28 @@ class Estimator:
             plain = [f"{name}_{at}" for at, name in enumerate(plain)]
         return dict(zip(names, plain, strict=True))
 
-    @cached_property
-    def _has_missing(self) -> bool:
+    def _needs_preprocessing(self, estimator: Any, view: TableView) -> bool:
+        if self.library or isinstance(estimator, Pipeline):
+            return False
         columns = (self.table.columns[name] for name in self._names)
-        return any(isinstance(column, Numbers) and column.marks_missing for column in columns)
+        missing = any(isinstance(column, Numbers) and column.marks_missing for column in columns)
+        return bool(view.categories) or (missing and not get_tags(estimator).input_tags.allow_nan)
+
+    def _preprocess(
+        self, rows: bytes, left_out: Collection[str], takes_missing: bool
+    ) -> tuple[ColumnTransformer, pd.DataFrame]:
+        """The usual steps, fitted to these rows, and what they make of them."""
+        view = TableView(self.table, self._names, left_out)
+        frame = view.frame(view.matrix(np.frombuffer(rows, int)))
+        categories = list(frame.select_dtypes("category").columns)
+        filled = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
+        steps = [
+            ("numbers", "passthrough" if takes_missing else filled, list(frame.columns.drop(categories))),
+            ("categories", OneHotEncoder(handle_unknown="ignore", sparse_output=False), categories),
+        ]
+        columns = ColumnTransformer([step for step in steps if step[2]], verbose_feature_names_out=False)
+        columns.set_output(transform="pandas")
+        return columns, attempt("fails in fit", lambda: columns.fit_transform(frame))
 
     def _blurred_cut(self, column: int, cut: float) -> float:
         return self._amounts(column)(cut) if abs(cut) > AT_ZERO else cut
@@ -240,23 +264,12 @@ def _selected(columns: Any, frame: pd.DataFrame) -> Any:
     return [name for name in frame.columns if name in kept]
 
 
-def _with_preprocessing(estimator: Any, frame: pd.DataFrame, has_missing: bool) -> Any:
-    """One that could not be fitted on the frame as it is gets the usual steps before it."""
-    categories = list(frame.select_dtypes("category").columns)
-    numbers, takes_missing = list(frame.columns.drop(categories)), get_tags(estimator).input_tags.allow_nan
-    if not categories and (takes_missing or not has_missing):
-        return estimator
-    signs = estimator.get_params().get("monotonic_cst")
-    if not isinstance(signs, Mapping | None) and len(signs) == frame.shape[1]:
-        indicators = int(frame[categories].nunique(dropna=False).sum())
-        estimator.set_params(monotonic_cst=[*pd.Series(signs, frame.columns)[numbers], *[0] * indicators])
-    filled = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
-    steps = [
-        ("numbers", "passthrough" if takes_missing else filled, numbers),
-        ("categories", OneHotEncoder(handle_unknown="ignore", sparse_output=False), categories),
-    ]
-    columns = ColumnTransformer([step for step in steps if step[2]], verbose_feature_names_out=False)
-    return Pipeline([("columns", columns.set_output(transform="pandas")), ("model", estimator)])
+def _spread_constraints(estimator: Any, raw: pd.DataFrame, features: pd.DataFrame) -> None:
+    """In place: from one sign for each `raw` column, to one for each of the numbers and indicators."""
+    signs, numbers = estimator.get_params().get("monotonic_cst"), raw.select_dtypes("number").columns
+    if not isinstance(signs, Mapping | None) and len(signs) == raw.shape[1]:
+        indicators = features.shape[1] - len(numbers)
+        estimator.set_params(monotonic_cst=[*pd.Series(signs, raw.columns)[numbers], *[0] * indicators])
 
 
 def _weight_keyword(estimator: Any) -> str:

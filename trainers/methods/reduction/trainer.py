@@ -111,7 +111,7 @@ class ReductionTrainer(Trainer):
             return self._fit(recipe, training[places], labels, weights, relabelled=True)
 
         fitted, weights = learnt(rule), (recipe.alpha, recipe.beta)
-        scores = self._estimator.scores(fitted, training)
+        scores = fitted.scores(len(training))
         if problem.metrics.fixes_rate:  # The model's cut will be set to that rate too.
             decided = (
                 scores[:, 1] > np.quantile(scores[:, 1], 1 - rule.levels(problem.probabilities).mean())
