@@ -156,7 +156,7 @@ def peer(options):
     for estimator in trees(), LogisticRegression(C=0.1):
         every = []
         for subject in subjects.other_census(options.acs):
-            if subject.name == "earnings":  # The peer takes two classes.
+            if subject.name == "sector":  # The peer takes two classes.
                 continue
             found = [
                 row for seed in options.seeds for row in beside_peer(subject, estimator, seed, options.trials)

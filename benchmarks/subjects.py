@@ -48,41 +48,38 @@ def poverty(folder: Path) -> Subject:
 
 
 def other_census(folder: Path) -> list[Subject]:
-    """Five more, with other targets and groups, and mostly of the year before."""
+    """Five with other targets, on which nothing was tuned."""
     nation, texas, massachusetts = (
-        _adults(*sorted(folder.glob(files))).drop(columns=INCOMES[1:])
-        for files in ("national2018.csv", "tx201?.csv", "ma201?.csv")
-    )
-    married = nation.drop(columns=["MSP", "RAC1P"]).assign(
-        married=(nation.MSP == "c1") * 1, white=(nation.RAC1P == "c1") * 1
-    )
-    handicaps = ["DREM", "DPHY", "DEYE", "DEAR"]
-    working = texas.drop(columns=["INDP", "INDP_CAT", "PINCP", *handicaps]).assign(
-        works=texas.INDP.notna() * 1, disabled=(texas[handicaps] == 1).any(axis=1) * 1
-    )
-    schooled = massachusetts[massachusetts.AGEP >= 25]
-    schooled = schooled.drop(columns=["EDU", "RAC1P", "MSP"]).assign(
-        degree=(schooled.EDU >= 9) * 1,
-        race=schooled.RAC1P.map({"c1": "White", "c6": "Asian"}).fillna("Other"),
-        married=schooled.MSP.isin(["c1", "c2"]) * 1,
-    )
-    earning = massachusetts[massachusetts.PINCP > 100]
-    earning = earning.drop(columns=["PINCP", "OWN_RENT"]).assign(
-        band=np.array(["low", "middle", "high"])[np.digitize(earning.PINCP, [30_000, 80_000])],
-        owns=(earning.OWN_RENT == "c1") * 1,
+        _adults(*sorted(folder.glob(files))) for files in ("national2018.csv", "tx201?.csv", "ma201?.csv")
     )
     housed = nation[nation.HOUSING_TYPE == "c1"]
-    renting = housed.drop(columns=["OWN_RENT", "HOUSING_TYPE", "AGEP", "HISP"]).assign(
-        rents=(housed.OWN_RENT == "c2") * 1,
-        age=np.array(["to 34", "to 49", "to 64", "older"])[np.digitize(housed.AGEP, [35, 50, 65])],
-        hispanic=(housed.HISP != "c0") * 1,
+    parents = housed.drop(columns=[*INCOMES[1:], "NOC", "NPF", "HOUSING_TYPE", "HISP"]).assign(
+        children=(housed.NOC > 0) * 1, hispanic=(housed.HISP != "c0") * 1
+    )
+    handicaps = ["DREM", "DPHY", "DEYE", "DEAR"]
+    disabled = texas.drop(columns=[*INCOMES[1:], *handicaps, "DVET", "MSP"]).assign(
+        disabled=(texas[handicaps] == 1).any(axis=1) * 1, married=texas.MSP.isin(["c1", "c2"]) * 1
+    )
+    rated = nation.dropna(subset="POVPIP")
+    needy = rated.drop(columns=[*INCOMES, "RAC1P"]).assign(
+        needy=(rated.POVPIP < 200) * 1, race=rated.RAC1P.map({"c1": "White", "c2": "Black"}).fillna("Other")
+    )
+    working = massachusetts.dropna(subset="INDP")
+    industry = working.INDP_CAT.str[1:].astype(int)
+    working = working.drop(columns=[*INCOMES[1:], "INDP", "INDP_CAT"]).assign(
+        sector=np.select([industry < 8, industry.between(11, 13)], ["goods", "care"], "services")
+    )
+    schooled = texas[texas.AGEP >= 25]
+    schooled = schooled.drop(columns=[*INCOMES[1:], "EDU", "AGEP"]).assign(
+        dropout=(schooled.EDU < 5) * 1,
+        age=np.array(["to 39", "to 54", "to 69", "older"])[np.digitize(schooled.AGEP, [40, 55, 70])],
     )
     return [
-        _subject("marriage", married, "married", "white", "SEX"),
-        _subject("work", working, "works", "disabled", OLDER, utility="accuracy", gap="tpr"),
-        _subject("degree", schooled, "degree", "race", "married", gap="demographic_parity"),
-        _subject("earnings", earning, "band", "SEX", "owns"),
-        _subject("renting", renting, "rents", "age", "hispanic", gap="fpr"),
+        _subject("children", parents, "children", "hispanic", "SEX"),
+        _subject("disability", disabled, "disabled", "SEX", "married", gap="tpr"),
+        _subject("need", needy, "needy", "race", OLDER, utility="accuracy", gap="demographic_parity"),
+        _subject("sector", working, "sector", "SEX", OLDER),
+        _subject("dropout", schooled, "dropout", "age", "SEX", gap="fpr"),
     ]
 
 
