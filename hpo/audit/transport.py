@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.spatial import KDTree
-from sklearn.metrics import euclidean_distances
 
 from trainers.values import Floats, Ints
 
@@ -82,4 +81,6 @@ def spread_draw(points: Floats, chances: Floats, random: np.random.Generator) ->
 
 
 def _distances(first: Floats, second: Floats) -> Floats:
+    from sklearn.metrics import euclidean_distances
+
     return euclidean_distances(first.astype(float), second.astype(float))
