@@ -69,6 +69,11 @@ def steps(table: pd.DataFrame) -> Iterator[Step]:
         "launch --study s.toml --on kubernetes --image fairfront:1 --dry-run",
         lambda: hpo.kubernetes_job("s.toml", image="fairfront:1").yaml(),
     )
+    yield (
+        "launch --on slurm --dry-run",
+        "launch --study s.toml --on slurm --dry-run",
+        lambda: hpo.slurm_job("s.toml").script(),
+    )
     study = partial(hpo.Study, "t")
     yield "status", "status", hpo.studies
     yield "status --study", "status --study s", lambda: study().status()
