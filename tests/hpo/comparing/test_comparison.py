@@ -280,6 +280,15 @@ def test_users_names_stay_text_in_latex_csv_and_the_figure(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_table_with_verdicts_compiles(tmp_path):
+    runs = series("alternating", [0.85, 0.8, 0.83])
+    runs += series("postprocess", [0.75, 0.7001, 0.73]) + series("reduction", [0.65, 0.6, 0.6301])
+    Comparison(runs, GAP).write(tmp_path)
+    assert r"0.827 $\pm$ 0.025\textsuperscript{b,c}" in (tmp_path / "table.tex").read_text("utf-8")
+    assert "(c) reduction" in text_of(compiled(tmp_path))
+
+
+@pytest.mark.slow
 def test_data_sets_of_other_tasks_and_objectives_stand_together_on_several_pages(tmp_path):
     kinds = {
         "pay": {"rows": worked.samples(target=()), "data_keys": {"regression": True}},
