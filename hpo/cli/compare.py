@@ -17,8 +17,8 @@ from hpo.cli.options import (
     options,
     show,
 )
+from hpo.cli.run import running
 from hpo.run.progress import Display
-from hpo.signals import exit_on_signals
 
 commands = typer.Typer()
 
@@ -63,7 +63,7 @@ def compare(
     from trainers.values import silent
 
     # The launcher of several workers has a display of its own.
-    with exit_on_signals(), Display(err) if workers == 1 else nullcontext(silent) as display:
+    with running(), Display(err) if workers == 1 else nullcontext(silent) as display:
         comparison = hpo.compare(
             studies,
             folder,

@@ -9,11 +9,11 @@ from typing import Literal, Self, get_args
 from hpo.comparing.noise import LEVEL, corrected_t_test, holm
 from hpo.comparing.studies import DataSet, Run
 from hpo.config.limits import Limits
-from hpo.front.choice import cautious
 from hpo.front.objectives import Key, Objective, objectives_of
 from hpo.front.pick import checked_limits
 from hpo.front.records import Record
 from hpo.front.volume import Scale
+from trainers.metrics.results import Objectives
 
 Measure = Literal["hypervolume", "utility"]
 
@@ -33,12 +33,13 @@ class Score:
     def of(cls, run: Run, scale: Scale, limits: Limits) -> Self:
         front = run.front
         assert front.references
-        # The rule of `hpo export --max-gap`, but whether or not the models still have their weights.
+        # Not by confidence limits, as an export picks: some methods' intervals rest on more rows, and at a
+        # tight limit only those would have a model.
         within = (
             record
             for record in front.records
             if front.eligible(record)
-            and not (front.misses_rate(record) or limits.excess(cautious(record.result.validation)))
+            and not (front.misses_rate(record) or limits.excess(record.result.validation))
         )
         pick = min(within, key=lambda record: record.result.validation.costs, default=None)
         utility = pick.result.test.utility if pick else front.references.test.guess_utility
@@ -70,6 +71,13 @@ class Results:
             name: [Score.of(run, scale, limits) for run in runs] for name, runs in data.methods.items()
         }
         return cls(data, objectives_of(first.definition), scale, limits, methods)
+
+    def breaks_limits(self, method: str) -> bool:
+        """Whether its picks do so on test rows, in the mean over the seeds."""
+        if not (tests := [score.pick.result.test for score in self.methods[method] if score.pick]):
+            return False
+        means = {key: mean(getattr(test, key) for test in tests) for key in get_args(Key)}
+        return self.limits.excess(Objectives(**means)) > 0
 
     def column(self, key: Key) -> str:
         """What an objective is called in a CSV file, such as `impact_ratio` for the gap."""
@@ -113,9 +121,15 @@ def _differences(results: Results) -> Iterator[Difference]:
     for measure in get_args(Measure):
         for (name, ours), (other, theirs) in combinations(results.methods.items(), 2):
             paired = [getattr(a, measure) - getattr(b, measure) for a, b in zip(ours, theirs, strict=True)]
-            # Of two equal methods, one may fail in every seed by luck. A t-test would take that for proof.
-            failed = not all(score.has(measure) for score in (*ours, *theirs))
-            untested = untestable or ("a method has no model under some seed" if failed else None)
-            p = None if untested else corrected_t_test(paired, test_share)
             ahead, behind = (name, other) if mean(paired) >= 0 else (other, name)
+            if untestable:
+                untested = untestable
+            elif not all(score.has(measure) for score in (*ours, *theirs)):
+                # Of two equal methods, one may fail in every seed by luck. A t-test would call that proof.
+                untested = "a method has no model under some seed"
+            elif measure == "utility" and results.breaks_limits(ahead):
+                untested = "the method that is ahead breaks the limits on test rows"
+            else:
+                untested = None
+            p = None if untested else corrected_t_test(paired, test_share)
             yield Difference(data.name, measure, ahead, behind, abs(mean(paired)), untested, p)

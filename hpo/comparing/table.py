@@ -1,7 +1,7 @@
 """A comparison as plain tables and notes, which the terminal, a notebook and LaTeX each print in one way."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from string import ascii_lowercase
 from typing import Any
 
@@ -17,8 +17,8 @@ CAPTION = (
     "hypervolume is of a method’s front, the CPU time of all its fits, and the rest of its most useful model"
 )
 LIMITED = (
-    " whose confidence intervals are within the limits. “Found” counts the seeds that have such a model, "
-    "and “held” those in which its test figures are within the limits too"
+    " within the limits. “Found” counts the seeds that have such a model on validation rows, and “held” "
+    "those in which it is within the limits on test rows too"
 )
 OTHERS: tuple[Key, ...] = "fairness_gap", "attacker_accuracy"
 
@@ -81,26 +81,30 @@ def _sentences(results: Results) -> Iterator[str]:
     yield f"The hypervolume is a share of this box: {'; '.join(ranges)}."
     if data.untestable:
         yield f"Differences are not tested: {data.untestable}."
-    for method, scores in results.methods.items():
-        yield from _caveats(method, scores, " within the limits" * bool(limits))
+    yield from _caveats(results)
     if any(run.cpu_seconds is None for run in data.runs):
         yield "There is no CPU time for studies that trained on a GPU, or that an earlier release began."
 
 
-def _caveats(method: str, scores: Sequence[Score], within: str) -> Iterator[str]:
-    if empty := sum(not score.has("hypervolume") for score in scores):
-        yield f"In {many(empty, 'seed')}, {method} has an empty front, which counts as 0 and is not tested."
-    if lacking := sum(not score.pick for score in scores):
-        yield (
-            f"In {many(lacking, 'seed')}, {method} has no useful model{within}: its utility there is that of "
-            "guessing, and is not tested."
-        )
-        if lacking < len(scores):
-            yield "Its other objectives are of the other seeds."
-    if broken := sum(bool(score.pick) and not score.held for score in scores):
-        yield f"In {many(broken, 'seed')}, the model of {method} breaks the limits on test rows."
-    if failed := sum(score.run.failed for score in scores):
-        yield f"Beyond its budget, {method} had {many(failed, 'failed trial')}."
+def _caveats(results: Results) -> Iterator[str]:
+    within = " within the limits" * bool(results.limits)
+    counted: list[tuple[str, str, Callable[[Score], int]]] = [
+        ("An empty front counts as 0, and is not tested", "seed", lambda s: not s.has("hypervolume")),
+        (
+            f"Without a useful model{within}, a seed counts as guessing in utility, which is then not "
+            "tested, and is left out of the other objectives",
+            "seed",
+            lambda s: not s.pick,
+        ),
+        ("The model breaks the limits on test rows", "seed", lambda s: bool(s.pick) and not s.held),
+        ("Trials that failed are outside the budget", "trial", lambda s: s.run.failed),
+    ]
+    for caveat, unit, count in counted:
+        counts = {method: sum(map(count, scores)) for method, scores in results.methods.items()}
+        if named := [f"{method} in {many(n, unit)}" for method, n in counts.items() if n]:
+            yield f"{caveat}: {', '.join(named)}."
+    if breaking := list(filter(results.breaks_limits, results.methods)):
+        yield f"A lead in utility is not tested where the mean breaks the limits: {', '.join(breaking)}."
 
 
 def _mean(row: dict[Any, Any], column: str) -> str:

@@ -13,7 +13,6 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import hpo
-from hpo.front.pick import pick
 from tests.support import command
 from tests.support.latex import compiled, text_of
 from tests.support.needs import ROOT
@@ -68,13 +67,10 @@ def test_the_documented_comparison_compiles(size, tmp_path, monkeypatch):
     assert pd.read_csv(out / "differences.csv").query("measure == 'hypervolume'").p.notna().sum() >= 6
     splits = set()
     for row in runs.dropna(subset="picked_trial").itertuples():
-        front = hpo.Study(row.study).results()
-        exported = pick(front, max_gap=limit).record
-        assert (row.picked_trial, row.utility) == (
-            exported.trial,
-            pytest.approx(exported.result.test.utility),
-        )
-        splits.add(front.definition.data.fingerprint["split"])
+        study = hpo.Study(row.study)
+        within = study.front().query(f"validation_fairness_gap <= {limit}")
+        assert row.utility == pytest.approx(within.test_utility[within.validation_utility.idxmax()])
+        splits.add(study.results().definition.data.fingerprint["split"])
     assert len(splits) == 6
 
     paper = text_of(compiled(out))

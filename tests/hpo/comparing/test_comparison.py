@@ -14,7 +14,6 @@ from hpo.comparing.comparison import Comparison
 from hpo.comparing.figure import majority_attainment
 from hpo.comparing.studies import Run
 from hpo.config.limits import Limits
-from hpo.front.pick import pick
 from hpo.front.records import DEVICE, SCORING
 from hpo.front.volume import Scale
 from tests.support import command, worked
@@ -59,12 +58,12 @@ def said(comparison):
 def test_validation_rows_pick_and_test_rows_measure_on_one_scale():
     picked = trial((0.85, 0.05, 0.6), (0.7, 0.08, 0.65))
     lucky = trial((0.8, 0.06, 0.7), (0.89, 0.0, 0.5))
-    doubtful = trial((0.88, 0.095, 0.8), (0.5, 0.3, 0.9))  # Its interval reaches past the limit.
-    runs = [run("alternating", 0, picked, lucky, doubtful), run("postprocess", 0, USUAL, USUAL, USUAL)]
+    unfair = trial((0.88, 0.105, 0.8), (0.5, 0.3, 0.9))
+    runs = [run("alternating", 0, picked, lucky, unfair), run("postprocess", 0, USUAL, USUAL, USUAL)]
     comparison = Comparison(runs, GAP)
     ours, theirs = comparison.runs.to_dict("records")
     assert (ours["utility"], ours["fairness_gap"], ours["attacker_accuracy"]) == (0.7, 0.08, 0.65)
-    assert ours["picked_trial"] == pick(runs[0].front, max_gap=0.1).record.trial == 1
+    assert ours["picked_trial"] == 1
 
     assert comparison.scales[["worst", "best"]].to_numpy() == pytest.approx(
         np.array([[0.5, 0.91], [0.21, 0], [0.85, 0.5]])
@@ -114,12 +113,27 @@ def test_a_seed_without_a_model_counts_as_guessing_and_a_broken_limit_is_told():
     first = comparison.summary.iloc[0]
     assert (first.seeds, first.seeds_found, first.seeds_held) == (3, 2, 1)
     assert (first.utility_mean, first.fairness_gap_mean) == pytest.approx(((0.8 + 0.5 + 0.86) / 3, 0.09))
-    assert "In 1 seed, alternating has no useful model within the limits" in said(comparison)
-    assert "In 1 seed, the model of alternating breaks the limits on test rows" in said(comparison)
+    assert "left out of the other objectives: alternating in 1 seed." in said(comparison)
+    assert "The model breaks the limits on test rows: alternating in 1 seed." in said(comparison)
+
+
+def test_a_wide_interval_costs_no_method_its_model():
+    near = trial((0.8, 0.1 - worked.MARGIN / 2, 0.6))
+    assert Comparison([run("alternating", 0, near), run("postprocess", 0)], GAP).runs.utility.min() == 0.8
+
+
+def test_a_lead_that_is_bought_by_breaking_the_limits_is_no_win():
+    def verdict(gap):
+        tests = [(utility, gap, 0.6) for utility in (0.89, 0.8901, 0.89)]
+        ours = [run("alternating", seed, trial((0.8, 0.05, 0.6), test)) for seed, test in enumerate(tests)]
+        found = Comparison(ours + series("postprocess", [0.8] * 3), GAP).differences
+        return found.set_index("measure").beyond_noise["utility"]
+
+    assert (verdict(0.09), verdict(0.11)) == (True, False)
 
 
 def test_failing_in_every_seed_is_no_proof_though_a_t_test_would_take_it_for_one():
-    failing = [run("alternating", seed, trial((0.8, 0.095, 0.6))) for seed in range(3)]
+    failing = [run("alternating", seed, trial((0.8, 0.105, 0.6))) for seed in range(3)]
     comparison = Comparison(failing + series("postprocess", [0.8, 0.801, 0.799]), GAP)
     utility = comparison.differences.set_index("measure").loc["utility"]
     assert (utility.by, utility.beyond_noise) == (pytest.approx(0.3), False)
