@@ -194,6 +194,11 @@ class Front:
         fit = (record for record in self.candidates if record.checkpoint and not self.misses_rate(record))
         return testing_order(filterfalse(self._gives_way, fit), self.definition)
 
+    @property
+    def awaits_test(self) -> bool:
+        """Whether an export with no pick would test the study's limits."""
+        return not (self.guarantee or self.withdrawal) and bool(self.testing_order)
+
     def _gives_way(self, record: Record) -> bool:
         """To a plain model that is about as likely to pass the study's limits."""
         plain = (other for other in self.plain_instead(record) if other.checkpoint)

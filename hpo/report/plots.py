@@ -1,6 +1,7 @@
 """What a report's plots show. Every dot is a model that the page can show."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -9,6 +10,7 @@ from hpo.front.compare import Estimate
 from hpo.front.objectives import Objective
 from hpo.report.data import Model, ReportData
 from hpo.report.drawing import Axis, Dot, Line, Plot, Point, Ring
+from hpo.show.summary import DecisionAlone
 from trainers.display import figure
 from trainers.metrics.results import AttackerCurve, Chart, Objectives
 
@@ -27,12 +29,12 @@ class Layer(NamedTuple):
 
 def front_layers(study: ReportData, other: ReportData | None = None) -> list[Layer]:
     """The baseline, and the models that `hpo front` lists: by their output, or else by their study."""
-    assert study.baseline
     listed = [m for m in study.models if m.summary is study.featured or m.record in study.front.shown]
     rest = [model for model in listed if not model.summary.is_baseline]
+    baselines = [model for model in study.models if model.summary.is_baseline]
     layers = [
-        Layer("baseline", "baseline", [m for m in study.models if m.record in study.baseline.records]),
-        Layer("its decision", "alone", [m for m in study.models if m.record in study.baseline.outputs[1:]]),
+        Layer("baseline", "baseline", [m for m in baselines if not isinstance(m.summary, DecisionAlone)]),
+        Layer("its decision", "alone", [m for m in baselines if isinstance(m.summary, DecisionAlone)]),
     ]
     if other:
         theirs = [model for model in other.models if model.record in other.front.shown]
@@ -90,7 +92,8 @@ def progress(table: pd.DataFrame) -> Plot:
         for n, (name, steps) in enumerate(table.groupby("study", sort=False))
         for rows in ("test", "validation")
     ]
-    return _of_lines(lines, "trials", "hypervolume")
+    plot = _of_lines(lines, "trials", "hypervolume")
+    return replace(plot, x=plot.x._replace(ticks=[tick for tick in plot.x.ticks if tick == round(tick)]))
 
 
 def chart(exhibit: Chart) -> Plot:

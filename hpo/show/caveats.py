@@ -52,7 +52,10 @@ def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
     if sentence := departure(front):
         yield Caveat(sentence, "The baseline is unlike the fitted model that you gave.")
     if front.withdrawal:
-        yield Caveat(f"The study’s limits are not guaranteed: {front.withdrawal}.")
+        yield Caveat(
+            f"The study’s limits are not guaranteed: {front.withdrawal}.",
+            "The study’s limits are not guaranteed.",
+        )
     yield from map(Caveat, earlier.record_marks(record))
     if baseline and not is_useful(front, record):
         who = "This model" if is_useful(front, baseline.records[0]) else "The baseline"

@@ -111,7 +111,7 @@ def _tags(front: Front, record: Record) -> list[str]:
     off = record not in front.members and not baseline
     words = {
         "baseline": baseline,
-        "recommended": record is front.recommended,
+        "provisional" if front.awaits_test else "recommended": record is front.recommended,
         "useless": front.useless(record),
         "misses the rate": front.misses_rate(record) and not front.eligible(record),
         "dominated": off and front.eligible(record),
@@ -152,13 +152,10 @@ def advice(front: Front, launch: str = "hpo launch") -> list[str]:
     study = f"--study {front.definition.file.name}"
     steps = [(f"hpo front {study} --all", "every trial")]
     if front.members:
-        tests = front.testing_order and not (front.guarantee or front.withdrawal)
+        exported = "the model that passes the limits" if front.awaits_test else "the recommended model"
         steps = [
             (f"hpo report {study} --out report.html", "plots, groups and intervals"),
-            (
-                f"hpo export {study} --out model",
-                "the model that passes the limits" if tests else "the recommended model",
-            ),
+            (f"hpo export {study} --out model", exported),
         ]
     if front.definition.file.search.mode == "pareto" and not front.baseline_guesses:
         finished = len(front.records) + front.stopped

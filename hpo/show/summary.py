@@ -128,10 +128,8 @@ class Summary:
 
     @property
     def awaits_test(self) -> bool:
-        """Whether an export with no pick would test the study's limits, and is expected to give this one."""
-        front = self.front
-        due = not (front.guarantee or front.withdrawal) and bool(front.testing_order)
-        return due and self.record is front.recommended
+        """Whether the test of the study's limits is still to come, and is expected to give this model."""
+        return self.front.awaits_test and self.record is self.front.recommended
 
     @property
     def guaranteed(self) -> str:

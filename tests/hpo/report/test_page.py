@@ -60,6 +60,16 @@ def test_a_study_with_little_in_it_says_so(trials, told, mode, out):
     assert not re.search(r"\b(nan|inf|None)\b", words(out))
 
 
+@pytest.mark.parametrize("first", [None, baseline((0.5, 0, 0.5))])
+def test_a_trial_can_be_reported_before_there_is_a_useful_baseline(first, out):
+    assert "0.800 0.790–0.810" in words(report(store([first, trial((0.8, 0.1, 0.6))]), out, trial=1))
+
+
+def test_limits_pass_over_a_model_that_misses_a_fixed_positive_rate():
+    trials = [baseline(positive_rate=0.21), trial((0.89, 0.01, 0.55), positive_rate=0.35)]
+    assert [record.trial for record in read(trials, settings={"metrics": {"utility": "auc"}}).choices] == [0]
+
+
 def test_each_groups_error_rates_and_the_worst_group_are_given(out):
     groups = {"women": (0.7, 0.6, 0.05), "men": (0.9, 0.8, 0.25), "others": (0.8, 0.75, 0.1)}
     data = samples(target=("a", "b", "c"), groups=groups)
