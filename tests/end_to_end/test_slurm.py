@@ -249,6 +249,7 @@ def refused(slurm, *options):
     ("option", "message"),
     [
         ("--partition=mian", "Invalid partition name specified. Did you mean 'main'?"),
+        ("--partition=elsewhere", "since nodes cannot share SQLite. Set HPO_STORAGE to a Postgres"),
         ("--time=4h", "Give minutes, HOURS:MINUTES:SECONDS"),
         ("--time=61", "The partition main allows no such --time"),
         ("--gpus=3", "The partition main has no node with so many --gpus"),

@@ -1,4 +1,4 @@
-"""A real Slurm of one node, on loopback, with its own key and state. It needs no root."""
+"""A real Slurm of one node that is up and one that is down, on loopback. It needs no root."""
 
 import getpass
 import os
@@ -48,6 +48,8 @@ PreemptMode=REQUEUE
 SlurmdParameters=config_overrides
 GresTypes=gpu
 NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:2
+NodeName=other NodeAddr=127.0.0.1 Port={other_port} CPUs=8 RealMemory=32000 State=DOWN
+PartitionName=elsewhere Nodes=other
 PartitionName=main Nodes=node Default=YES MaxTime=60
 PartitionName=urgent Nodes=node PriorityTier=2
 """
@@ -94,7 +96,7 @@ class Slurm:
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
-        ports = {"controller_port": free_port(), "node_port": free_port()}
+        ports = {f"{name}_port": free_port() for name in ("controller", "node", "other")}
         names = {"user": getpass.getuser(), "host": socket.gethostname().partition(".")[0]}
         (folder / "slurm.conf").write_text(CONFIG.format(folder=folder, **ports, **names))
 

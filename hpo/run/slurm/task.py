@@ -66,12 +66,8 @@ def main(study: str, *arguments: str) -> NoReturn:
 def _start(arguments: tuple[str, ...]) -> psutil.Popen:
     python, gpus = [sys.executable, "-P", "-m"], len(visible_gpus())
     # Port 0 is any that is free, since another worker may share the node.
-    ranks = [
-        *python,
-        "accelerate.commands.accelerate_cli",
-        *accelerate_arguments(gpus),
-        "--main_process_port=0",
-    ]
+    accelerate = "accelerate.commands.accelerate_cli", *accelerate_arguments(gpus), "--main_process_port=0"
+    ranks = [*python, *accelerate] if gpus > 1 else []
     workers = os.environ.get("SLURM_ARRAY_TASK_COUNT", 1)
     cores = max(1, usable_cores() // max(1, gpus))
     limits = {
@@ -80,7 +76,7 @@ def _start(arguments: tuple[str, ...]) -> psutil.Popen:
         "LOKY_MAX_CPU_COUNT": str(cores),
         REQUIRE_GPU: "1" if gpus else "",
     }
-    command = [*ranks * (gpus > 1), *python, "hpo", "worker", "--wait=60", f"--workers={workers}", *arguments]
+    command = [*ranks, *python, "hpo", "worker", "--wait=60", f"--workers={workers}", *arguments]
     return psutil.Popen(command, env=os.environ | limits)
 
 
