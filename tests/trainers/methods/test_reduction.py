@@ -80,12 +80,18 @@ def production_pipeline():
 
 
 @pytest.mark.parametrize("classes", [2, 3, 6])
-def test_the_labels_weigh_what_each_class_gains(classes):
-    gains = np.random.default_rng(0).normal(size=classes)
-    _, labels, weights = weighted_labels(np.tile(gains, (20_000, 1)), seed=0)
-    worth = gains - gains.min()
-    assert np.bincount(labels, weights) / 20_000 == pytest.approx(worth / worth.sum(), abs=0.01)
-    assert set(labels) == set(range(classes))
+def test_a_label_weighs_what_the_next_best_would_lose(classes):
+    gains = np.random.default_rng(0).normal(size=(200, classes))
+    rows, labels, weights = weighted_labels(gains)
+    lost = np.array([max(row) - sorted(row)[-2] for row in gains])
+    assert (gains[rows, labels] == gains.max(1)).all()
+    assert weights == pytest.approx(lost / lost.mean())
+
+
+def test_a_class_that_is_never_best_keeps_a_slight_label_where_it_loses_least():
+    rows, labels, weights = weighted_labels(np.array([[1.0, 0, 0.9], [2, 5, 1]]))
+    assert (rows.tolist(), labels.tolist()) == ([0, 1, 0], [0, 1, 2])
+    assert weights == pytest.approx([0.1 / 1.55, 3 / 1.55, trainer.SLIGHT])
 
 
 @pytest.mark.slow

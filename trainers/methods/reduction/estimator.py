@@ -117,7 +117,7 @@ class Estimator:
         """Where rows are `relabelled`, class weights would act on the wrong classes, and are taken off."""
         view = TableView(self.table, self._names, left_out)
         changed = {**FOLLOWING, **tuned} if relabelled and not self.name else tuned
-        header, estimator = view.frame(view.matrix(rows[:1])), clone(self.given).set_params(**changed)
+        estimator = clone(self.given).set_params(**changed)
         settings = estimator.get_params()
         seeds = {
             key: seed for key, value in settings.items() if key.endswith("random_state") and value is None
@@ -129,7 +129,7 @@ class Estimator:
         estimator.set_params(**seeds | classes)
         labels = self.ranks[labels]
         for part in (estimator, *settings.values()):
-            _adapt(part, header)
+            _adapt(part, self._header)
         if isinstance(estimator, Pipeline) and len(estimator) > 1 and view.categories.keys() & {*left_out}:
             whole = TableView(self.table, self._names)
             steps = attempt(
@@ -139,7 +139,7 @@ class Estimator:
         if self._needs_preprocessing(estimator, view):
             takes_missing = get_tags(estimator).input_tags.allow_nan
             columns, frame = self._preprocessed(rows.astype(int).tobytes(), (*left_out,), takes_missing)
-            _spread_constraints(estimator, header, frame)
+            _spread_constraints(estimator, self._header, frame)
             model, frame = Pipeline([("columns", columns), ("model", estimator)]), frame.copy(deep=False)
         else:
             model, frame = estimator, view.frame(view.matrix(rows))
@@ -177,6 +177,12 @@ class Estimator:
         if len(set(plain)) < len(plain):
             plain = [f"{name}_{at}" for at, name in enumerate(plain)]
         return dict(zip(names, plain, strict=True))
+
+    @cached_property
+    def _header(self) -> pd.DataFrame:
+        """One row, for the names and types of the columns."""
+        view = TableView(self.table, self._names)
+        return view.frame(view.matrix(np.arange(1)))
 
     def _needs_preprocessing(self, estimator: Any, view: TableView) -> bool:
         if self.library or isinstance(estimator, Pipeline):

@@ -23,24 +23,19 @@ MISS = 0.03
 """A second fit is worth its time if it is to move the gap or the attacker by more than this."""
 
 
-def weighted_labels(gains: Floats, seed: int) -> tuple[Ints, Ints, Floats]:
-    """Rows, labels and weights on which the most accurate classifier is the one that gains most.
+def weighted_labels(gains: Floats) -> tuple[Ints, Ints, Floats]:
+    """Each row with the label that gains most, weighted by its lead over the next best.
 
-    A row's label weighs what it gains over the row's worst. With two classes that is Agarwal et al.'s
-    reduction. With more, a row comes twice: with its best label, and with one drawn for all the others.
+    With two classes that is Agarwal et al.'s reduction: the most accurate classifier is the one that gains
+    most. With more, that holds as far as its errors are the next best label.
     """
-    worth, rows = gains - gains.min(1, keepdims=True), np.arange(len(gains))
-    best = worth.argmax(1)
-    others = np.where(best[:, None] == np.arange(worth.shape[1]), 0, worth).cumsum(1)
-    drawn = (others > np.random.default_rng(seed).random((len(rows), 1)) * others[:, -1:]).argmax(1)
-    twice = np.flatnonzero(others[:, -1] > 0)
-    rows, labels = np.r_[rows, twice], np.r_[best, drawn[twice]]
-    weights = np.r_[worth.max(1), others[twice, -1]] + 1e-12
-    absent = np.setdiff1d(np.arange(worth.shape[1]), labels)
+    ranked, labels = np.sort(gains, axis=1), gains.argmax(1)
+    weights = ranked[:, -1] - ranked[:, -2] + 1e-12
+    absent = np.setdiff1d(np.arange(gains.shape[1]), labels)
     return (
-        np.r_[rows, worth.argmax(0)[absent]],
+        np.r_[np.arange(len(gains)), (gains - ranked[:, -1:]).argmax(0)[absent]],
         np.r_[labels, absent],
-        np.r_[weights * len(gains) / weights.sum(), np.full(len(absent), SLIGHT)],
+        np.r_[weights / weights.mean(), np.full(len(absent), SLIGHT)],
     )
 
 
@@ -107,7 +102,7 @@ class ReductionTrainer(Trainer):
 
         def learnt(rule: DecisionRule) -> Fitted:
             shift = recipe.parameters.get("multiplier_scale", 1) * (problem.gains(rule) - unpenalised)
-            places, labels, weights = weighted_labels(unpenalised + shift, recipe.seed)
+            places, labels, weights = weighted_labels(unpenalised + shift)
             return self._fit(recipe, training[places], labels, weights, relabelled=True)
 
         fitted, weights = learnt(rule), (recipe.alpha, recipe.beta)
