@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from trainers.data.limits import CROWD
 from trainers.rules import graphs
 from trainers.rules.examples import Examples, Learnt
-from trainers.values import Floats
+from trainers.values import Bools, Floats, Ints
 
 HIDDEN = 32, 32
 BATCH, RATE = 256, 0.03
@@ -35,6 +36,10 @@ def network(examples: Examples, seed: int) -> Learnt:
     sample = rng.permutation(len(examples.labels))[: MOST_VALUES // stem.shape[1]]
     kept = np.union1d(sample, [rows[-1] for rows, _ in examples.folds])  # No fold may be left empty.
     inputs = _product(examples.inputs[kept], stem)
+    assert examples.people is not None
+    real = np.count_nonzero(kept < len(examples.labels) - examples.classes)  # The others are of no person.
+    read = _shared_by_a_crowd(inputs[:real], examples.people[kept[:real]])
+    stem, inputs = stem * read, inputs * read
     centre = inputs.mean(0)
     known = [np.flatnonzero(np.isin(kept, rows)) for rows, _ in examples.folds]
     steps = int(np.clip(STEPS * np.sqrt(len(kept)), LEAST_STEPS, MOST_STEPS))
@@ -64,6 +69,12 @@ def _stem(examples: Examples) -> Floats:
     # A number that hardly ever varies must not be blown up when it does.
     scaled = numbers / np.maximum(spread, 0.2)
     return np.c_[scaled, np.arange(len(merge))[:, None] == common].astype(np.float32)
+
+
+def _shared_by_a_crowd(inputs: Floats, people: Ints) -> Bools:
+    """Whether enough people differ from each input's median. Its weights would give the labels of fewer."""
+    differ = (abs(values - np.median(values)) > 1e-5 for values in np.ascontiguousarray(inputs.T))
+    return np.array([np.count_nonzero(np.bincount(people[rows])) >= CROWD for rows in differ])
 
 
 def _product(inputs: Floats | sparse.csr_matrix, matrix: Floats) -> Floats:

@@ -176,6 +176,26 @@ def test_categories_of_few_rows_are_learnt():
     assert np.abs(found.out_of_fold[:, -1] - chance).mean() < 0.12
 
 
+@pytest.mark.parametrize("odd", [{"job": "spy"}, {"job": "chef"}, {"debt": np.nan}], ids=str)
+def test_the_network_learns_nothing_from_what_only_one_person_has(odd):
+    """A pooled category, or what others have too whose label is unknown. Every person has six rows."""
+    rng, people = np.random.default_rng(0), np.arange(100).repeat(6)
+    usual = pd.DataFrame({"job": rng.choice(["clerk", "nurse"], 100), "debt": rng.normal(size=100)})
+    table = usual.copy()
+    table.loc[0, list(odd)] = list(odd.values())
+    table.loc[1:10, ["job", "debt"]] = "chef", np.nan
+    table = table.iloc[people]
+    encoder, unknown = TableEncoder.fit(table, people), column(np.full(600, -1), 2)
+    inputs, labels = encoder.transform(table), np.r_[1, [-1] * 10, rng.integers(0, 2, 89)][people]
+    found = fitted(inputs, [unknown, unknown, column(labels, 2)], [network], people, Columns.of(encoder))
+    theirs = np.flatnonzero((inputs[0] != 0) & ~inputs[people > 10].any(0))
+    without = inputs[:1].copy()
+    without[:, theirs] = 0
+    assert len(theirs) == 1
+    asked = runner(found.graph)(np.r_[inputs[:1], without])["probabilities"]
+    assert asked[0] == pytest.approx(asked[1], abs=1e-6)
+
+
 def test_merged_columns_keep_each_numbers_order_and_tell_categories_apart():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"kind": rng.choice(list("abc"), 3000), "debt": rng.lognormal(0, 6, 3000)})
