@@ -25,7 +25,8 @@ class Writers:
         self._database, self._folder = database, database.with_suffix(".writers")
         host = socket.gethostname()
         # Containers on one machine have their own host names, but share its kernel and so its locks.
-        self._machine = BOOT_ID.read_text().strip() if BOOT_ID.exists() else host
+        # Other systems than Linux count as one machine, since a laptop's name changes with its network.
+        self._machine = BOOT_ID.read_text().strip() if BOOT_ID.exists() else "other"
         self._mine = self._folder / f"{host},{self._machine},{uuid4().hex}"
         weakref.finalize(self, _remove, self._mine)
 
@@ -51,7 +52,7 @@ class Writers:
 def _is_recent(mark: Path) -> bool:
     try:
         with mark.open() as opened:  # NFS answers `stat` from its cache, but not `open`.
-            return time.time() - os.fstat(opened.fileno()).st_mtime < grace_seconds()
+            return abs(time.time() - os.fstat(opened.fileno()).st_mtime) < grace_seconds()
     except FileNotFoundError:
         return False
 

@@ -50,6 +50,14 @@ def test_containers_on_one_machine_share_it(home, on):
     assert queue.counts().running == 1
 
 
+def test_a_laptop_that_changes_its_name_is_one_machine(home, monkeypatch, tmp_path):
+    monkeypatch.setattr(writers, "BOOT_ID", tmp_path / "absent")
+    queue = join(None, home)
+    monkeypatch.setattr("socket.gethostname", lambda: "on-another-network")
+    assert len(claim(join(None, home))) == 1
+    assert queue.counts().running == 1
+
+
 def test_a_reader_keeps_no_other_machine_out(home, on):
     join(None, home)
     gc.collect()

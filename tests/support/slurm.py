@@ -96,6 +96,8 @@ class Slurm:
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
+        # For version 2, slurmd would ask systemd for a scope, though no plugin here uses a cgroup.
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         ports = {f"{name}_port": free_port() for name in ("controller", "node", "other")}
         names = {"user": getpass.getuser(), "host": socket.gethostname().partition(".")[0]}
         (folder / "slurm.conf").write_text(CONFIG.format(folder=folder, **ports, **names))

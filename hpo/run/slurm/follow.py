@@ -64,7 +64,8 @@ class Task:
         status, signal = map(int, field("ExitCode").split(":"))
         index, reason = field("ArrayTaskId"), field("Reason").replace("_", " ")
         # scontrol garbles a path with a %.
-        log = logs / LOG.format(field("ArrayJobId"), index) if logs else Path(field("StdErr", ".*"))
+        stated = Path(field("StdErr", ".*") or field("StdOut", ".*"))
+        log = logs / LOG.format(field("ArrayJobId"), index) if logs else stated
         return cls(index, field("Partition"), field("JobState"), reason, -signal or status, log)
 
     @property

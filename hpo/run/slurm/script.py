@@ -19,6 +19,7 @@ WORKER = Path(__file__).with_name("worker.sh")
 LOG = "slurm-{}_{}.log"
 """With the numbers of the job and of the worker."""
 _ARGUMENTS = re.compile(r"^arguments=\(.*\)[ \t]*$", re.MULTILINE)
+_GPU = re.compile(r"^#SBATCH[^#\n]*\s(--gres[= ]\S*gpu|--gpus|-G)", re.MULTILINE)
 _HEADER = re.compile(r"#!.*\n(?:(?:[ \t]*(?:#.*)?\n)*#SBATCH.*\n)?")
 """Up to the last directive that sbatch reads, which is before the first command."""
 
@@ -77,6 +78,10 @@ class ArrayJob:
         is_stated = any(word.startswith(("--output", "-o", "--error", "-e")) for word in self.header())
         return None if is_stated else self.workspace.logs
 
+    @property
+    def asks_for_gpus(self) -> bool:
+        return bool(_GPU.search(_header(self.text)))
+
     def script(self) -> str:
         return self.text
 
@@ -102,6 +107,10 @@ def job_for(
     file = request.resolve(workspace.database)
     if template:
         script = _read(Path(template))
+        if file.data.has_images and resources.gpus is None and not _GPU.search(_header(script)):
+            raise InputError(
+                f"{template} asks for no GPU, and this study has images. Give --gpus 1, or --gpus 0."
+            )
     else:
         script = WORKER.read_text().replace("exec python", f"exec {_quoted(sys.executable)}")
         gpus = int(file.data.has_images) if resources.gpus is None else resources.gpus

@@ -4,7 +4,7 @@ import socket
 import time
 from pathlib import Path
 
-from hpo.run.cluster import ClusterError
+from hpo.run.cluster import REQUIRE_GPU, ClusterError
 from hpo.run.slurm.commands import rows, slurm
 from hpo.run.slurm.follow import SubmittedArray
 from hpo.run.slurm.script import LOG, ArrayJob
@@ -61,7 +61,8 @@ def _submitted(job: ArrayJob) -> str:
             "--export=ALL",
             *options,
             stdin=job.script(),
-            variables=workspace.variables(),
+            # A node that names no GPU to such a job must not train on its CPU instead.
+            variables=workspace.variables() | ({REQUIRE_GPU: "1"} if job.asks_for_gpus else {}),
         )
     except ClusterError as error:
         raise ClusterError(f"{error} {_advice(job, str(error).lower(), node)}") from None

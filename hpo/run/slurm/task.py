@@ -30,6 +30,11 @@ TIME_LIMIT = signal.SIGUSR1
 
 
 def main(study: str, *arguments: str) -> NoReturn:
+    if "HPO_STORAGE" not in os.environ:
+        # The launcher always sets it, and it alone keeps the workers of a SQLite study on one node.
+        advice = "Submit this script with `hpo launch --on slurm --template`, or set HPO_STORAGE to Postgres."
+        print(f"Error: {advice}", file=sys.stderr)
+        sys.exit(2)
     heard: list[int] = []
     for number in TIME_LIMIT, signal.SIGTERM:
         signal.signal(number, lambda number, _: heard.append(number))
@@ -74,7 +79,7 @@ def _start(arguments: tuple[str, ...]) -> psutil.Popen:
         # Without cgroups, a library's pool of threads or processes would fill the whole node.
         "OMP_NUM_THREADS": str(min(core_share(), cores)),
         "LOKY_MAX_CPU_COUNT": str(cores),
-        REQUIRE_GPU: "1" if gpus else "",
+        REQUIRE_GPU: "1" if gpus else os.environ.get(REQUIRE_GPU, ""),
     }
     command = [*ranks, *python, "hpo", "worker", "--wait=60", f"--workers={workers}", *arguments]
     return psutil.Popen(command, env=os.environ | limits)

@@ -9,7 +9,7 @@ import pytest
 
 from hpo import InputError, slurm_job
 from hpo.config.request import parse_setting
-from hpo.run.slurm import task
+from hpo.run.slurm import submit, task
 from tests.support.command import hpo
 from tests.support.needs import ROOT
 from tests.support.queues import join
@@ -155,11 +155,44 @@ def test_a_worker_requires_its_gpus_and_divides_its_cores_among_them(gpus, monke
     [("exit 0", 1, "0"), ("exit 2", 1, "2"), ("exit 1", 5, "1"), ("kill -9 $$", 5, "lack of memory")],
 )
 def test_a_worker_that_keeps_dying_is_given_up(worker, starts, status, monkeypatch, capsys):
+    monkeypatch.setenv("HPO_STORAGE", "")
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr(task, "_start", lambda _: psutil.Popen(["sh", "-c", worker]))
     with pytest.raises(SystemExit, match=status):
         task.main("toy")
     assert capsys.readouterr().err.count(task.NOTE) == starts - 1
+
+
+def test_plain_sbatch_does_not_spread_sqlite_over_nodes(monkeypatch, capsys, home):
+    monkeypatch.delenv("HPO_STORAGE", raising=False)
+    with pytest.raises(SystemExit, match="2"):
+        task.main("toy")
+    assert "hpo launch --on slurm --template" in capsys.readouterr().err
+    assert not home.exists()
+
+
+def test_a_job_that_asks_for_a_gpu_requires_one_though_slurm_names_none(tmp_path, monkeypatch):
+    sent = []
+    monkeypatch.setattr(submit, "_this_node", lambda: "node")
+    monkeypatch.setattr(submit, "slurm", lambda *_, variables, stdin: sent.append(variables) or "7")
+    for gpus in 0, 1:
+        submit._submitted(slurm_job("adult", gpus=gpus))
+    assert [variables.get("HPO_REQUIRE_GPU") for variables in sent] == [None, "1"]
+
+    monkeypatch.setenv("HPO_REQUIRE_GPU", "1")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(psutil, "Popen", lambda command, env: env)
+    assert task._start(())["HPO_REQUIRE_GPU"] == "1"
+
+
+def test_a_template_without_a_gpu_does_not_decide_for_images(tmp_path):
+    template, images = tmp_path / "job.sh", tiny_images(tmp_path)
+    template.write_text(slurm_job("adult").script())
+    with pytest.raises(InputError, match="asks for no GPU"):
+        slurm_job(images, template=template)
+    assert not slurm_job(images, template=template, gpus=0).asks_for_gpus
+    template.write_text(template.read_text().replace("--requeue", "--requeue --gpus-per-task=1"))
+    assert slurm_job(images, template=template).asks_for_gpus
 
 
 DEAF = """
