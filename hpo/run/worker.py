@@ -17,6 +17,7 @@ from hpo.run.runner import Runner, train_along
 from hpo.run.schedule import Schedule
 from hpo.run.scoring import Scoring
 from hpo.search.propose import Proposer
+from hpo.study.cpu import Meter
 from hpo.study.memory import expected_bytes, require_room
 from hpo.study.rescore import rescore
 from hpo.study.stored import StoredStudy
@@ -25,7 +26,7 @@ from hpo.workspace import Workspace
 from storage import Claim, Queue
 from trainers.context import Context
 from trainers.data.samples import Samples, Split
-from trainers.plugins import refusing_exit
+from trainers.plugins import is_plugin, refusing_exit
 from trainers.values import Progress, silent
 
 LONGEST_PAUSE = 2.0
@@ -97,7 +98,7 @@ def serve(
         queue.attending(),
         closing(Scoring(definition, context, thread=thread, processes=processes)) as scoring,
     ):
-        trainers = _loaded(study.trainers(context))
+        trainers = _loaded(study.trainers(context), study.meter)
         runner = Runner(trainers, schedule, scoring, ranks, study.meter, progress, finished)
         if thread:
             # Scoring needs them. Computing them traces the backbone, which patches every thread's modules.
@@ -109,6 +110,7 @@ def serve(
             for claims in batches(queue, proposer, schedule.claim_size, workers, runner.idle):
                 with limited():  # again, since workers come and go
                     runner.run([ClaimedTrial(claim, study) for claim in claims])
+        study.meter.flush()
 
 
 def batches(
@@ -154,10 +156,15 @@ def _on(ranks: Ranks, context: Context) -> Context:
     return replace(context, make_accelerator=lambda: ranks.accelerator)
 
 
-def _loaded(trainers: Trainers) -> Trainers:
+def _loaded(trainers: Trainers, meter: Meter | None = None) -> Trainers:
     """All workers compute the study's inputs together, before any of them holds a trial."""
     names = [name for name, space in trainers.definition.methods.items() if not space.on_backbone]
     with refusing_exit("Preparing the methods"):
+        for name in names:
+            # A user's class may fit something here. Other methods only import their libraries.
+            if meter and is_plugin(name) and not trainers.definition.methods[name].function:
+                with meter.running():
+                    trainers.of(name)
         for inputs in [trainers.of(name).inputs for name in names]:
             with limit_threads(trainers.context.samples):  # Of the libraries that the methods have loaded.
                 inputs.load()

@@ -53,5 +53,9 @@ class Meter:
         now = cpu_seconds()
         self._seconds, self._since = self._seconds + max(now - self._since, 0), now
         if self._seconds - self._stored >= RESOLUTION:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._seconds > self._stored:
             self._store(self._seconds)
             self._stored = self._seconds

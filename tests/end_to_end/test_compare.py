@@ -112,3 +112,17 @@ def test_it_resumes_and_an_edit_runs_only_the_edited_method_again(tmp_path):
     edited = compare(linear(0.5))
     assert (calls[5:], len(hpo.studies())) == ([0.5] * 4, 6)
     assert edited.runs.study[2:].tolist() == first.runs.study[2:].tolist()
+
+
+def test_what_a_methods_class_fits_as_it_prepares_counts(tmp_path):
+    shrinking = runpy.run_path(EXAMPLES / "shrinking.py")["Shrinking"]
+
+    class Eager(shrinking):
+        def prepare(self, context):
+            until = time.process_time() + 0.5
+            while time.process_time() < until:
+                pass
+            return super().prepare(context)
+
+    runs = hpo.compare(tiny_table(tmp_path), methods=[Eager, shrinking], seeds=1, trials=1).runs
+    assert runs.cpu_seconds[0] >= 0.5

@@ -29,6 +29,15 @@ def test_work_counts_once_even_if_it_fails_and_neither_waiting_nor_other_work_do
     assert stored[-1] == pytest.approx(0.45, abs=0.06)
 
 
+def test_a_last_short_fit_is_stored_at_the_end():
+    meter = Meter((stored := []).append)
+    for seconds in 0, 0.05:
+        with meter.running():
+            burn(seconds)
+    meter.flush()
+    assert stored[-1] >= 0.05
+
+
 @pytest.mark.slow
 def test_an_estimators_own_processes_count_while_they_live():
     meter = Meter((stored := []).append)
