@@ -74,12 +74,23 @@ def _methods(*results: Results) -> list[str]:
     return list(dict.fromkeys(method for each in results for method in each.methods))
 
 
-def majority_attainment(fronts: Sequence[Floats]) -> Floats:
-    """[corners, 2]: the best pairs of costs that more than half of the fronts match or beat."""
-    across = np.unique(np.concatenate([front[:, 0] for front in fronts]))
-    best = [[front[front[:, 0] <= x, 1].min(initial=np.inf) for x in across] for front in fronts]
-    reached = np.sort(best, axis=0)[len(fronts) // 2]
-    return np.c_[across, reached][reached < np.r_[np.inf, reached[:-1]]]
+def mean_picks(fronts: Sequence[Sequence[Record]], key: Key) -> Floats:
+    """[limits, 2]: as a limit on `key` is loosened, the mean test costs of the models that it picks.
+
+    Each front has its most useful model first, and validation rows pick, as in the table. An envelope of
+    the test figures would join the luckiest models.
+    """
+
+    def figure(record: Record) -> float:
+        return float(getattr(record.result.validation, key))
+
+    means = {}
+    for limit in sorted(map(figure, chain(*fronts))):
+        within = [[record for record in front if figure(record) <= limit] for front in fronts]
+        if all(within):
+            picks = [records[0] for records in within]
+            means[tuple(pick.trial for pick in picks)] = _costs(picks, key).mean(0)
+    return np.array(list(means.values())).reshape(-1, 2)
 
 
 def _panel(panel: Axes, results: Results, key: Key, looks: Looks) -> None:
@@ -88,16 +99,10 @@ def _panel(panel: Axes, results: Results, key: Key, looks: Looks) -> None:
     def plot(costs: Floats, **style: Any) -> None:
         panel.plot([across(x) for x in costs[:, 0]], [up(-y) for y in costs[:, 1]], mew=0, **style)
 
-    costs = {
-        method: [_costs(score.run.front.members, key) for score in scores]
-        for method, scores in results.methods.items()
-    }
-    edge = max(front[:, 0].max(initial=0) for fronts in costs.values() for front in fronts)
-    for method, fronts in costs.items():
-        plot(np.concatenate(fronts), ls="", ms=2.8, alpha=0.3, **looks[method])
-        if len(corners := majority_attainment(fronts)):
-            line = np.r_[corners, [[edge, corners[-1, 1]]]]
-            plot(line, drawstyle="steps-post", markevery=slice(-1), zorder=3, **LINE | looks[method])
+    for method, scores in results.methods.items():
+        fronts = [score.run.front.members for score in scores]
+        plot(_costs(list(chain(*fronts)), key), ls="", ms=2.8, alpha=0.3, **looks[method])
+        plot(mean_picks(fronts, key), zorder=3, **LINE | looks[method])
     if (limit := results.limits.most_gap if key == "fairness_gap" else results.limits.attacker) is not None:
         panel.axvline(across(limit), color="0.4", lw=0.7, ls="--")
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, filterfalse
+from math import isfinite
 from statistics import mean
 from typing import Literal, Self, get_args
 
 from hpo.comparing.noise import LEVEL, corrected_t_test, holm
 from hpo.comparing.studies import DataSet, Run
 from hpo.config.limits import Limits
+from hpo.front.front import Front
 from hpo.front.objectives import Key, Objective, objectives_of
 from hpo.front.pick import checked_limits
 from hpo.front.records import Record
@@ -35,13 +37,7 @@ class Score:
         assert front.references
         # Not by confidence limits, as an export picks: some methods' intervals rest on more rows, and at a
         # tight limit only those would have a model.
-        within = (
-            record
-            for record in front.records
-            if front.eligible(record)
-            and not (front.misses_rate(record) or limits.excess(record.result.validation))
-        )
-        pick = min(within, key=lambda record: record.result.validation.costs, default=None)
+        pick = next((each for each in front.members if not limits.excess(each.result.validation)), None)
         utility = pick.result.test.utility if pick else front.references.test.guess_utility
         held = pick is not None and not limits.excess(pick.result.test)
         return cls(run, scale.of_front(front).value, pick, utility, held)
@@ -68,7 +64,8 @@ class Results:
         assert scale
         limits = checked_limits(first.file, limits) or first.file.limits
         methods = {
-            name: [Score.of(run, scale, limits) for run in runs] for name, runs in data.methods.items()
+            name: [Score.of(_on_equal_terms(run, data), scale, limits) for run in runs]
+            for name, runs in data.methods.items()
         }
         return cls(data, objectives_of(first.definition), scale, limits, methods)
 
@@ -88,6 +85,17 @@ class Results:
         return [
             self.objectives[key].reading(getattr(end, key)) for end in (self.scale.worst, self.scale.best)
         ]
+
+
+def _on_equal_terms(run: Run, data: DataSet) -> Run:
+    """With a front of the models that keep the positive rate, and are useful beside the seed's best baseline.
+
+    By its own baseline, a weaker method would keep fair models that a stronger one has to leave out.
+    """
+    front, floors = run.front, (each.front.least_utility for each in data.runs if each.seed == run.seed)
+    least = max(filter(isfinite, floors), default=front.least_utility)
+    kept = (r for r in filterfalse(front.misses_rate, front.records) if r.result.validation.utility >= least)
+    return replace(run, front=Front.among(tuple(kept), front.definition, front.baseline, front.references))
 
 
 @dataclass(frozen=True)

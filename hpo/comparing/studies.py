@@ -20,8 +20,8 @@ from trainers.display import many
 from trainers.errors import InputError
 from trainers.settings import public_name
 
-SPLITTING = "split", "validation", "test", "skew", "balanced"
-"""The keys of [data] that say how a seed's split is drawn."""
+DATA_KEYS = "split", "validation", "test", "calibration", "skew", "balanced", "categorical", "text", "missing"
+"""They say how a seed's split is drawn and how inputs are read, which the data's fingerprint may not show."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Run:
     def unlike(self, other: "Run") -> list[str]:
         """Why `other` is of another data set, or measures it in another way."""
         ours, theirs = (
-            {f"data.{key}": getattr(file.data, key) for key in SPLITTING} | {"[limits]": str(file.limits)}
+            {f"data.{key}": getattr(file.data, key) for key in DATA_KEYS} | {"[limits]": str(file.limits)}
             for file in (self.file, other.file)
         )
         stated = [
@@ -126,6 +126,9 @@ class DataSet:
         }
         if len(cells) == 1:
             return "all seeds have the same test rows, whose luck they cannot show"
+        if self.seeds[0].file.data.split:
+            # Beside data.score, say, they all come from the stated test rows.
+            return "all seeds draw their test rows from one part of the split column, and so share more luck"
         if any(len({run.file.search.seed for run in runs}) < len(runs) for runs in self.methods.values()):
             return "some seeds share their search.seed, and so the luck of their search"
         return None

@@ -13,12 +13,14 @@ from hpo.front.objectives import Key
 from trainers.display import Cell, Noted, Table, figure, many
 
 CAPTION = (
-    "Mean ± standard deviation over seeds, on test rows, of models picked on validation rows. The "
-    "hypervolume is of a method’s front, the CPU time of all its fits, and the rest of its most useful model"
+    "Mean ± standard deviation over seeds, on test rows. The hypervolume is that of the front picked on "
+    "validation rows; it credits the models that do best on test rows, which favours large fronts. CPU time "
+    "covers all of a method’s fits under one seed. The other figures are those of the model that is most "
+    "useful on validation rows"
 )
 LIMITED = (
-    " within the limits. “Found” counts the seeds that have such a model on validation rows, and “held” "
-    "those in which it is within the limits on test rows too"
+    " and within the limits there. “Found” counts the seeds that have such a model, and “held” those in "
+    "which it is within the limits on test rows too"
 )
 OTHERS: tuple[Key, ...] = "fairness_gap", "attacker_accuracy"
 

@@ -3,7 +3,6 @@
 import subprocess
 from dataclasses import replace
 
-import moocore
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +10,7 @@ from scipy import stats
 
 import hpo
 from hpo.comparing.comparison import Comparison
-from hpo.comparing.figure import majority_attainment
+from hpo.comparing.figure import mean_picks
 from hpo.comparing.studies import Run
 from hpo.config.limits import Limits
 from hpo.front.records import DEVICE, SCORING
@@ -140,7 +139,12 @@ def test_failing_in_every_seed_is_no_proof_though_a_t_test_would_take_it_for_one
 
 
 @pytest.mark.parametrize(
-    ("options", "why"), [({"split": 0}, "the same test rows"), ({"search": {"seed": 0}}, "search.seed")]
+    ("options", "why"),
+    [
+        ({"split": 0}, "the same test rows"),
+        ({"search": {"seed": 0}}, "search.seed"),
+        ({"data_keys": {"split": "part", "score": "old"}}, "one part of the split column"),
+    ],
 )
 def test_seeds_that_share_their_luck_give_no_verdict(options, why):
     runs = series("alternating", [0.85, 0.851, 0.85], **options) + series("postprocess", [0.7] * 3, **options)
@@ -180,6 +184,7 @@ def edited(each):
         (lambda: run("postprocess", 1, rows=worked.samples(("a", "b"))), "the target's labels differ"),
         (lambda: run("postprocess", 1, metrics={"gap": "tpr"}), "metrics.gap is 'tpr' instead of 'equalised"),
         (lambda: run("postprocess", 1, limits={"gap": 0.2}), r"\[limits\] is 'gap ≤ 0.2'"),
+        (lambda: run("postprocess", 1, data_keys={"categorical": "x"}), "data.categorical is"),
         (lambda: run("postprocess", 1, split=7), "both have data.seed = 1, but the splits differ"),
         (lambda: run("postprocess", 1, USUAL, USUAL), "budgets differ: .* has 2 trials, and .* has 3"),
         (lambda: run("postprocess", 2), "alternating has no study with data.seed = 2"),
@@ -321,10 +326,40 @@ def test_data_sets_of_other_tasks_and_objectives_stand_together_on_several_pages
     assert summary.impact_ratio_mean.dropna().to_dict() == {"ratio": 0.95}
 
 
-@pytest.mark.parametrize("seeds", [1, 2, 3, 4, 5])
-def test_the_figures_line_is_moocores_attainment_curve(seeds):
-    fronts = np.random.default_rng(seeds).random((seeds, 6, 2))
-    level = 100 * (seeds // 2 + 1) / seeds
-    known = moocore.eaf(fronts.reshape(-1, 2), np.repeat(np.arange(seeds), 6), percentiles=[level])
-    assert majority_attainment(list(fronts)) == pytest.approx(known[np.argsort(known[:, 0]), :2])
-    assert not len(majority_attainment([*fronts, *[np.empty((0, 2))] * seeds]))
+def test_the_figures_line_joins_what_validation_rows_pick_and_meets_the_table():
+    fair, lucky = trial((0.8, 0.02, 0.6), (0.78, 0.08, 0.6)), trial((0.85, 0.15, 0.6), (0.86, 0.0, 0.6))
+    ours = [run("alternating", 0, fair, lucky), run("alternating", 1, USUAL, USUAL)]
+    fronts = [each.front.members for each in ours]
+    line = mean_picks(fronts, "fairness_gap")
+    assert line == pytest.approx(np.array([[0.065, -0.79], [0.025, -0.83], [0.2, -0.9]]))
+    theirs = [run("postprocess", seed, USUAL, USUAL) for seed in (0, 1)]
+    table = Comparison(ours + theirs, GAP).summary.iloc[0]
+    assert (table.fairness_gap_mean, -table.utility_mean) == pytest.approx(line[0])
+    assert not len(mean_picks([*fronts, ()], "fairness_gap"))
+
+
+def of_trials(method, *trials, **options):
+    return Run(worked.read(**study(method, 0, **options) | {"trials": trials}).front, len(trials))
+
+
+def test_a_weaker_baseline_lets_no_more_models_count():
+    fair = trial((0.59, 0.0, 0.5))
+    runs = of_trials("alternating", baseline(), fair), of_trials("debias", baseline((0.8, 0.2, 0.8)), fair)
+    assert [len(each.front.members) for each in runs] == [1, 2]
+    strong, weak = Comparison(runs, GAP).runs.itertuples()
+    assert strong.hypervolume > weak.hypervolume > 0
+    assert strong.utility == weak.utility == 0.5
+
+
+def test_a_model_that_misses_the_positive_rate_adds_no_hypervolume_and_hides_no_other():
+    usual, honest = baseline(positive_rate=0.3), trial((0.85, 0.08, 0.6), positive_rate=0.3)
+    runs = [
+        of_trials(method, usual, honest, third, metrics={"utility": "auc"})
+        for method, third in (
+            ("alternating", trial((0.85, 0.01, 0.52), positive_rate=0.02)),
+            ("postprocess", honest),
+        )
+    ]
+    comparison = Comparison(runs, GAP)
+    assert comparison.runs.hypervolume.nunique() == 1
+    assert (comparison.runs.picked_trial.tolist(), set(comparison.fronts.trial)) == ([1, 1], {0, 1})
