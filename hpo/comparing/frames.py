@@ -18,6 +18,7 @@ def runs(results: Sequence[Results]) -> pd.DataFrame:
         row |= {"trials": run.trials, "failed_trials": run.failed}
         row |= {"picked_trial": pick and pick.trial, "limits_held": score.held}
         row |= {"cpu_seconds": run.cpu_seconds, "hypervolume": score.hypervolume}
+        row["usual_hypervolume"] = each.scale.of_front(run.front).value
         row |= dict.fromkeys(map(each.column, each.objectives))
         row[each.column("utility")] = each.objectives["utility"].reading(score.utility)
         rows.append(row | _shown(each, pick.result.test) if pick else row)

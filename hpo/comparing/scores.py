@@ -40,7 +40,7 @@ class Score:
         pick = next((each for each in front.members if not limits.excess(each.result.validation)), None)
         utility = pick.result.test.utility if pick else front.references.test.guess_utility
         held = pick is not None and not limits.excess(pick.result.test)
-        return cls(run, scale.of_front(front).value, pick, utility, held)
+        return cls(run, scale.of_picks(front), pick, utility, held)
 
     def has(self, measure: Measure) -> bool:
         """Whether any model stands behind the figure."""

@@ -13,10 +13,9 @@ from hpo.front.objectives import Key
 from trainers.display import Cell, Noted, Table, figure, many
 
 CAPTION = (
-    "Mean ± standard deviation over seeds, on test rows. The hypervolume is that of the front picked on "
-    "validation rows; it credits the models that do best on test rows, which favours large fronts. CPU time "
-    "covers all of a method’s fits under one seed. The other figures are those of the model that is most "
-    "useful on validation rows"
+    "Mean ± standard deviation over seeds, on test rows. In the hypervolume, each trade-off is served by "
+    "the model that does best at it on validation rows. CPU time covers all of a method’s fits under one "
+    "seed. The other figures are those of the model that is most useful on validation rows"
 )
 LIMITED = (
     " and within the limits there. “Found” counts the seeds that have such a model, and “held” those in "

@@ -6,15 +6,20 @@ from itertools import compress
 from statistics import mean
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from hpo.front.choice import hypervolume
 from hpo.front.compare import Baseline, Estimate, useful_sweep
 from hpo.front.front import Front, nondominated
 from hpo.front.records import Record
 from trainers.metrics.results import Intervals, Objectives
+from trainers.values import Floats
 
 STEPS = 200
 """At most so many points of a curve are worked out."""
 LEAST_SPAN = 0.01
+DIRECTIONS = 64
+"""Along each of two angles."""
 
 
 class Step(NamedTuple):
@@ -58,6 +63,32 @@ class Scale:
         tests = [record.result.test for record in front.members]
         low, high = (self.volume([_corner(test.intervals, good) for test in tests]) for good in (False, True))
         return Estimate(self.volume(tests), low, high)
+
+    def of_picks(self, front: Front) -> float:
+        """The hypervolume without the luck of test rows.
+
+        A hypervolume sums, over all directions from the worst corner, the cube of how far the furthest model
+        reaches. Test rows then decide which model that is, and a large front has more to choose from. Here
+        validation rows decide, and test rows only measure.
+        """
+        results = [record.result for record in front.members]
+        if not (whole := self.volume([result.test for result in results])):
+            return 0.0
+        validation = self._reach([result.validation for result in results])
+        test = self._reach([result.test for result in results]) ** 3
+        picked = np.take_along_axis(test, validation.argmax(axis=1, keepdims=True), axis=1)
+        # As a share of the exact figure, so that the grid of directions adds no error where both rows agree.
+        return whole * float(picked.sum() / test.max(axis=1).sum())
+
+    def _reach(self, points: Sequence[Objectives]) -> Floats:
+        """[directions, points]. The directions lie evenly on the part of a sphere that faces the box."""
+        steps = (np.arange(DIRECTIONS) + 0.5) / DIRECTIONS
+        height, turn = (each.ravel() for each in np.meshgrid(steps, steps * np.pi / 2))
+        radius = np.sqrt(1 - height**2)
+        directions = np.column_stack([radius * np.cos(turn), radius * np.sin(turn), height])
+        best, worst = np.array(self.best.costs), np.array(self.worst.costs)
+        gains = ((worst - [point.costs for point in points]) / (worst - best)).clip(0, 1)
+        return (gains / directions[:, None]).min(axis=2)
 
     def of_sweep(self, front: Front) -> float | None:
         """The threshold sweep's front is picked as the study's is."""

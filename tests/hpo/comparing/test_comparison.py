@@ -69,9 +69,11 @@ def test_validation_rows_pick_and_test_rows_measure_on_one_scale():
     )
     # The pick's box and the baseline's, less what they share.
     boxes = 0.2 * 0.13 * 0.2 + 0.4 * 0.01 * 0.05 - 0.2 * 0.01 * 0.05
-    assert ours["hypervolume"] == pytest.approx(boxes / (0.41 * 0.21 * 0.35))
+    assert ours["usual_hypervolume"] == pytest.approx(boxes / (0.41 * 0.21 * 0.35))
+    assert 0 < ours["hypervolume"] < ours["usual_hypervolume"]
     in_a_report = Scale.shared_by([each.front for each in runs]).of_front(runs[1].front)
-    assert theirs["hypervolume"] == in_a_report.value
+    assert theirs["usual_hypervolume"] == in_a_report.value
+    assert theirs["hypervolume"] == pytest.approx(in_a_report.value)
     assert "from 0.500 to 0.910" in said(comparison)
     assert "one seed shows no noise" in said(comparison)
     assert comparison.differences["p"].isna().all()

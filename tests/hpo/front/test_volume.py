@@ -51,3 +51,23 @@ def test_progress_never_falls_on_validation_rows_and_ends_at_the_front(steps, mo
     assert len(trials) == min(steps, 19)
     assert (np.diff(validation) >= -1e-12).all()
     assert (trials[-1], test[-1]) == (19, pytest.approx(scale.of_front(front).value))
+
+
+def test_many_copies_of_one_model_gain_nothing_from_their_luck_on_test_rows():
+    random, true = np.random.default_rng(0), np.array([0.75, 0.1, 0.65])
+    scale = Scale(volume._point(0.9, 0, 0.5), volume._point(0.5, 0.2, 0.8))
+    usual, picked = [], []
+    for _ in range(40):
+        copies = [trial(*map(tuple, true + random.normal(0, 0.015, (2, 3)))) for _ in range(20)]
+        front = read([baseline((0.76, 0.2, 0.8)), *copies]).front
+        usual.append(scale.of_front(front).value)
+        picked.append(scale.of_picks(front))
+    truth = 0.25 / 0.4 * 0.1 / 0.2 * 0.15 / 0.3
+    assert np.mean(usual) > 1.3 * truth
+    assert np.mean(picked) == pytest.approx(truth, rel=0.05)
+
+
+def test_picks_earn_the_whole_volume_where_test_rows_agree_with_validation_rows():
+    front = read([baseline((0.9, 0.2, 0.8)), trial((0.8, 0.02, 0.7)), trial((0.75, 0.1, 0.55))]).front
+    scale = Scale.shared_by([front])
+    assert scale.of_picks(front) == pytest.approx(scale.of_front(front).value)
