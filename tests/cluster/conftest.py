@@ -57,7 +57,8 @@ class User:
         return self.run(f"kubectl exec deployment/hpo-shell -- {command}")
 
     def get(self, what):
-        found = json.loads(self.run(f"kubectl get {what} --output=json"))
+        command = *self.cluster.as_user, "kubectl", "get", *what.split(), "--output=json"
+        found = json.loads(subprocess.check_output(command, env=self.cluster.environment))
         return found.get("items", found)
 
     def on_node(self, *command):

@@ -14,9 +14,9 @@ STAND_INS = {
     "pause": "localhost/pause:1",
     "postgres": "docker.io/library/postgres:17",
 }
-# No mount or process outlives the command, and buildah's own notes under /var/lib stay in memory.
+# No mount or process outlives the command, and buildah's own notes under /var stay in memory.
 APART = "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"
-NO_NOTES = "sh", "-c", 'mount -t tmpfs none /var/lib && exec "$@"', "sh"
+NO_NOTES = "sh", "-c", 'mount -t tmpfs none /var/lib && mount -t tmpfs none /var/cache && exec "$@"', "sh"
 
 
 class Images:

@@ -14,7 +14,7 @@ from tests.support.kubernetes import eventually
 from tests.support.needs import ROOT
 
 LAUNCH = "hpo launch --on kubernetes --template k8s/worker.yaml"
-LOANS = f"{LAUNCH} --study loans/loans.toml --data loans"
+LOANS = "hpo launch --on kubernetes --study loans/loans.toml --data loans"
 TRIALS = 4
 STUDY = f"""
 [data]
@@ -52,7 +52,7 @@ def test_install(user, page):
         user.on_node("mkdir", "--parents", f"/var/lib/volumes/{claim}")
         user.provide(claim, mode)
     user.run(secret + servers)
-    user.run("kubectl wait pods --all --for=jsonpath={.status.phase}=Running --timeout=30m")
+    eventually(lambda: [pod["status"]["phase"] for pod in user.get("pods")] == ["Running"] * 3, PATIENCE)
     assert user.shell("id -u") == "1000\n"
     user.shell("python -c 'import boto3, pydicom, transformers, xgboost'")
 
@@ -117,9 +117,10 @@ def test_own_backbone_and_a_package_that_the_image_lacks(user, page):
     assert not [job for job in user.get("jobs") if "scans" in job["metadata"]["name"]]
 
     # The node reaches no index, so the package is a file.
+    wheel = "/tmp/house/house_layers-1-py2.py3-none-any.whl"
     user.run("(cd house && python -m hatchling build --target wheel --directory .)")
-    user.run("tar -C house -c . | kubectl exec -i deployment/hpo-shell -- tar -C /tmp -x --no-overwrite-dir")
-    user.run(page["Your own code"][1].replace("imbalanced-learn", "/tmp/house_layers-1-py2.py3-none-any.whl"))
+    user.run("tar -c house | kubectl exec -i deployment/hpo-shell -- tar -C /tmp -x")
+    user.run(page["Your own code"][1].replace("imbalanced-learn", wheel))
     assert "2 trials complete" in user.run(launch)
     user.shell("hpo export --study scans --out scans")
     assert "pipeline.onnx" in user.shell("ls scans")
@@ -141,7 +142,7 @@ def test_a_deleted_pod_and_kill_9_lose_no_trial(user):
 
     user.shell("mkdir busy")
     own = "--set train.method=patient:fit --set metrics.utility=patient:hits"
-    with user.starting(f"{LOANS} --name patient {own}") as (launch, printed):
+    with user.starting(f"{LOANS} --name patient --template k8s/worker.yaml {own}") as (launch, printed):
         user.run(f"kubectl delete pod {(deleted := in_mid_trial())}")
         killed = in_mid_trial(but=deleted)
         container = user.get(f"pod {killed}")["status"]["containerStatuses"][0]["containerID"]

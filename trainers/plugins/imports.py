@@ -15,7 +15,7 @@ class Needs:
     files: dict[str, Path]
     """The user's Python files that `import` statements lead to, by their paths below `sys.path`."""
     packages: list[str]
-    """Those that are sure to be imported. One under a `try` or an `if` may never be."""
+    """Those that are sure to be imported. One in a method, or under a `try` or an `if`, may never be."""
 
 
 def needs_of(names: Iterable[str]) -> Needs:
@@ -26,7 +26,7 @@ def needs_of(names: Iterable[str]) -> Needs:
     used = {ast.dump(statement) for found in behind if isinstance(found, list) for statement in found}
 
     def certain(node: ast.AST) -> bool:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.col_offset == 0:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             return ast.dump(node) in used
         return not isinstance(node, ast.If | ast.Try | ast.With | ast.Match)
 

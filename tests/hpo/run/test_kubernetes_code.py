@@ -76,8 +76,11 @@ def plot():
     import matplotlib
 def helper():
     import absent_in_helper
+class Model:
+    def plot(self):
+        import seaborn
 def score():
-    return helper()
+    return helper(), Model()
 """
     assert code_of(source).packages == ["absent_at_top", "absent_in_helper", "numpy"]
 
