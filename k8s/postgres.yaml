@@ -65,9 +65,15 @@ spec:
             - {name: socket, mountPath: /var/run/postgresql}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - name: database
-          persistentVolumeClaim: {claimName: database-hpo-postgres-0}
         - name: socket
           emptyDir: {}
         - name: tmp
           emptyDir: {}
+  # It takes the claim of volumes.yaml, which has the name that this would give.
+  volumeClaimTemplates:
+    - metadata:
+        name: database
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 10Gi}

@@ -14,8 +14,7 @@ from tests.cluster.images import STAND_INS, Images
 from tests.support.kubernetes import eventually
 from tests.support.needs import ROOT, missing, program
 
-REGISTRY = "localhost"
-IMAGE = f"{REGISTRY}/fairfront:{version('fairfront')}"
+IMAGE = f"localhost/fairfront-check:{version('fairfront')}"
 FOLDER = ROOT / "build" / "cluster"
 PROGRAMS = """buildah catatonit conntrack containerd dnsmasq etcd ip iptables kube-apiserver kubectl kubelet
     mmdebstrap openssl runc /usr/lib/cni/ptp"""
@@ -41,15 +40,16 @@ def one_node():
 @contextmanager
 def _kind():
     name, environment = f"fairfront-check-{os.getpid()}", _environment(FOLDER / "kind")
+    for_docker = os.environ | {"KUBECONFIG": environment["KUBECONFIG"]}
     check_call(["docker", "build", "--file=k8s/Dockerfile", f"--tag={IMAGE}", "."], cwd=ROOT)
     try:
-        check_call(["kind", "create", "cluster", f"--name={name}", "--wait=5m"], env=environment)
-        check_call(["kind", "load", "docker-image", f"--name={name}", IMAGE], env=environment)
+        check_call(["kind", "create", "cluster", f"--name={name}", "--wait=5m"], env=for_docker)
+        check_call(["kind", "load", "docker-image", f"--name={name}", IMAGE], env=for_docker)
         # Its own class has no ReadWriteMany, and the checks bring their volumes.
         check_call([program("kubectl"), "delete", "storageclass", "--all"], env=environment)
         yield Cluster(environment, (), ("docker", "exec", f"{name}-control-plane"))
     finally:
-        subprocess.run(["kind", "delete", "cluster", f"--name={name}"], env=environment)
+        subprocess.run(["kind", "delete", "cluster", f"--name={name}"], env=for_docker)
         subprocess.run(["docker", "rmi", IMAGE])
 
 
@@ -60,12 +60,12 @@ def _node():
     for name in PROGRAMS.split():
         program(name)
     images, folder = Images(FOLDER / "images"), FOLDER / "node"
+    assert not folder.exists(), f"Another check is running. If not, remove {folder}."
     images.build(IMAGE)
-    folder.mkdir()
     environment, script = _environment(folder), Path(__file__).with_name("node.sh")
     # Leaving this block closes its standard input, and waits until it has removed itself.
     with subprocess.Popen(
-        ["bash", script], cwd=folder, env=environment, stdin=PIPE, start_new_session=True
+        ["bash", script, "outside", folder], env=environment, stdin=PIPE, start_new_session=True
     ) as node:
         eventually(lambda: (folder / "log/kubelet.log").exists() or node.poll() is not None, 600)
         enter = "nsenter", f"--target={(folder / 'pid').read_text().strip()}", "--net"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A one-node cluster in the current folder, for as long as standard input stays open. Needs root and cgroup v1.
+# `node.sh outside FOLDER` makes that folder and runs a cluster of one node in it, until standard input closes.
+# It needs root and cgroup v1, and KUBECONFIG must name a file in the folder.
 # It has namespaces of its own and no route out. The file `pid` names a process that is in them.
 set -euo pipefail
 NODE=10.240.0.1 PODS=10.241.0.0/24 SERVICES=10.242.0.0/24
@@ -7,10 +8,12 @@ NODE=10.240.0.1 PODS=10.241.0.0/24 SERVICES=10.242.0.0/24
 hierarchies() { awk -F: '$2 { print $2 }' /proc/self/cgroup; }
 
 outside() {
+    mkdir "$1" # It is removed at the end, and so must be new.
+    cd "$1"
     # Below the caller's own cgroups, whose limits therefore hold for the Pods too.
     mapfile -t groups < <(awk -F: -v name="cluster-check-$$" \
         '$2 { sub("name=", "", $2); print "/sys/fs/cgroup/" $2 $3 "/" name }' /proc/self/cgroup)
-    trap 'find "${groups[@]}" -depth -type d -delete; rm -rf --one-file-system "$PWD"' EXIT
+    trap remove EXIT
     trap : HUP INT TERM
     mkdir "${groups[@]}"
     (
@@ -24,6 +27,14 @@ outside() {
         # The kernel ends every process, mount and interface in them when the first process ends.
         exec unshare --cgroup --ipc --mount --net --pid --uts --fork --kill-child --mount-proc bash "$0" inside
     )
+}
+
+remove() {
+    rm -rf --one-file-system "$PWD" || true
+    for group in "${groups[@]}"; do
+        # A cgroup stays busy for a moment after its last process has ended.
+        for _ in {1..30}; do [ ! -d "$group" ] || find "$group" -depth -type d -delete || sleep 1; done
+    done
 }
 
 inside() {
@@ -119,7 +130,7 @@ servers() {
     until kubectl get --raw=/readyz &>/dev/null; do sleep 2; done
     local client=(--kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0)
     start kube-controller-manager "${client[@]}" --flex-volume-plugin-dir=/var/lib/plugins
-    start kube-scheduler "${client[@]}"
+    start kube-scheduler "${client[@]}" --pod-max-in-unschedulable-pods-duration=5s # It can miss a claim's binding.
     start kubelet --kubeconfig="$KUBECONFIG" --config=kubelet.yaml --node-ip=$NODE
     start kube-proxy --kubeconfig="$KUBECONFIG" --cluster-cidr=$PODS --oom-score-adj=0 --conntrack-max-per-core=0 \
         --conntrack-tcp-timeout-{established,close-wait}=0
@@ -132,4 +143,4 @@ servers() {
         done
 }
 
-"${1:-outside}"; exit
+"$@"

@@ -99,6 +99,8 @@ def test_own_estimator(user, page):
     assert f"{TRIALS} trials complete" in user.run(page["Your own code"][0])
     sent = user.shell("find code/boosted -type f -not -name '*.pyc' -printf '%P\\n'").split()
     assert sorted(sent) == ["my_models.py", "my_settings/__init__.py", "my_settings/trees.py"]
+    user.write("my_settings/trees.py", "COUNT = 30")
+    assert "already exists, with another my_settings/trees.py" in user.run(page["Your own code"][0], status=2)
 
 
 def test_own_backbone_and_a_package_that_the_image_lacks(user, page):
@@ -122,8 +124,7 @@ def test_own_backbone_and_a_package_that_the_image_lacks(user, page):
     user.run("tar -c house | kubectl exec -i deployment/hpo-shell -- tar -C /tmp -x")
     user.run(page["Your own code"][1].replace("imbalanced-learn", wheel))
     assert "2 trials complete" in user.run(launch)
-    user.shell("hpo export --study scans --out scans")
-    assert "pipeline.onnx" in user.shell("ls scans")
+    assert "reproduced its test figures" in user.shell("hpo export --study scans --out scans")
 
 
 def test_a_new_secret_reaches_the_shell(user, page):
@@ -169,7 +170,8 @@ def test_a_volume_that_cannot_be_bound_or_mounted_is_explained(user):
     claim = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
     user.create("PersistentVolumeClaim", "elsewhere", claim)
     user.write(
-        "elsewhere.yaml", (user.folder / "k8s/worker.yaml").read_text().replace("hpo-data", "elsewhere")
+        "elsewhere.yaml",
+        (user.folder / "k8s/worker.yaml").read_text().replace("claimName: hpo-data", "claimName: elsewhere"),
     )
     with user.starting(f"{LOANS} --name elsewhere --template elsewhere.yaml") as launch:
         until("The claim elsewhere has no volume: no persistent volumes available", *launch)

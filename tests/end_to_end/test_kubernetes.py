@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import subprocess
@@ -229,12 +230,20 @@ def test_a_pod_that_waits_for_a_mount_is_explained_by_its_own_events(cluster):
 
 
 @pytest.fixture
-def shell(cluster, tmp_path, monkeypatch):
+def stored():
+    """The studies that the shell Pod lists."""
+    return []
+
+
+@pytest.fixture
+def shell(cluster, stored, tmp_path, monkeypatch):
     """Its commands run on this machine, in a folder of their own. Gives the folder for the code."""
     cluster.kubectl("apply", "--filename", ROOT / "k8s/shell.yaml")
     env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "HPO_CODE": str(tmp_path / "code")}
 
     def in_shell(_, *command, stdin=b""):
+        if command[:2] == ("hpo", "status"):
+            return json.dumps([{"study": name} for name in stored])
         return subprocess.check_output(command, input=stdin, env=env, cwd=tmp_path).decode()
 
     monkeypatch.setattr(Kubectl, "in_shell", in_shell)
@@ -244,20 +253,25 @@ def shell(cluster, tmp_path, monkeypatch):
     return tmp_path / "code"
 
 
-def test_each_study_keeps_the_code_that_it_was_launched_with(shell):
-    def launched(study, name, **settings):
-        submit(job_for(Request(study, name=name, settings=settings), workers=1), Kubectl())
+def test_each_study_keeps_the_code_that_it_was_launched_with(cluster, shell, stored):
+    def launched(name, source):
+        Path("sent_metric.py").write_text(source)
+        request = Request("earlier", name=name, settings={"metrics.utility": "sent_metric:hits"})
+        submit(job_for(request, workers=1), Kubectl())
 
-    own = {"metrics.utility": "sent_metric:hits"}
-    Path("sent_metric.py").write_text("hits = 1")
-    launched("stored", "first", **own)
-    Path("sent_metric.py").write_text("hits = 2")
+    (leftover := shell / "first/sent_metric/__init__.py").parent.mkdir(parents=True)
+    leftover.touch()
+    launched("first", "hits = 1")
+    stored.append("first")
     with pytest.raises(InputError, match="already running with other options or code"):
-        launched("stored", "first", **own)
-    launched("stored", "second", **own)
-    launched("first", "derived")
-    sent = {file.parent.name: file.read_text() for file in shell.glob("*/sent_metric.py")}
-    assert sent == {"first": "hits = 1", "second": "hits = 2", "derived": "hits = 1"}
+        launched("first", "hits = 2")
+    cluster.kubectl("delete", "jobs", "--all")
+    with pytest.raises(InputError, match=r"already exists, with another sent_metric\.py"):
+        launched("first", "hits = 2")
+    launched("first", "hits = 1")
+    launched("second", "hits = 2")
+    sent = {str(file.relative_to(shell)): file.read_text() for file in shell.rglob("*.py")}
+    assert sent == {"first/sent_metric.py": "hits = 1", "second/sent_metric.py": "hits = 2"}
 
 
 def test_a_package_that_the_workers_lack_is_refused_if_their_image_is_the_shells(cluster, shell):

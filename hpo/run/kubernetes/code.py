@@ -1,10 +1,12 @@
 """The user's own modules. They go through the shell Pod to the shared volume, where every Pod finds them."""
 
 import io
+import json
 import re
 import tarfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, Self
 
 from hpo.config.definition import plugins_in
@@ -28,25 +30,21 @@ _CREDENTIAL = re.compile(
     re.VERBOSE,
 )
 _ABSENT = "import importlib.util, sys; print(*(n for n in sys.argv[1:] if not importlib.util.find_spec(n)))"
-_UNPACK = f"""set -e
-root=${{{SENT_CODE}:?the image is of an earlier release}}
-mkdir -p "$root/$1"
-if [ "$2" ] && [ "$2" != "$1" ] && [ -d "$root/$2" ]; then cp -Rn "$root/$2/." "$root/$1"; fi
-tar --extract --touch --directory="$root/$1"
-"""
+_FOLDER = f'folder="${{{SENT_CODE}:?the image is of an earlier release}}/$1"; shift; '
+_CHECKSUMS = _FOLDER + 'cd "$folder" && sha256sum -- "$@"; true'
+_ADD = _FOLDER + 'mkdir -p "$folder" && tar --extract --touch --skip-old-files --directory="$folder"'
+_REMOVE = _FOLDER + 'rm -rf "$folder"'
 
 
 @dataclass(frozen=True)
 class Code:
     study: str
     """Each has a folder of its own, so that an edit for the next study does not reach one that runs."""
-    origin: str
-    """The stored study that was named, if any. One that is derived from it starts with its files."""
     files: dict[str, bytes]
     packages: list[str]
 
     @classmethod
-    def of(cls, study: str, settings: Mapping[str, Any], origin: str = "") -> Self:
+    def of(cls, study: str, settings: Mapping[str, Any]) -> Self:
         """What `settings` name, by dotted key. No cluster is asked."""
         if not re.match(NAME, study):
             raise InputError(f"The name {study!r} may hold only letters, digits, '_', '-' and '.'.")
@@ -66,24 +64,39 @@ class Code:
                     "copied to the cluster. Put the value in the Secret hpo-environment, and read it from "
                     "os.environ."
                 )
-        return cls(study, origin, files, needs.packages)
+        return cls(study, files, needs.packages)
 
     def send(self, kubectl: Kubectl, image: str | None) -> None:
         """`image` is the workers'. Its packages are known only if the shell Pod has it too."""
-        copies = bool(self.files) or self.origin not in ("", self.study)
-        if not (copies or self.packages):
+        if not (self.files or self.packages):
             return
-        if not (shell := kubectl.get(*SHELL.split("/"))):
-            if self.files:
-                raise InputError(f"Your modules reach the workers through {SHELL}. Apply k8s/shell.yaml.")
-            return
-        if self.packages and image == shell["spec"]["template"]["spec"]["containers"][0]["image"]:
+        shell = kubectl.get(*SHELL.split("/"))
+        if self.packages and shell and image == shell["spec"]["template"]["spec"]["containers"][0]["image"]:
             self._require_packages(kubectl)
-        try:
-            if copies:
-                kubectl.in_shell("sh", "-c", _UNPACK, "sh", self.study, self.origin, stdin=self._archive())
-        except KubectlError as error:
-            raise InputError(f"Your modules cannot be sent. {with_remedy(str(error))}") from None
+        if self.files:
+            if not shell:
+                raise InputError(f"Your modules reach the workers through {SHELL}. Apply k8s/shell.yaml.")
+            try:
+                self._copy(kubectl)
+            except KubectlError as error:
+                raise InputError(f"Your modules cannot be sent. {with_remedy(str(error))}") from None
+
+    def _copy(self, kubectl: Kubectl) -> None:
+        """A stored study's files are never replaced: they may be the only ones with which it can go on."""
+
+        def run(script: str, *arguments: str, stdin: bytes = b"") -> str:
+            return kubectl.in_shell("sh", "-c", script, "sh", self.study, *arguments, stdin=stdin)
+
+        studies = json.loads(kubectl.in_shell("hpo", "status", "--format=json"))
+        if all(row["study"] != self.study for row in studies):
+            run(_REMOVE)
+        kept = (line.split() for line in run(_CHECKSUMS, *self.files).splitlines())
+        if edited := [name for checksum, name in kept if checksum != sha256(self.files[name]).hexdigest()]:
+            raise InputError(
+                f"The study {self.study!r} already exists, with another {' and '.join(edited)}. Start a new "
+                f"one with --name, or resume it with the code that it has: --study {self.study}."
+            )
+        run(_ADD, stdin=self._archive())
 
     def _require_packages(self, kubectl: Kubectl) -> None:
         if absent := kubectl.in_shell("python", "-P", "-c", _ABSENT, *self.packages).split():

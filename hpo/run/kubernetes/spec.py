@@ -38,10 +38,9 @@ class JobSpec:
             if key in request.settings
         }
         if not request.is_file:
-            stored = "" if str(request.study) in presets() else str(request.study)
-            if not stored:  # Only the workers can check a stored study.
+            if str(request.study) in presets():  # Only the workers can check a stored study.
                 replace(request, data=None).resolve()
-            code = Code.of(request.stored_name, request.settings, origin=stored)
+            code = Code.of(request.stored_name, request.settings)
             return cls(request.stored_name, _arguments(request, data, places), {}, code)
 
         file = replace(request, data=None).resolve()
