@@ -39,6 +39,7 @@ from trainers.display import (
 )
 from trainers.errors import InputError
 from trainers.metrics.results import LOW_FPR, Chart
+from trainers.plugins import is_plugin
 
 MOST_ROWS = 300
 """Of a table on the page. Its CSV file has them all."""
@@ -86,6 +87,7 @@ TEMPLATES.filters |= {
     "html": as_html,
 }
 TEMPLATES.tests |= {"rising": still_rising, "missing": pd.isna, "chart": lambda one: isinstance(one, Chart)}
+TEMPLATES.tests["plugin"] = is_plugin
 TEMPLATES.globals |= {
     "plots": plots,
     "estimate": Estimate.of,

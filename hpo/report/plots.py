@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import pandas as pd
@@ -46,12 +47,12 @@ def front_layers(study: ReportData, other: ReportData | None = None) -> list[Lay
 
 
 def overview(models: Sequence[Model], layers: Sequence[Layer], study: ReportData) -> Iterator[Plot]:
-    """Utility against each other objective, on test rows. The first model's intervals are in view."""
+    """Utility against each other objective, on test rows. Every model's intervals fit on the axes."""
     utility, references = study.objectives["utility"], study.front.references
 
     def axis(objective: Objective, *more: float) -> Axis:
         shown = [Estimate.of(model.record.result.test, objective.key).shown for model in models]
-        return Axis.around(objective.name, [*shown[0], *(value for value, _, _ in shown), *more])
+        return Axis.around(objective.name, chain(*shown, more))
 
     for objective in study.limited:
         chance = references.test.chance if references and objective.key == "attacker_accuracy" else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hpo.config.definition import Definition
 from hpo.front import earlier
-from hpo.front.choice import compromise
+from hpo.front.choice import cautious, compromise
 from hpo.front.compare import (
     AS_WELL,
     Baseline,
@@ -75,6 +75,9 @@ def warnings(front: Front, pick: Pick) -> Iterator[Caveat]:
     yield from map(Caveat, ratio_flags(record.result.test))
     if front.guarantee and front.guarantee.trial is None:
         yield Caveat("No model passed the test of the study’s limits.")
+    if pick.by_default and not (front.guarantee or front.testing_order):
+        unmet = definition.file.limits.excess(cautious(record.result.validation)) > 0
+        yield from [Caveat("No model is shown to meet the study’s limits.")] * unmet
     yield from _beyond_limits(definition, record)
     if still_rising(record) and "attacker_accuracy" in objectives_of(definition):
         yield Caveat(
@@ -102,12 +105,12 @@ def cautions(front: Front, record: Record) -> Iterator[Caveat]:
     test, baseline = record.result.test, Baseline.of(front)
     yield from map(Caveat, filter(None, [outcome(front, record)]))
     yield from map(Caveat, disclosures(front.definition, record)[1:])
-    yield from (
-        Caveat(text, "Tuning alone beats your model.") for text in price_against_tuning(front, record)
-    )
+    for text in price_against_tuning(front, record):
+        clearly = baseline and front.tuned and baseline.compare(front.tuned, "utility")[1] == "better"
+        yield Caveat(text, "Tuning alone beats your model." if clearly else "")
     if baseline and record not in baseline.records:
         if "fairness_gap" in objectives_of(front.definition):
-            yield from map(Caveat, _leniency(front.definition, record, baseline))
+            yield from _leniency(front.definition, record, baseline)
         yield from map(Caveat, _changes(front, record))
         yield from _baselines_leak(front, record, baseline)
         yield from _threshold(front, record)
@@ -146,10 +149,11 @@ def _harm(definition: Definition, record: Record, baseline: Baseline) -> Iterato
         who = "One group does" if len(lost) == 1 else f"{len(lost)} groups do"
         if definition.data.target.findings and len(lost) > 1:
             who = f"In {len(lost)} cases a group does"
-        yield Caveat(f"{who} worse: {_losses(definition, lost)}.", f"{who} worse." if lost[1:] else "")
+        brief = f"{who} worse: {_losses(definition, lost[:1])}." if lost[1:] else ""
+        yield Caveat(f"{who} worse: {_losses(definition, lost)}.", brief)
 
 
-def _leniency(definition: Definition, record: Record, baseline: Baseline) -> Iterator[str]:
+def _leniency(definition: Definition, record: Record, baseline: Baseline) -> Iterator[Caveat]:
     """It also closes by errors in a group's favour."""
 
     def lenient(finding: str | None) -> list[Rate]:
@@ -161,7 +165,11 @@ def _leniency(definition: Definition, record: Record, baseline: Baseline) -> Ite
     if lost := losses(baseline.groups, record.result.test.groups, lenient):
         wanted = favourable_class(definition)
         given = "the favourable outcome" if wanted is None else f"“{definition.data.target.classes[wanted]}”"
-        yield f"More people are wrongly given {given}: {_losses(definition, lost)}."
+        fairer = baseline.compare(record, "fairness_gap")[1] == "better"
+        yield Caveat(
+            f"More people are wrongly given {given}: {_losses(definition, lost)}.",
+            f"More are wrongly favoured: {_losses(definition, lost[:1])}." * fairer,
+        )
 
 
 def _in(finding: str | None) -> str:

@@ -216,7 +216,7 @@ class Summary:
         if not is_useful(self.front, self.record) or any(row.verdict == "better" for row in self.rows):
             return []
         if not self.is_baseline:
-            return ["No clear gain over the baseline."]
+            return ["No objective clearly improves."]
         # Under limits, a baseline that meets them is the answer that was hoped for.
         searched = self.pick.by_default and self.front.records[1:] and not self.front.definition.file.limits
         return ["No trial is preferred to the baseline."] if searched else []

@@ -18,16 +18,18 @@ function choose() {
   const over = (figures) => JSON.parse(figures).map((figure, i) => Math.max(0, inputs[i].dataset.sign * (figure - inputs[i].valueAsNumber)) || 0);
   const excess = (choice) => over(choice.dataset.held).reduce((sum, each) => sum + each);
   const best = all(".choice").reduce((best, choice) => (excess(choice) < excess(best) ? choice : best));
-  for (const choice of all(".choice")) choice.hidden = choice !== best;
+  const valid = inputs.every((input) => input.validity.valid);
+  for (const choice of all(".choice")) choice.hidden = !valid || choice !== best;
 
   const { trial, test } = best.dataset;
-  const missed = inputs.filter((_, i) => over(test)[i]).map((input) => input.dataset.name);
+  const missed = inputs.filter((_, i) => valid && over(test)[i]).map((input) => input.dataset.name);
   const outcome = document.querySelector("#outcome");
-  if (inputs.every((input) => !input.value)) outcome.textContent = `With no limits, trial ${trial} is the most useful on validation rows.`;
+  if (!valid) outcome.textContent = "Write each limit as a share, such as 0.05 for 5%.";
+  else if (inputs.every((input) => !input.value)) outcome.textContent = `With no limits, trial ${trial} is the most useful on validation rows.`;
   else if (excess(best)) outcome.textContent = `No model meets these limits on validation rows. The nearest is trial ${trial}.`;
   else outcome.textContent = `Trial ${trial} is the most useful that meets these limits on validation rows.`;
   if (missed.length) outcome.textContent += ` On test rows it misses the limit on the ${missed.join(" and the ")}.`;
-  outcome.className = excess(best) || missed.length ? "warning" : "";
+  outcome.className = !valid || excess(best) || missed.length ? "warning" : "";
 }
 
 addEventListener("hashchange", show);

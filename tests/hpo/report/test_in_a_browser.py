@@ -128,7 +128,7 @@ def test_the_first_screen_shows_what_undermines_the_headline_within_150_words(do
     visit(page, report(doubtful, tmp_path / "report.html"))
     words = page.evaluate(WORDS_IN_SIGHT)
     assert len(words) <= 150  # with every figure, and the plot's ticks
-    doubts = "input 'outcome'", "2 groups do worse", "estimating sex and age ≥ 40", "No clear gain"
+    doubts = "input 'outcome'", "2 groups do worse", "estimating sex and age ≥ 40", "No objective clearly"
     for said in "Recommended: trial 1", *doubts:
         assert said in " ".join(words)
     assert {"Utility", "Fairness", "Privacy", "confidence", "Guaranteed", "Baseline", "export"} <= set(words)
@@ -235,6 +235,9 @@ def test_limits_give_the_model_that_export_gives_or_names_as_the_nearest(study, 
     assert 0 < impossible < 20
     page.get_by_role("link", name=f"Show trial {number}").click()
     assert_shows(page, number)
+    page.locator("#choose [name=gap]").fill("5")
+    assert "such as 0.05" in page.inner_text("#outcome")
+    assert not page.locator(".choice:visible").count()
 
 
 @pytest.mark.parametrize(("gap", "limit", "held"), [("tpr", 0.07, "0.061"), ("impact_ratio", 0.93, "0.939")])

@@ -168,7 +168,7 @@ def test_a_threshold_that_only_lies_within_wide_intervals_does_not_do_as_well():
     ("others", "number", "sweep", "headlines"),
     [
         ([trial((0.9, 0.15, 0.6))], 1, [], []),
-        ([trial((0.9, 0.195, 0.795))], 1, [], ["No clear gain over the baseline."]),
+        ([trial((0.9, 0.195, 0.795))], 1, [], ["No objective clearly improves."]),
         ([trial((0.7, 0.3, 0.9))], None, [], ["No trial is preferred to the baseline."]),
         ([], None, [], []),
         ([trial((0.9, 0.1, 0.6))], 1, [((0.9, 0.1, 0.6),) * 2], ["A moved threshold does as well."]),
@@ -182,6 +182,21 @@ def test_a_threshold_that_only_lies_within_wide_intervals_does_not_do_as_well():
 )
 def test_what_undermines_a_gain_is_a_headline(others, number, sweep, headlines):
     assert Summary.of(read([baseline(), *others], sweep=sweep).front, number).headlines == headlines
+
+
+def test_a_gap_that_is_closed_by_errors_is_a_headline_with_the_worst_figures():
+    groups = {"women": (0.8, 0.85, 0.3), "men": (0.8, 0.85, 0.25)}
+    before = {"women": (0.9, 0.88, 0.1), "men": (0.9, 0.95, 0.1)}
+    assert summary([baseline(groups=before), trial((0.9, 0.05, 0.8), groups=groups)]).headlines == [
+        "2 groups do worse: TPR for “men” 0.950→0.850.",
+        "More are wrongly favoured: FPR for “women” 0.100→0.300.",
+    ]
+
+
+@pytest.mark.parametrize(("limit", "unmet"), [(0.105, True), (0.12, False)])
+def test_limits_that_no_model_is_shown_to_meet_are_a_headline(limit, unmet):
+    front = read([baseline(), trial((0.9, 0.1, 0.6))], settings={"limits": {"gap": limit}}).front
+    assert ("No model is shown to meet the study’s limits." in Summary.of(front).headlines) == unmet
 
 
 @pytest.mark.parametrize(("rate", "recommended"), [(0.23, 1), (0.35, 2)])
