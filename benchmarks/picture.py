@@ -16,8 +16,8 @@ import hpo
 
 PICTURE = Path(__file__).parents[1] / "docs" / "front.png"
 TIGHT = """
-.onward { display: none }
-#summary.screen { min-height: 0; margin: 0 -30px; padding: 0 30px 24px }
+.onward, #summary ~ * { display: none }
+#summary.screen { min-height: 0; margin: 0 -30px; padding: 0 30px }
 """
 
 
