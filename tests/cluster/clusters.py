@@ -1,4 +1,9 @@
-"""A cluster of one node that has the image: from kind where Docker runs, and otherwise from node.sh."""
+"""A cluster of one node that has the image: from kind where Docker runs, and otherwise from node.sh.
+
+The latter needs conda-forge's etcd, kubernetes-client, kubernetes-node and kubernetes-server in .tools, and
+Debian's buildah, catatonit, conntrack, containerd, containernetworking-plugins, curl, dnsmasq-base, iproute2,
+iptables, mmdebstrap and runc.
+"""
 
 import os
 import shutil

@@ -39,8 +39,8 @@ class Images:
         self._buildah("rmi", "--prune")
 
     def save(self, name, layout):
-        """Into a folder in OCI's layout. Compressing would take longer than all the rest."""
-        self._buildah("push", "--quiet", "--disable-compression", name, f"oci:{layout}:{name}")
+        """Into a folder in OCI's layout."""
+        self._buildah("push", "--quiet", name, f"oci:{layout}:{name}")
 
     def _debian(self):
         archive, options = self.folder / "tmp/debian.tar", self.folder / "tmp/apt.conf"
