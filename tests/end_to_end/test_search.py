@@ -85,6 +85,6 @@ def test_help_and_status_import_no_torch(study_file):
         import sys
         from tests.support.command import hpo
         assert hpo("--help").status == hpo("status").status == hpo("front", "--study", "tiny").status == 0
-        print({"torch", "sklearn", "plotly", "scipy.stats", "scipy.sparse"} & set(sys.modules))
+        print({"torch", "sklearn", "matplotlib", "scipy.stats", "scipy.sparse"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -46,7 +46,7 @@ def test_status_is_a_flat_object_and_imports_no_torch(tmp_path):
     assert json.loads(ran.stdout) == {"study": "tiny", **counts, "budget": 3, "failures": {}}
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "optuna" in imported
-    assert not imported & {"torch", "sklearn", "plotly"}
+    assert not imported & {"torch", "sklearn", "matplotlib"}
 
 
 def test_status_without_a_study_explains_and_creates_nothing(home):
