@@ -6,6 +6,7 @@ import pandas as pd
 from onnx import helper, numpy_helper
 from PIL import Image
 
+from tests.support.needs import opencv
 from trainers.data.samples import Labels, Samples, Split
 
 STUDY = """
@@ -47,6 +48,7 @@ auxiliary_epochs = 40
 
 def write_recogniser(path, width=32):
     """A random projection of the image's 4 × 4 means, in which every colour has its own weights."""
+    opencv()
     weights = np.random.default_rng(0).normal(size=(48, width)).astype(np.float32)
     graph = helper.make_graph(
         [

@@ -17,9 +17,6 @@ import onnxruntime
 import requests
 import torch
 from filelock import FileLock
-from insightface import model_zoo
-from insightface.utils import face_align, storage
-from numpy.typing import NDArray
 from PIL import Image
 
 from trainers.cache import cached_rows
@@ -28,11 +25,17 @@ from trainers.data.read.skin_tone import FACE_FRAME, MEAN_LANDMARKS
 from trainers.data.samples import Images
 from trainers.errors import InputError, Unavailable
 from trainers.inputs.onnx_network import OnnxNetwork
-from trainers.values import Floats, Progress, silent
+from trainers.values import Bytes, Floats, Progress, silent
+
+try:
+    from insightface import model_zoo
+    from insightface.utils import face_align, storage
+except ImportError as error:
+    raise InputError(
+        f"Faces need OpenCV's system libraries: install libgl1 and libglib2.0-0. {error}"
+    ) from None
 
 log = logging.getLogger(__name__)
-
-Bytes = NDArray[np.uint8]
 
 VERSION = 1
 """Part of the cache's key: raise it when alignment changes."""

@@ -7,20 +7,23 @@ import numpy as np
 import pytest
 import torch
 from filelock import FileLock
-from insightface.utils import face_align
 from PIL import Image
 from torch import nn
 
 from tests.support.faces import write_recogniser
-from tests.support.needs import real_data
+from tests.support.needs import opencv, real_data
 from trainers.data.read.skin_tone import MEAN_LANDMARKS
 from trainers.data.samples import Images
 from trainers.errors import InputError, Unavailable
-from trainers.inputs import recogniser
 from trainers.inputs.onnx_network import OPERATORS
-from trainers.inputs.recogniser import Recogniser, align
 from trainers.models.graph import to_onnx
 from trainers.nn.device import compute_exactly
+
+if opencv():
+    from insightface.utils import face_align
+
+    from trainers.inputs import recogniser
+    from trainers.inputs.recogniser import Recogniser, align
 
 pytestmark = pytest.mark.slow
 

@@ -13,12 +13,11 @@ from torch.nn import functional as F
 
 from trainers.cache import cached_rows
 from trainers.context import Context
-from trainers.inputs.recogniser import Bytes
 from trainers.methods.san.step import distortion
 from trainers.methods.san.supervised import Genders, Loss, N, as_inputs, fit_supervised
 from trainers.models.perturber import Autoencoder, FaceNetwork, Perturber, Prototype
 from trainers.nn.stacked import restore, unstack
-from trainers.values import Ints, derive_seed
+from trainers.values import Bytes, Ints, derive_seed
 
 VERSION = 1
 """Part of the cache's key: raise it when a network or its training changes."""

@@ -8,10 +8,9 @@ import numpy as np
 from PIL import Image
 from sklearn.metrics import roc_curve
 
-from trainers.inputs.recogniser import Bytes
 from trainers.metrics.results import Chart, Curve, Gallery
 from trainers.metrics.utility.pairs import Roc
-from trainers.values import Floats, Ints
+from trainers.values import Bytes, Floats, Ints
 
 POINTS = 60
 PROTOTYPES = "The decoder is given the same gender's mean face (SM), a blend (NT), or the opposite one (OP)."

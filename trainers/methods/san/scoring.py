@@ -8,7 +8,7 @@ from torch import Tensor
 
 from trainers.context import Context
 from trainers.data.samples import UNKNOWN, Split
-from trainers.inputs.recogniser import Bytes, Recogniser, embed_grey
+from trainers.inputs.recogniser import Recogniser, embed_grey
 from trainers.methods.san import exhibits
 from trainers.methods.san.auxiliary import AuxiliaryNetworks
 from trainers.methods.san.supervised import Genders, as_inputs, fit_supervised
@@ -18,7 +18,7 @@ from trainers.metrics.utility.verification import PairEvaluator
 from trainers.metrics.weights import balanced_accuracy
 from trainers.models.perturber import FaceNetwork, Perturber, Prototype, in_blocks
 from trainers.recipe import Release
-from trainers.values import Floats, Ints, Outputs
+from trainers.values import Bytes, Floats, Ints, Outputs
 
 SHOWN = 4
 """Faces of each gender in the report."""

@@ -11,14 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainers.inputs.pixels import Pixels
-from trainers.inputs.recogniser import Bytes
 from trainers.metrics.weights import balance
 from trainers.nn.adam import Adam
 from trainers.recipe import Recipe
 from trainers.settings import TrainSettings
 from trainers.training.batch import Batch
 from trainers.training.loop import Stack, train
-from trainers.values import Ints
+from trainers.values import Bytes, Ints
 
 N = TypeVar("N", bound=nn.Module)
 
