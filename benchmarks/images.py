@@ -1,4 +1,4 @@
-"""The fine-tuned baseline, or frozen features, beside a plain script: python -m benchmarks.images CELEBA
+"""The fine-tuned baseline beside a plain script: python -m benchmarks.images CELEBA
 
 Both sides start from the JPEG files, on one core. The product's CPU time includes filling its caches and
 finding its learning rate. It takes about 20 CPU-minutes.
@@ -9,7 +9,6 @@ import math
 import tempfile
 import time
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -19,7 +18,7 @@ import timm
 import torch
 from PIL import Image
 from torch.nn import functional as F
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 from torchvision import transforms as T
 
 from benchmarks.studies import CELEBA, SEEDS, prepared, spread
@@ -28,7 +27,7 @@ from hpo.config.request import Request
 from hpo.search.space import Space
 from hpo.workspace import Workspace
 from trainers.data.load import load_samples
-from trainers.data.samples import Images, Labels, Split
+from trainers.data.samples import Split
 from trainers.defaults import resolve_defaults
 
 TARGETS = "Smiling", "Mouth_Slightly_Open"
@@ -56,55 +55,10 @@ class Files(Dataset):
         return self.transform(image), int(self.samples.target.codes[row])
 
 
-def some(data, settings, counts):
-    """A settled study file, and so many training, validation and test rows of its samples."""
-    file = Request(CELEBA.study, data=data, settings=settings).resolve()
-    samples = load_samples(file.data, Workspace().cache)
-    splits = Split.TRAIN, Split.VALIDATION, Split.TEST
-    rows = np.concatenate([samples.rows(split)[:count] for split, count in zip(splits, counts, strict=True)])
-    samples = replace(
-        samples,
-        inputs=Images(tuple(samples.inputs.paths[row] for row in rows), "some"),
-        **{name: getattr(samples, name)[rows] for name in ("person", "split", "weight", "row_weight")},
-        **{
-            name: Labels(labels.name, labels.codes[rows], labels.classes)
-            for name in ("target", "sensitive", "private")
-            for labels in [getattr(samples, name)]
-        },
-    )
-    return resolve_defaults(file, samples), samples
-
-
 def timed(work, *arguments):
     started = time.process_time()
     result = work(*arguments)
     return time.process_time() - started, result
-
-
-def our_features(file, samples):
-    with tempfile.TemporaryDirectory() as cache:
-        return np.array(prepared(file, Path(cache), samples).inputs.matrix)
-
-
-@torch.no_grad()
-def plain_features(file, samples):
-    model = timm.create_model(file.model.backbone, pretrained=True, num_classes=0).eval()
-    loader = DataLoader(Files(samples, range(len(samples)), file.model.image_size), batch_size=64)
-    return torch.cat([model(images) for images, _ in loader]).numpy()
-
-
-def frozen(data):
-    file, samples = some(data, {}, (400, 200, 200))
-    ours, plain = [], []
-    for _ in SEEDS:
-        (own, features), (other, wanted) = (
-            timed(way, file, samples) for way in (our_features, plain_features)
-        )
-        ours.append(len(samples) / own)
-        plain.append(len(samples) / other)
-    print(f"frozen: {spread(ours, 0)} images a second, plain {spread(plain, 0)}")
-    print(f"{spread(np.divide(ours, plain).tolist(), 1)} times as quick")
-    print(f"the features differ by at most {abs(features - wanted).max():.0e}")
 
 
 def our_tuning(file, samples, seed):
@@ -179,14 +133,10 @@ def finetuned(data, target, precision, plain_lr):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("celeba", type=Path)
-    parser.add_argument("--frozen", action="store_true", help="time frozen features, and fine-tune nothing")
     parser.add_argument("--targets", nargs="+", default=TARGETS)
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--plain-lr", type=float, default=5e-3, help="the best of three on validation rows")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    if options.frozen:
-        frozen(options.celeba)
-    else:
-        for target in options.targets:
-            finetuned(options.celeba, target, options.precision, options.plain_lr)
+    for target in options.targets:
+        finetuned(options.celeba, target, options.precision, options.plain_lr)
