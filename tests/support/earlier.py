@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import tarfile
 from contextlib import closing
 
 from storage.tables import studies
@@ -22,6 +23,13 @@ def spoil(home, change):
         database.execute(f"UPDATE {studies.name} SET {UNREADABLE[change]} WHERE study_id = 1")
 
 
+def unpack(file, folder):
+    with tarfile.open(file) as archive:
+        # Debian 12 has Python 3.11.2, which is older than the argument `filter`.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
+
+
 def install(folder, home):
     shutil.copytree(folder / "artifacts", home / "artifacts")
     with closing(sqlite3.connect(home / "studies.db")) as database:
@@ -33,6 +41,6 @@ def format_2(name, tmp_path, home):
 
     That holds `data` with the study file, the export `model`, its `predictions.csv`, and `front.json`.
     """
-    shutil.unpack_archive(FORMAT_2 / f"{name}.tar.xz", tmp_path / "old", filter="data")
+    unpack(FORMAT_2 / f"{name}.tar.xz", tmp_path / "old")
     install(tmp_path / "old", home)
     return tmp_path / "old"

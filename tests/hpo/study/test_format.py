@@ -1,7 +1,6 @@
 """Studies that earlier releases stored. Never run these anew: fix the reader, or write a migration."""
 
 import json
-import shutil
 import sqlite3
 from contextlib import chdir, closing
 
@@ -18,7 +17,7 @@ from hpo.study.stored import StoredStudy
 from hpo.workspace import Workspace
 from storage import Counts
 from tests.support.command import hpo
-from tests.support.earlier import FORMAT_1, format_2, install
+from tests.support.earlier import FORMAT_1, format_2, install, unpack
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +80,7 @@ def test_a_study_derived_from_format_1_follows_the_present_rules(tiny):
 @pytest.mark.parametrize("method", ["alternating", "debias", "debias_regression", "pass", "san"])
 def test_a_study_of_each_method_opens_resumes_and_exports_and_predicts_as_before(method, tmp_path, home):
     old = tmp_path / "old"
-    shutil.unpack_archive(FORMAT_1 / "methods" / f"{method}.tar.xz", old, filter="data")
+    unpack(FORMAT_1 / "methods" / f"{method}.tar.xz", old)
     install(old, home)
     assert holds(rows("old"), json.loads((old / "front.json").read_text()))
 
