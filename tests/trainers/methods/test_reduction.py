@@ -171,6 +171,18 @@ def test_the_rule_makes_up_for_a_model_that_cannot_follow_it(monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_second_fit_that_overshoots_is_not_kept(tmp_path):
+    """With these rows, the forest's second fit favours the other group by 0.16."""
+    forest = RandomForestClassifier(
+        20, min_samples_leaf=10, max_features=0.5, monotonic_cst=[1, 0, 0, 0, 0, 0]
+    )
+    study, fresh = tune(forest, applicants(seed=4)), applicants(8000, seed=11)
+    study.export(tmp_path / "model", trial=int(tried(study, alpha=1, multiplier_scale=1).trial))
+    found = hpo.load(tmp_path / "model").predict(fresh[INPUTS]).prediction
+    assert demographic_parity_difference(fresh.y, found, sensitive_features=fresh.group) < 0.11
+
+
+@pytest.mark.slow
 def test_no_fit_sees_another_trials_columns(tmp_path):
     """Trials share their preprocessing where they can."""
     frame, fresh = applicants()[["wage (net)", "area", "branch", "y", "group", "split"]], applicants(500, 1)

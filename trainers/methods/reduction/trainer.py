@@ -105,22 +105,23 @@ class ReductionTrainer(Trainer):
             places, labels, weights = weighted_labels(unpenalised + shift)
             return self._fit(recipe, training[places], labels, weights, relabelled=True)
 
+        def missed_by(fitted: Fitted) -> Floats:
+            scores = fitted.scores(len(training))
+            if not problem.metrics.fixes_rate:
+                return problem.difference(scores.argmax(1), rule)
+            # The model's cut will be set to that rate too.
+            cut = np.quantile(scores[:, 1], 1 - rule.levels(problem.probabilities).mean())
+            return problem.difference((scores[:, 1] > cut) * 1, rule)
+
         fitted, weights = learnt(rule), (recipe.alpha, recipe.beta)
-        scores = fitted.scores(len(training))
-        if problem.metrics.fixes_rate:  # The model's cut will be set to that rate too.
-            decided = (
-                scores[:, 1] > np.quantile(scores[:, 1], 1 - rule.levels(problem.probabilities).mean())
-            ) * 1
-        else:
-            decided = scores.argmax(1)
-        if problem.size(missed := problem.difference(decided, rule), *weights) > MISS:
-            corrected = problem.allowing_for(missed).decision(*weights, recipe.threshold)
-            if (
-                problem.size(problem.difference(corrected.levels(problem.probabilities), rule), *weights)
-                > MISS
-            ):
-                return corrected, learnt(corrected)
-        return rule, fitted
+        if (miss := problem.size(missed := missed_by(fitted), *weights)) <= MISS:
+            return rule, fitted
+        corrected = problem.allowing_for(missed).decision(*weights, recipe.threshold)
+        if problem.size(problem.difference(corrected.levels(problem.probabilities), rule), *weights) <= MISS:
+            return rule, fitted
+        # The correction can overshoot, and open a wider gap the other way.
+        again = learnt(corrected)
+        return (corrected, again) if problem.size(missed_by(again), *weights) < miss else (rule, fitted)
 
     def _fit(
         self, recipe: Recipe, rows: Ints, labels: Ints, weights: Floats, relabelled: bool = False
