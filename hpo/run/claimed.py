@@ -54,7 +54,9 @@ class ClaimedTrial:
             recorded = self._queue.finish(self._claim, values, attrs, {CHECKPOINT: artifact})
             if self._clean_up(recorded, artifact):
                 named = dict(zip(Objectives.model_fields, values, strict=True))
-                figures = (f"{each.word} {named[key]:.3f}" for key, each in self._objectives.items())
+                figures = (
+                    f"{each.word} {each.reading(named[key]):.3f}" for key, each in self._objectives.items()
+                )
                 log.info("Trial %d on validation rows: %s", self.number, ", ".join(figures))
         return recorded
 

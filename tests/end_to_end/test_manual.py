@@ -114,7 +114,8 @@ def test_the_python_pages_example():
     ).mean() > 0.7
 
 
-def test_the_how_to_takes_a_production_model_to_an_alternative_and_its_report(tmp_path):
+def test_the_how_to_takes_a_production_model_to_an_alternative_and_its_report(tmp_path, caplog):
+    caplog.set_level("INFO", "hpo")
     runpy.run_path(ROOT / "docs" / "examples" / "production.py")
     search, enqueue, reasons = blocks("docs/how-to/own-model.md", "python")
     assert len(search.splitlines()) <= 15
@@ -126,6 +127,10 @@ def test_the_how_to_takes_a_production_model_to_an_alternative_and_its_report(tm
     page = (tmp_path / "alternative.html").read_text("utf-8")
     assert re.search(r"What was searched.*num_leaves.*4 to 64.*use_years_in_job.*Why trial", page, re.DOTALL)
     assert "it is clearly better in impact ratio" in page
+
+    first = names["study"].front(everything=True).set_index("trial").loc[0]
+    logged = f"utility {first.validation_utility:.3f}, ratio {first.validation_impact_ratio:.3f}"
+    assert f"Trial 0 on validation rows: {logged}" in caplog.text
 
     exec(enqueue, names)
     assert names["study"].front(everything=True).iloc[-1][["alpha", "num_leaves"]].tolist() == [0.1, 12]
