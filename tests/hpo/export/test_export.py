@@ -41,17 +41,20 @@ def test_the_folder_holds_no_adversary_no_person_and_no_path(coded):
             assert secret.encode() not in path.read_bytes(), path.name
 
 
-def test_the_card_shows_the_fronts_bound_and_what_it_does_not_cover(coded, stored):
+def test_the_card_shows_the_picks_bound_and_what_it_does_not_cover(coded, stored):
     record = coded.card.pick.record
     shown = json.loads(hpo("front", "--study", "loans", "--format", "json").out)
-    bound = next(row["test"]["attacker_bound"] for row in shown if row["trial"] == record.trial)
+    bounds = {row["trial"]: row["test"]["attacker_bound"] for row in shown if row["test"]["attacker_bound"]}
+    # The front's bounds hold together. A fixed rule picked this model, which so keeps the whole risk.
+    assert bounds[record.trial] == record.result.certificate.bound(0.05 / len(bounds))
+    bound = record.result.certificate.bound(0.05)
     assert json.loads((coded.folder / "figures.json").read_text())["test"]["attacker_bound"] == bound
     card = (coded.folder / "model_card.md").read_text(encoding="utf-8")
     assert f"above **{bound:.3f}**" in card
     assert f"| the adversary used in training | {coded.test.adversary_accuracy:.3f} |" in card
     assert f"| female | {coded.test.groups[0].rows} | {coded.test.groups[0].utility:.3f} |" in card
     assert "links several releases" in card
-    assert as_markdown(*Summary.of(coded.card.front, record.trial).blocks()) in card
+    assert as_markdown(*Summary.of(coded.card.front).blocks()) in card
 
 
 def test_a_trial_off_the_front_shares_its_risk_with_every_trial(coded):

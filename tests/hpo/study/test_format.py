@@ -18,6 +18,7 @@ from hpo.workspace import Workspace
 from storage import Counts
 from tests.support.command import hpo
 from tests.support.earlier import FORMAT_1, format_2, install, unpack
+from tests.support.needs import opencv
 
 pytestmark = pytest.mark.slow
 
@@ -80,6 +81,8 @@ def test_a_study_derived_from_format_1_follows_the_present_rules(tiny):
 @pytest.mark.parametrize("method", ["alternating", "debias", "debias_regression", "pass", "san"])
 def test_a_study_of_each_method_opens_resumes_and_exports_and_predicts_as_before(method, tmp_path, home):
     old = tmp_path / "old"
+    if method in ("pass", "san"):
+        opencv()
     unpack(FORMAT_1 / "methods" / f"{method}.tar.xz", old)
     install(old, home)
     assert holds(rows("old"), json.loads((old / "front.json").read_text()))
