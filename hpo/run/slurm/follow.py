@@ -1,5 +1,6 @@
 """Follow a job array through scontrol, its workers' logs and the study's database."""
 
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Self
 
 from hpo.run.cluster import ClusterError, Sighting, last_words
 from hpo.run.launch import WorkersDied
-from hpo.run.slurm.commands import slurm
+from hpo.run.slurm.commands import rows, slurm
 from hpo.run.slurm.script import LOG, ArrayJob
 from hpo.run.slurm.task import NOTE
 from hpo.run.status import Status
@@ -52,6 +53,7 @@ class Task:
     status: int
     """Its exit status, or minus the signal that ended it."""
     log: Path
+    time_limit: str
 
     @classmethod
     def of(cls, record: str, logs: Path | None) -> Self:
@@ -66,7 +68,9 @@ class Task:
         # scontrol garbles a path with a %.
         stated = Path(field("StdErr", ".*") or field("StdOut", ".*"))
         log = logs / LOG.format(field("ArrayJobId"), index) if logs else stated
-        return cls(index, field("Partition"), field("JobState"), reason, -signal or status, log)
+        return cls(
+            index, field("Partition"), field("JobState"), reason, -signal or status, log, field("TimeLimit")
+        )
 
     @property
     def has_ended(self) -> bool:
@@ -80,6 +84,12 @@ class Task:
     def is_hopeless(self) -> bool:
         """Of several partitions, the reason may hold for only one."""
         return self.reason in _NEVER and "," not in self.partition
+
+    def obstacle(self) -> str:
+        """Of a hopeless task. Slurm's two schedulers give different reasons for too long a time."""
+        limits = [limit for name, limit in rows("sinfo", "--format=%R %l") if name == self.partition]
+        is_too_long = any(_seconds(self.time_limit) > _seconds(limit) for limit in limits)
+        return _NEVER["PartitionTimeLimit" if is_too_long else self.reason]
 
     def news(self) -> list[str]:
         """What it waits for, and what its log notes: a requeue, or a death with the words before it."""
@@ -154,7 +164,7 @@ class SubmittedArray:
         if alive and all(task.is_hopeless for task in alive):
             slurm("scancel", self.number)
             raise InputError(
-                f"The partition {alive[0].partition} {_NEVER[alive[0].reason]}, so the job is cancelled. "
+                f"The partition {alive[0].partition} {alive[0].obstacle()}, so the job is cancelled. "
                 "See the limits with: sinfo --format='%P %l %c %m %G'"
             )
         if not alive:
@@ -178,6 +188,14 @@ class SubmittedArray:
                 return []
             raise
         return [Task.of(record, self.job.logs) for record in re.split("^JobId=", shown, flags=re.M)[1:]]
+
+
+def _seconds(time: str) -> float:
+    """Of [[DAYS-]HOURS:]MINUTES:SECONDS. Anything else is a word for no limit."""
+    if not re.fullmatch(r"[\d:-]+", time):
+        return math.inf
+    parts = reversed(re.split("[-:]", time))
+    return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
 
 
 def status_of(job: ArrayJob) -> Status | None:
