@@ -48,7 +48,7 @@ def weights(study):
     """With so large a β, and trained to the end, the prototype alone decides the gender that is shown."""
     samples, file, cache = study
     longer = file.model_copy(update={"train": file.train.model_copy(update={"epochs": 64})})
-    return prepared(longer, cache, samples).best_epochs([recipe(alpha=100, beta=150, lr=0.05)])[0].weights
+    return prepared(longer, cache, samples).best_epochs([recipe(alpha=100, beta=150, lr=0.03)])[0].weights
 
 
 @pytest.fixture(scope="module")
