@@ -17,8 +17,10 @@ import pandas as pd
 import pytest
 import tomli_w
 from fairlearn.metrics import equalized_odds_difference
+from markupsafe import escape
 
 from hpo.config.file import StudyFile
+from hpo.front.pick import pick
 from tests.support.command import hpo
 from tests.support.needs import ROOT, missing, program
 
@@ -125,7 +127,8 @@ def test_the_how_to_takes_a_production_model_to_an_alternative_and_its_report(tm
     assert 0.8 < approved[sex == "F"].mean() / approved[sex == "M"].mean() < 1.25
     assert approved.mean() == pytest.approx(0.4, abs=0.02)
     page = (tmp_path / "alternative.html").read_text("utf-8")
-    assert re.search(r"What was searched.*num_leaves.*4 to 64.*use_years_in_job.*Why trial", page, re.DOTALL)
+    assert re.search(r"What was searched.*num_leaves.*4 to 64.*use_years_in_job", page, re.DOTALL)
+    assert escape(pick(names["study"].results()).reason) in page
     assert "it is clearly better in impact ratio" in page
 
     first = names["study"].front(everything=True).set_index("trial").loc[0]
